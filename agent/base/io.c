@@ -1,0 +1,74 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int poll_timeout(int64_t deadline) {
+    int64_t left = deadline - now_ms();
+    return left > INT_MAX ? -1 : left < 0 ? 0 : (int)left;
+}
+
+int wait_for(int fd, short events, int64_t deadline) {
+    struct pollfd watched = {.fd = fd, .events = events};
+    int ready = (int)TEMP_FAILURE_RETRY(poll(&watched, 1, poll_timeout(deadline)));
+    return ready < 0 ? -errno : ready ? 0 : -ETIMEDOUT;
+}
+
+int write_all(int fd, const void *data, size_t length) {
+    for (size_t done = 0; done < length;) {
+        ssize_t count = write(fd, (const char *)data + done, length - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN)
+            wait_for(fd, POLLOUT, NO_DEADLINE);
+        else if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+int read_exactly(int fd, void *data, size_t length, int64_t deadline) {
+    for (size_t done = 0; done < length;) {
+        int r = wait_for(fd, POLLIN, deadline);
+        if (r < 0)
+            return r;
+        ssize_t count = read(fd, (char *)data + done, length - done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0)
+            return -EPIPE;
+        else if (errno != EINTR && errno != EAGAIN)
+            return -errno;
+    }
+    return 0;
+}
+
+int set_nonblocking(int fd) {
+    int flags = fcntl(fd, F_GETFL);
+    return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+static void set_option(int fd, int level, int name, unsigned value) {
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+void tune_tcp(int fd, unsigned silent_seconds) {
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (silent_seconds + 2) / 3);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, (silent_seconds + 5) / 6);
+    /* Keep-alive covers an idle link only; this covers one with data in flight too. */
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, silent_seconds * 1000);
+}

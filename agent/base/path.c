@@ -1,0 +1,68 @@
+#include "base/path.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_folder(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return !slash ? xstrdup(".") : xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+char *path_under(const char *folder, const char *path) {
+    return path[0] == '/' ? xstrdup(path) : xformat("%s%s%s", folder, has_suffix(folder, "/") ? "" : "/", path);
+}
+
+char *path_normal(const char *path) {
+    AUTO_STRV struct strv parts = {0};
+    strv_split(&parts, path, "/");
+    char *normal = xzalloc(strlen(path) + 2);
+    char *end = normal;
+    STRV_FOREACH(part, parts) {
+        if (streq(*part, "..")) {
+            while (end > normal && *--end != '/')
+                continue;
+        } else if (!streq(*part, ".")) {
+            *end++ = '/';
+            end = stpcpy(end, *part);
+        }
+    }
+    if (end == normal)
+        *end++ = '/';
+    *end = '\0';
+    return normal;
+}
+
+bool path_is_plain(const char *path) {
+    AUTO_FREE char *normal = path_normal(path);
+    return *path && streq(normal + 1, path);
+}
+
+char *path_absolute(const char *path) {
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    while (after_prefix(path, "./") && path[2] != '/')
+        path += 2;
+    return path_under(here ? here : "/", path);
+}
+
+char *path_of_link(const char *link) {
+    char target[PATH_MAX];
+    ssize_t length = readlink(link, target, sizeof target);
+    return length > 0 && length < PATH_MAX ? xstrndup(target, (size_t)length) : NULL;
+}
+
+void path_search(struct strv *found, const char *name) {
+    AUTO_STRV struct strv folders = {0};
+    strv_split(&folders, getenv("PATH"), ":");
+    STRV_FOREACH(folder, folders) {
+        AUTO_FREE char *candidate = path_under(*folder, name);
+        if (access(candidate, X_OK) == 0)
+            strv_add_unique(found, candidate);
+    }
+}

@@ -1,0 +1,153 @@
+#include "base/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum { CAPTURE_LIMIT = 256 * 1024 };
+
+void reset_signals(void) {
+    sigset_t none;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static int place_descriptors(const int wanted[4]) {
+    int copies[4];
+    for (int i = 0; i < 4; i++) {
+        int fd = wanted[i] >= 0 ? wanted[i] : open("/dev/null", O_RDWR | O_CLOEXEC);
+        copies[i] = fcntl(fd, F_DUPFD_CLOEXEC, 4);
+    }
+    /* Ours are close-on-exec from creation, but inherited ones and a library's need not be. */
+    AUTO_STRV struct strv open_fds = {0};
+    folder_list("/proc/self/fd", &open_fds);
+    STRV_FOREACH(name, open_fds)
+        fcntl((int)strtol(*name, NULL, 10), F_SETFD, FD_CLOEXEC);
+    for (int i = 0; i < (wanted[3] >= 0 ? 4 : 3); i++)
+        if (dup2(copies[i], i) < 0)
+            return -1;
+    return 0;
+}
+
+static void become(const struct spawn *how, pid_t parent) {
+    reset_signals();
+    if (how->block_sigterm) {
+        sigset_t blocked;
+        sigemptyset(&blocked);
+        sigaddset(&blocked, SIGTERM);
+        sigprocmask(SIG_BLOCK, &blocked, NULL);
+    }
+    if (how->own_session)
+        setsid();
+    if (how->on_our_death && (prctl(PR_SET_PDEATHSIG, how->on_our_death) < 0 || getppid() != parent))
+        return;
+    if (place_descriptors(how->fds) == 0 && (!how->cwd || chdir(how->cwd) == 0))
+        execve(how->argv[0], how->argv, how->env ? how->env : environ);
+}
+
+pid_t spawn(const struct spawn *how) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int result = ends[0];
+    pid_t parent = getpid();
+    pid_t pid = fork();
+    int error = errno;
+    if (pid == 0) {
+        int report = fcntl(ends[1], F_DUPFD_CLOEXEC, 4);
+        become(how, parent);
+        error = errno;
+        write_all(report, &error, sizeof error);
+        _exit(127);
+    }
+    close(ends[1]);
+    if (pid < 0)
+        return -error;
+    if (read_exactly(result, &error, sizeof error, NO_DEADLINE) < 0)
+        return pid;
+    spawn_wait(pid);
+    return error > 0 ? -error : -ECHILD;
+}
+
+static int exit_code_of(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int spawn_wait(pid_t pid) {
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -errno : exit_code_of(status);
+}
+
+bool spawn_has_exited(pid_t pid) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == pid;
+}
+
+int spawn_capture(char *const *argv, char *const *env, const char *input, int timeout_ms, struct buffer *output) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    AUTO_CLOSE int ours = ends[0];
+    if (input)
+        write_all(ours, input, strlen(input));
+    shutdown(ours, SHUT_WR);
+    pid_t pid = spawn(&(struct spawn){.argv = argv,
+                                      .env = env,
+                                      .fds = {ends[1], ends[1], ends[1], -1},
+                                      .own_session = true,
+                                      .on_our_death = SIGKILL});
+    close(ends[1]);
+    if (pid < 0)
+        return pid;
+
+    /* Output can end before the program does, and a grandchild can keep it open after. */
+    int64_t deadline = now_ms() + timeout_ms;
+    bool exited = false;
+    while (!exited && now_ms() < deadline && output->length < CAPTURE_LIMIT) {
+        if (ours < 0)
+            usleep(200);
+        if (ours < 0 || wait_for(ours, POLLIN, now_ms() + 20) < 0)
+            exited = spawn_has_exited(pid);
+        else if (buffer_read(output, ours) <= 0)
+            closep(&ours);
+    }
+    if (ours >= 0 && wait_for(ours, POLLIN, 0) == 0)
+        buffer_read(output, ours);
+    kill(-pid, SIGKILL);
+    int code = spawn_wait(pid);
+    return exited ? code : output->length < CAPTURE_LIMIT ? -ETIMEDOUT : -EMSGSIZE;
+}
+
+char *spawn_failure(int result, const struct buffer *output) {
+    if (result == -ETIMEDOUT)
+        return xstrdup("it did not answer in time");
+    if (result == -EMSGSIZE)
+        return xstrdup("it printed without end");
+    if (result < 0)
+        return xstrdup(strerror(-result));
+    AUTO_STRV struct strv lines = {0};
+    strv_split(&lines, buffer_text(output), "\r\n");
+    if (lines.count)
+        return xformat("%.300s", lines.items[lines.count - 1]);
+    return result > 128 ? xformat("it died of signal %d (%s)", result - 128, strsignal(result - 128))
+                        : xformat("it printed nothing and exited with code %d", result);
+}
+
+char *helper_path(const char *name) {
+    AUTO_FREE char *self = path_of_link("/proc/self/exe");
+    AUTO_FREE char *folder = path_folder(self ? self : HELPER_DIR "/");
+    AUTO_FREE char *beside = path_under(folder, name);
+    return access(beside, F_OK) == 0 ? TAKE(beside) : path_under(HELPER_DIR, name);
+}

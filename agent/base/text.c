@@ -1,0 +1,146 @@
+#include "base/text.h"
+
+#include <ctype.h>
+
+bool streq(const char *a, const char *b) {
+    return a && b && strcmp(a, b) == 0;
+}
+
+const char *after_prefix(const char *text, const char *prefix) {
+    size_t length = strlen(prefix);
+    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool has_suffix(const char *text, const char *suffix) {
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && streq(text + length - strlen(suffix), suffix);
+}
+
+char *trim(char *text) {
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]); length--)
+        text[length - 1] = '\0';
+    return text;
+}
+
+bool is_word(const char *text, const char *others) {
+    if (!text || !*text)
+        return false;
+    for (; *text; text++)
+        if (!isalnum((unsigned char)*text) && !strchr(others, *text))
+            return false;
+    return true;
+}
+
+bool parse_number(const char *text, uint64_t max, uint64_t *number) {
+    size_t digits = text ? strspn(text, "0123456789") : 0;
+    if (!digits || digits > 19 || text[digits])
+        return false;
+    uint64_t value = strtoull(text, NULL, 10);
+    if (value > max)
+        return false;
+    *number = value;
+    return true;
+}
+
+int hex_value(int character) {
+    if (character >= '0' && character <= '9')
+        return character - '0';
+    character |= 0x20;
+    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
+}
+
+void hex_encode(struct buffer *out, const void *data, size_t length) {
+    static const char digits[] = "0123456789abcdef";
+    const unsigned char *bytes = data;
+    for (size_t i = 0; i < length; i++)
+        buffer_add(out, (char[]){digits[bytes[i] >> 4], digits[bytes[i] & 15]}, 2);
+}
+
+bool hex_decode(struct buffer *out, const char *hex, size_t length) {
+    for (size_t i = 0; i < length; i += 2) {
+        if (i + 1 == length || hex_value(hex[i]) < 0 || hex_value(hex[i + 1]) < 0)
+            return false;
+        buffer_add_char(out, hex_value(hex[i]) * 16 + hex_value(hex[i + 1]));
+    }
+    return true;
+}
+
+char *percent_encode(const char *text) {
+    AUTO_BUFFER struct buffer out = {0};
+    for (; *text; text++)
+        if (isalnum((unsigned char)*text) || strchr("-._/=", *text))
+            buffer_add_char(&out, *text);
+        else
+            buffer_format(&out, "%%%02X", (unsigned char)*text);
+    return xstrdup(buffer_text(&out));
+}
+
+char *percent_decode(const char *text) {
+    AUTO_BUFFER struct buffer out = {0};
+    for (; *text; text++)
+        if (*text != '%')
+            buffer_add_char(&out, *text);
+        else if (text[1] && hex_decode(&out, text + 1, 2))
+            text += 2;
+        else
+            return NULL;
+    return strlen(buffer_text(&out)) == out.length ? xstrdup(buffer_text(&out)) : NULL;
+}
+
+char *shell_quote(const char *text) {
+    if (is_word(text, "-_./:=@%+,"))
+        return xstrdup(text);
+    AUTO_BUFFER struct buffer out = {0};
+    for (; *text; text++)
+        if (*text == '\'')
+            buffer_add_text(&out, "'\\''");
+        else
+            buffer_add_char(&out, *text);
+    return xformat("'%s'", buffer_text(&out));
+}
+
+/* The length of the well-formed character at text, or 0. */
+static size_t utf8_character(const char *text, uint32_t *code) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80)
+        return 1;
+    if (*code < 0xc0 || *code > 0xf4)
+        return 0;
+    size_t length = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    return *code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000) ? 0 : length;
+}
+
+bool is_utf8(const char *text) {
+    uint32_t code = 0;
+    for (size_t length = 0; *text; text += length) {
+        length = utf8_character(text, &code);
+        if (!length)
+            return false;
+    }
+    return true;
+}
+
+char *printable(const char *text) {
+    AUTO_BUFFER struct buffer out = {0};
+    while (*text) {
+        uint32_t code = 0;
+        size_t length = utf8_character(text, &code);
+        if (length && code >= 0x20 && (code < 0x7f || code >= 0xa0)) {
+            buffer_add(&out, text, length);
+            text += length;
+        } else {
+            buffer_format(&out, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+    return xstrdup(buffer_text(&out));
+}

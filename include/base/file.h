@@ -1,0 +1,41 @@
+/* Whole files and folders. Functions that return int give a negative errno on failure. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/strv.h"
+
+/* Opens a regular file to read. Anything else gives -EISDIR or -EINVAL and is not opened: a FIFO would hang, and a
+ * device could wake. */
+int file_open(const char *path, struct stat *status);
+/* -EFBIG past the limit. */
+int file_read(const char *path, size_t limit, struct buffer *content);
+/* The same, decoded as base/decoder.h says. -EBADMSG when it is not text. */
+int file_read_text(const char *path, size_t limit, char **text);
+/* strerror() for these functions' results, in words that fit them. */
+const char *file_error(int error);
+
+/* A file that gets its name only when it is whole. Dropping it, or dying, leaves the earlier file alone. */
+struct draft {
+    int fd;
+    char *path;
+    char *temporary;
+};
+#define DRAFT_NONE \
+    { .fd = -1 }
+int draft_open(struct draft *draft, const char *path, mode_t mode);
+int draft_commit(struct draft *draft);
+void draft_drop(struct draft *draft);
+#define AUTO_DRAFT CLEANUP(draft_drop)
+/* Replaces a file atomically and durably. */
+int file_write(const char *path, mode_t mode, const char *text);
+
+/* mkdir -p. The mode is that of the last folder, whatever the umask. */
+int folder_make(const char *path, mode_t mode);
+/* The names in a folder, sorted. */
+int folder_list(const char *path, struct strv *names);
+/* rm -rf. It follows no link. */
+void folder_remove(const char *path);
+/* Opens a folder and takes flock() on it. Returns the descriptor that holds the lock. */
+int folder_lock(const char *path, int operation);

@@ -1,0 +1,31 @@
+/* Small additions to jansson. The readers take null and values of the wrong type. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/strv.h"
+#include "base/version.h"
+
+#define AUTO_JSON CLEANUP(json_decrefp)
+
+/* A string whatever the bytes: text that is not UTF-8 is escaped. Null gives JSON's null. */
+json_t *json_text(const char *text);
+json_t *json_texts(const struct strv *list);
+json_t *json_version(struct version version, int parts);
+/* Sets a member to json_text(). */
+void json_set_text(json_t *object, const char *key, const char *text);
+
+/* A string member, or null. */
+const char *json_get_text(const json_t *object, const char *key);
+const char *json_get_text_or(const json_t *object, const char *key, const char *fallback);
+json_int_t json_get_number(const json_t *object, const char *key);
+bool json_get_flag(const json_t *object, const char *key);
+/* Adds the strings of an array member. */
+void json_get_texts(const json_t *object, const char *key, struct strv *list);
+
+/* Reads a JSON file in any encoding that file_read_text() takes. A negative errno; -EBADMSG when it is not JSON. */
+int json_read_file(const char *path, size_t limit, json_t **value);
+/* Replaces a file, which only its owner may read. */
+int json_write_file(const char *path, const json_t *value);
+/* Indented, on standard output. */
+void json_print(const json_t *value);

@@ -1,0 +1,35 @@
+/* The one way in which our programs start others. A child gets default signal handling and only the descriptors
+ * named here. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct spawn {
+    char *const *argv;  /* argv[0] is a path; PATH is not searched */
+    char *const *env;   /* null: ours */
+    const char *cwd;    /* null: ours */
+    int fds[4];         /* what becomes descriptors 0 to 3; -1 is /dev/null, or none for 3 */
+    bool own_session;   /* out of reach of our terminal's signals */
+    bool block_sigterm; /* for a child that we must end in good order ourselves */
+    int on_our_death;   /* a signal for the child, or 0 */
+};
+
+/* Returns the pid once exec has succeeded, else a negative errno. */
+pid_t spawn(const struct spawn *how);
+/* Waits for a child. Returns its exit code, or 128 plus its signal. */
+int spawn_wait(pid_t pid);
+/* Does not reap it. */
+bool spawn_has_exited(pid_t pid);
+
+/* Runs a program to its end, feeding it `input` (may be null) and keeping the start of both its outputs. Returns as
+ * spawn_wait() does, or a negative errno: -ETIMEDOUT when it had to be killed. */
+int spawn_capture(char *const *argv, char *const *env, const char *input, int timeout_ms, struct buffer *output);
+/* Says how spawn_capture() failed, with the last line that the program printed. */
+char *spawn_failure(int result, const struct buffer *output);
+
+/* Sets every signal to its default action, unblocked. */
+void reset_signals(void);
+/* Another of our programs: beside this one in a build folder, else where it is installed. */
+char *helper_path(const char *name);
