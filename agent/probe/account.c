@@ -1,0 +1,143 @@
+#include "probe/account.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "probe/tree.h"
+
+bool gids_contain(const gid_list *list, gid_t gid) {
+    VEC_FOREACH(item, *list)
+        if (*item == gid)
+            return true;
+    return false;
+}
+
+void gids_add(gid_list *list, gid_t gid) {
+    if (!gids_contain(list, gid))
+        *VEC_ADD(*list) = gid;
+}
+
+struct identity identity_with(const struct identity *identity, const gid_list *more) {
+    struct identity copy = {.uid = identity->uid, .gid = identity->gid};
+    VEC_FOREACH(gid, identity->groups)
+        gids_add(&copy.groups, *gid);
+    for (size_t i = 0; more && i < more->count; i++)
+        gids_add(&copy.groups, more->items[i]);
+    return copy;
+}
+
+struct identity identity_of_self(void) {
+    struct identity self = {.uid = geteuid(), .gid = getegid()};
+    int count = getgroups(0, NULL);
+    AUTO_FREE gid_t *groups = xzalloc((size_t)(count + 1) * sizeof *groups);
+    count = getgroups(count, groups);
+    gids_add(&self.groups, self.gid);
+    for (int i = 0; i < count; i++)
+        gids_add(&self.groups, groups[i]);
+    return self;
+}
+
+bool identity_assume(const struct identity *identity) {
+    uid_t uid = identity->uid;
+    gid_t gid = identity->gid;
+    if (setgroups(identity->groups.count, identity->groups.items) < 0 || setresgid(gid, gid, gid) < 0 ||
+        setresuid(uid, uid, uid) < 0)
+        return false;
+    /* Root must be out of reach now. */
+    return getuid() == uid && geteuid() == uid && getegid() == gid && (uid == 0 || (setuid(0) < 0 && seteuid(0) < 0));
+}
+
+void identity_free(struct identity *identity) {
+    free(identity->groups.items);
+    identity->groups = (gid_list){0};
+}
+
+/* One of the tree's tables, as a stream for fgetpwent() and fgetgrent(). */
+struct table {
+    char *text;
+    FILE *stream;
+};
+
+static struct table table_open(const char *root, const char *path) {
+    struct table table = {0};
+    if (tree_read(root, path, &table.text) == 0 && *table.text)
+        table.stream = fmemopen(table.text, strlen(table.text), "r");
+    return table;
+}
+
+static void table_close(struct table *table) {
+    fclosep(&table->stream);
+    free(table->text);
+}
+#define AUTO_TABLE CLEANUP(table_close)
+
+static const struct passwd *find_user(const char *root, const char *name, uid_t uid) {
+    if (!root)
+        return name ? getpwnam(name) : getpwuid(uid);
+    AUTO_TABLE struct table table = table_open(root, "/etc/passwd");
+    for (struct passwd *user = NULL; table.stream && (user = fgetpwent(table.stream));)
+        if (name ? streq(user->pw_name, name) : user->pw_uid == uid)
+            return user;
+    return NULL;
+}
+
+static const struct group *find_group(const char *root, const char *name, gid_t gid) {
+    if (!root)
+        return name ? getgrnam(name) : getgrgid(gid);
+    AUTO_TABLE struct table table = table_open(root, "/etc/group");
+    for (struct group *group = NULL; table.stream && (group = fgetgrent(table.stream));)
+        if (name ? streq(group->gr_name, name) : group->gr_gid == gid)
+            return group;
+    return NULL;
+}
+
+static void add_granted_groups(const char *root, const char *name, struct identity *identity) {
+    gids_add(&identity->groups, identity->gid);
+    if (root) {
+        AUTO_TABLE struct table table = table_open(root, "/etc/group");
+        for (struct group *group = NULL; table.stream && (group = fgetgrent(table.stream));)
+            for (char **member = group->gr_mem; member && *member; member++)
+                if (streq(*member, name))
+                    gids_add(&identity->groups, group->gr_gid);
+        return;
+    }
+    int count = 65536; /* the kernel's limit */
+    AUTO_FREE gid_t *groups = xzalloc((size_t)count * sizeof *groups);
+    count = getgrouplist(name, identity->gid, groups, &count);
+    for (int i = 0; i < count; i++)
+        gids_add(&identity->groups, groups[i]);
+}
+
+bool account_find(const char *root, const char *name, uid_t uid, struct account *account) {
+    const struct passwd *user = find_user(root, name, uid);
+    if (!user)
+        return false;
+    *account = (struct account){.name = xstrdup(user->pw_name),
+                                .home = xstrdup(user->pw_dir && *user->pw_dir ? user->pw_dir : "/"),
+                                .shell = xstrdup(user->pw_shell && *user->pw_shell ? user->pw_shell : "/bin/sh"),
+                                .identity = {.uid = user->pw_uid, .gid = user->pw_gid}};
+    add_granted_groups(root, account->name, &account->identity);
+    return true;
+}
+
+bool account_for_token(const char *root, const char *name, struct account *account) {
+    return account_find(root, name, 0, account) || (root && account_find(NULL, name, 0, account));
+}
+
+void account_free(struct account *account) {
+    replace(&account->name, NULL);
+    replace(&account->home, NULL);
+    replace(&account->shell, NULL);
+    identity_free(&account->identity);
+}
+
+char *group_name(const char *root, gid_t gid) {
+    const struct group *group = find_group(root, NULL, gid);
+    return group ? xstrdup(group->gr_name) : NULL;
+}
+
+bool group_exists(const char *root, const char *name) {
+    return find_group(root, name, 0) != NULL;
+}

@@ -1,0 +1,248 @@
+#include "probe/cuda.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "elf/loader.h"
+#include "probe/debugger.h"
+#include "probe/tree.h"
+
+#define DEFAULT_LINK "/usr/local/cuda"
+
+/* Where the releases keep the driver, whether or not the loader has been told. */
+static const char *const driver_folders[] = {
+    "/usr/lib/aarch64-linux-gnu/nvidia",
+    "/usr/lib/aarch64-linux-gnu/tegra",
+    "/opt/nvidia/l4t-gpu-libs/nvgpu",
+    "/opt/nvidia/l4t-gpu-libs/openrm",
+    "/usr/lib/aarch64-linux-gnu",
+    "/usr/lib/x86_64-linux-gnu",
+    "/usr/lib64",
+    "/usr/lib",
+};
+
+static struct version release_of(const char *text) {
+    struct version version = version_parse(text, NULL);
+    return version.parts >= 2 ? (struct version){2, version.major, version.minor, 0} : (struct version){0};
+}
+
+bool toolkit_read_version(struct toolkit *toolkit, const char *text) {
+    AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+    struct version version = release_of(json_get_text(json_object_get(json, "cuda"), "version"));
+    if (json) {
+        toolkit->server.release = release_of(json_get_text(json_object_get(json, "cuda_gdb"), "version"));
+    } else {
+        const char *at = text + strspn(text, " \t\n");
+        at = strncasecmp(at, "CUDA", 4) == 0 ? at + 4 + strspn(at + 4, " \t") : NULL;
+        if (at && strncasecmp(at, "Version", 7) == 0)
+            version = release_of(at + 7 + strspn(at + 7, " \t"));
+    }
+    if (version.parts)
+        toolkit->version = version;
+    return version.parts > 0;
+}
+
+static bool probe_version_file(const char *root, struct toolkit *toolkit, const char *name) {
+    AUTO_FREE char *path = path_under(toolkit->path, name);
+    AUTO_FREE char *text = NULL;
+    int r = tree_read(root, path, &text);
+    if (r == 0 && !toolkit_read_version(toolkit, text))
+        r = -EBADMSG;
+    if (r < 0 && r != -ENOENT)
+        toolkit->garbled = xformat("%s: %s", path, file_error(r));
+    return r != -ENOENT;
+}
+
+static void probe_server(const struct cuda_query *query, struct server_facts *server) {
+    AUTO_FREE char *real = NULL;
+    struct stat status = {0};
+    int r = tree_stat(query->root, server->path, &status);
+    if (r == -ENOENT || r == -ENOTDIR)
+        return;
+    if (r < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111)) {
+        server->state = SERVER_BROKEN;
+        server->failure = xstrdup(r < 0 ? strerror(-r) : "it is not an executable file");
+    } else if (query->execute && tree_locate(query->root, server->path, &real) == 0) {
+        debugger_try_server(real, server);
+    } else {
+        server->state = SERVER_NOT_TRIED;
+    }
+}
+
+static bool has_file_in(const char *root, const char *folder, const char *name) {
+    AUTO_FREE char *path = path_under(folder, name);
+    return tree_has_file(root, path);
+}
+
+static const struct toolkit *find_toolkit(const char *root, const struct cuda_facts *cuda, const char *path) {
+    AUTO_FREE char *wanted = NULL;
+    tree_walk(root, path, NULL, NULL, &wanted);
+    VEC_FOREACH(toolkit, cuda->toolkits) {
+        AUTO_FREE char *resolved = NULL;
+        if (tree_walk(root, toolkit->path, NULL, NULL, &resolved) == 0 && streq(resolved, wanted))
+            return toolkit;
+    }
+    return NULL;
+}
+
+static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda, const char *path) {
+    struct stat status = {0};
+    if (tree_stat(query->root, path, &status) < 0 || !S_ISDIR(status.st_mode) || find_toolkit(query->root, cuda, path))
+        return;
+    struct toolkit toolkit = {.path = xstrdup(path), .version = release_of(after_prefix(path_name(path), "cuda-"))};
+    bool described = probe_version_file(query->root, &toolkit, "version.json") ||
+                     probe_version_file(query->root, &toolkit, "version.txt");
+    toolkit.server.path = path_under(path, "bin/cuda-gdbserver");
+    probe_server(query, &toolkit.server);
+    /* A removed toolkit leaves its folder behind. */
+    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->root, path, "bin/nvcc") &&
+        !has_file_in(query->root, path, "lib64/libcudart.so")) {
+        free(toolkit.path);
+        free(toolkit.server.path);
+        return;
+    }
+    if (!toolkit.version.parts)
+        toolkit.version = toolkit.server.release;
+    if (!toolkit.server.release.parts && !toolkit.server.plain)
+        toolkit.server.release = toolkit.version;
+    if (has_file_in(query->root, path, "compat/libcuda.so.1") ||
+        has_file_in(query->root, path, "compat/libcuda.so.1.1"))
+        toolkit.compat = path_under(path, "compat");
+    *VEC_ADD(cuda->toolkits) = toolkit;
+}
+
+/* A server comes first, then being the default, then a driver that can run it, then being new. */
+static int merit(const struct cuda_facts *cuda, const struct toolkit *toolkit, const struct toolkit *preferred) {
+    bool runs = !cuda->driver.parts || toolkit->compat || version_compare(toolkit->version, cuda->driver) <= 0;
+    return (toolkit->server.state != SERVER_MISSING) * 4 + (toolkit == preferred) * 2 + runs;
+}
+
+static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cuda) {
+    AUTO_STRV struct strv paths = {0};
+    AUTO_STRV struct strv names = {0};
+    strv_extend(&paths, query->more_toolkits->items);
+    tree_list(query->root, "/usr/local", &names);
+    STRV_FOREACH(name, names)
+        if (release_of(after_prefix(*name, "cuda-")).parts && paths.count < 32)
+            strv_format(&paths, "/usr/local/%s", *name);
+    strv_add(&paths, DEFAULT_LINK);
+    STRV_FOREACH(path, paths)
+        add_toolkit(query, cuda, *path);
+}
+
+static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cuda) {
+    AUTO_FREE char *link = tree_link(query->root, DEFAULT_LINK);
+    const char *default_path = query->more_toolkits->count ? query->more_toolkits->items[0] : DEFAULT_LINK;
+    const struct toolkit *preferred = find_toolkit(query->root, cuda, default_path);
+    cuda->default_link = preferred ? LINK_GOOD : link ? LINK_DANGLING : LINK_MISSING;
+    VEC_FOREACH(toolkit, cuda->toolkits) {
+        if (query->toolkit.parts && version_compare(toolkit->version, query->toolkit) != 0)
+            continue;
+        int lead = cuda->chosen ? merit(cuda, toolkit, preferred) - merit(cuda, cuda->chosen, preferred) : 1;
+        if (lead > 0 || (lead == 0 && version_compare(toolkit->version, cuda->chosen->version) > 0))
+            cuda->chosen = toolkit;
+    }
+}
+
+static char *find_driver_library(const struct loader *loader, const char *name, bool *unlisted) {
+    char *path = loader_find(loader, name, NULL, NULL, 0);
+    /* The toolkit's stub is there to link against; it drives nothing. */
+    if (path && strstr(path, "/stubs/"))
+        replace(&path, NULL);
+    for (size_t i = 0; !path && i < COUNT(driver_folders); i++)
+        if (has_file_in(loader->root, driver_folders[i], name)) {
+            path = path_under(driver_folders[i], name);
+            if (unlisted)
+                *unlisted = loader->cache.length > 0;
+        }
+    return path;
+}
+
+static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda) {
+    AUTO_LOADER struct loader loader = loader_open(query->root, query->library_path, "/");
+    bool unlisted = false;
+    cuda->backend = find_driver_library(&loader, "libcudadebugger.so.1", NULL);
+    cuda->libcuda = find_driver_library(&loader, "libcuda.so.1", &unlisted);
+    if (!cuda->libcuda)
+        return;
+
+    AUTO_IMAGE struct image image = {0};
+    image_read(query->root, cuda->libcuda, false, &image);
+    if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE)
+        cuda->libcuda_state = LIBCUDA_GARBLED;
+    else if (image.state != IMAGE_SOUND && !query->root)
+        cuda->libcuda_state = LIBCUDA_NOT_ELF;
+    else if (unlisted)
+        cuda->libcuda_state = LIBCUDA_UNLISTED;
+
+    /* The compiler for PTX is opened at run time, and comes in another package. */
+    strv_add(&image.needed, "libnvidia-ptxjitcompiler.so.1");
+    STRV_FOREACH(name, image.needed) {
+        AUTO_FREE char *path = find_driver_library(&loader, *name, NULL);
+        if (!path)
+            strv_add(&cuda->libcuda_lacks, *name);
+    }
+}
+
+/* JetPack 4 takes no compat package, and later releases take a range each. */
+static bool accepts_compat(const struct board_facts *board, struct version toolkit) {
+    int release = toolkit.major * 100 + toolkit.minor;
+    if (!board->l4t.parts || board->l4t.major > 36)
+        return true;
+    if (board->l4t.major == 36)
+        return release >= 1204 && release <= 1209;
+    return board->l4t.major >= 34 && release >= 1108 && release <= 1202;
+}
+
+void cuda_probe(const struct cuda_query *query, const struct board_facts *board, struct cuda_facts *cuda) {
+    *cuda = (struct cuda_facts){.driver = board->driver};
+    probe_driver(query, cuda);
+    probe_toolkits(query, cuda);
+    VEC_FOREACH(toolkit, cuda->toolkits) {
+        toolkit->compat_accepted = accepts_compat(board, toolkit->version);
+        if (!cuda->driver.parts || version_compare(toolkit->version, cuda->driver) <= 0 || !toolkit->compat_accepted)
+            replace(&toolkit->compat, NULL);
+    }
+    choose_toolkit(query, cuda);
+
+    if (cuda->chosen) {
+        AUTO_FREE char *folder = cuda->libcuda ? path_folder(cuda->libcuda) : NULL;
+        AUTO_FREE char *used = NULL;
+        AUTO_FREE char *compat = NULL;
+        if (folder && cuda->chosen->compat && tree_walk(query->root, folder, NULL, NULL, &used) == 0)
+            tree_walk(query->root, cuda->chosen->compat, NULL, NULL, &compat);
+        cuda->compat_in_use = streq(used, compat);
+        if (!cuda->backend && cuda->chosen->compat &&
+            has_file_in(query->root, cuda->chosen->compat, "libcudadebugger.so.1"))
+            cuda->backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
+        cuda->server = &cuda->chosen->server;
+    }
+    if (query->gdbserver) {
+        cuda->configured.path = xstrdup(query->gdbserver);
+        probe_server(query, &cuda->configured);
+        cuda->server = &cuda->configured;
+    }
+}
+
+static void server_free(struct server_facts *server) {
+    free(server->path);
+    free(server->failure);
+}
+
+void cuda_free(struct cuda_facts *cuda) {
+    VEC_FOREACH(toolkit, cuda->toolkits) {
+        free(toolkit->path);
+        free(toolkit->garbled);
+        free(toolkit->compat);
+        server_free(&toolkit->server);
+    }
+    free(cuda->toolkits.items);
+    free(cuda->libcuda);
+    free(cuda->backend);
+    strv_free(&cuda->libcuda_lacks);
+    server_free(&cuda->configured);
+    *cuda = (struct cuda_facts){0};
+}

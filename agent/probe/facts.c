@@ -1,0 +1,87 @@
+#include "probe/facts.h"
+
+#include "base/text.h"
+
+static const struct id_name *find_name(const struct facts *facts, bool group, unsigned id) {
+    VEC_FOREACH(entry, facts->names)
+        if (entry->group == group && entry->id == id)
+            return entry;
+    return NULL;
+}
+
+static void learn_name(const char *root, struct facts *facts, bool group, unsigned id) {
+    if (find_name(facts, group, id))
+        return;
+    AUTO_ACCOUNT struct account account = {0};
+    char *name = NULL;
+    if (group)
+        name = group_name(root, id);
+    else if (account_find(root, NULL, id, &account))
+        name = TAKE(account.name);
+    /* A public report names no person, and a person's own group has the person's name. */
+    if (!facts->subject.user && id != 0 && (!group || (name && id >= 1000 && account_find(root, name, 0, &account))))
+        replace(&name, NULL);
+    *VEC_ADD(facts->names) = (struct id_name){group, id, name};
+}
+
+static void learn_names(const char *root, struct facts *facts, const struct path_facts *file) {
+    VEC_FOREACH(step, file->steps) {
+        learn_name(root, facts, false, step->uid);
+        learn_name(root, facts, true, step->gid);
+        VEC_FOREACH(rule, step->acl)
+            learn_name(root, facts, rule->kind != RULE_USER, rule->id);
+    }
+}
+
+void facts_probe_gpu(const char *root, struct facts *facts) {
+    gpu_free(&facts->gpu);
+    facts->gpu = gpu_probe(root, &facts->board);
+    VEC_FOREACH(node, facts->gpu.nodes)
+        learn_names(root, facts, &node->file);
+}
+
+struct facts *facts_probe(const struct facts_query *query, struct subject subject) {
+    const char *root = query->root;
+    struct facts *facts = xzalloc(sizeof *facts);
+    facts->simulated = root != NULL;
+    facts->subject = subject;
+    facts->board = board_probe(root);
+    facts_probe_gpu(root, facts);
+    cuda_probe(&(struct cuda_query){.root = root,
+                                    .more_toolkits = &query->config->toolkits,
+                                    .gdbserver = query->config->gdbserver,
+                                    .library_path = subject.library_path,
+                                    .toolkit = query->toolkit,
+                                    .execute = query->execute},
+               &facts->board, &facts->cuda);
+    facts->system = system_probe(root, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
+
+    learn_names(root, facts, &facts->system.debugger_folder);
+    facts->has_debug_group = group_exists(root, "debug");
+    facts->has_video_group = group_exists(root, "video");
+    return facts;
+}
+
+void facts_free(struct facts *facts) {
+    if (!facts)
+        return;
+    subject_free(&facts->subject);
+    board_free(&facts->board);
+    gpu_free(&facts->gpu);
+    cuda_free(&facts->cuda);
+    system_free(&facts->system);
+    VEC_FOREACH(entry, facts->names)
+        free(entry->name);
+    free(facts->names.items);
+    free(facts);
+}
+
+const char *facts_name(const struct facts *facts, bool group, unsigned id) {
+    const struct id_name *entry = find_name(facts, group, id);
+    return entry ? entry->name : NULL;
+}
+
+char *facts_label(const struct facts *facts, bool group, unsigned id) {
+    const char *name = facts_name(facts, group, id);
+    return name ? xstrdup(name) : xformat("%u", id);
+}

@@ -1,0 +1,95 @@
+#include "probe/process.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "probe/tree.h"
+
+/* The numbers on the line of /proc/PID/status that has this label. */
+static gid_list numbers_of(const char *status, const char *label) {
+    gid_list numbers = {0};
+    const char *at = strstr(status, label);
+    for (at = at ? at + strlen(label) : "\n"; *(at += strspn(at, " \t")) >= '0' && *at <= '9';) {
+        char *end = NULL;
+        *VEC_ADD(numbers) = (gid_t)strtoul(at, &end, 10);
+        at = end;
+    }
+    return numbers;
+}
+
+/* The first number of a line. Sets *mixed if the others differ from it. */
+static unsigned first_of(const char *status, const char *label, bool *mixed) {
+    gid_list numbers = numbers_of(status, label);
+    unsigned first = numbers.count ? numbers.items[0] : 0;
+    VEC_FOREACH(number, numbers)
+        *mixed |= *number != first;
+    free(numbers.items);
+    return first;
+}
+
+bool process_read(pid_t pid, struct process *process) {
+    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
+    AUTO_BUFFER struct buffer content = {0};
+    struct stat status;
+    if (file_read(path, 1 << 20, &content) < 0 || stat(path, &status) < 0)
+        return false;
+    const char *text = buffer_text(&content);
+    const char *state = strstr(text, "\nState:\t");
+    if (!state)
+        return false;
+    bool mixed = false;
+    *process = (struct process){.state = state[strlen("\nState:\t")], .identity.groups = numbers_of(text, "\nGroups:")};
+    process->parent = (pid_t)first_of(text, "\nPPid:", &mixed);
+    process->tracer = (pid_t)first_of(text, "\nTracerPid:", &mixed);
+    process->leader = (pid_t)first_of(text, "\nTgid:", &mixed);
+    process->identity.uid = first_of(text, "\nUid:", &mixed);
+    process->identity.gid = first_of(text, "\nGid:", &mixed);
+    gids_add(&process->identity.groups, process->identity.gid);
+    /* The kernel gives the files of an undumpable process to root. Capabilities that a tracer lacks guard it too. */
+    process->guarded = mixed || status.st_uid != process->identity.uid || !strstr(text, "\nCapPrm:\t0000000000000000");
+    return true;
+}
+
+void process_environment(pid_t pid, struct strv *environment) {
+    AUTO_FREE char *path = xformat("/proc/%d/environ", pid);
+    AUTO_BUFFER struct buffer content = {0};
+    file_read(path, 8 << 20, &content);
+    for (size_t at = 0; at < content.length; at += strlen(content.data + at) + 1)
+        strv_add(environment, content.data + at);
+}
+
+const char *environment_get(const struct strv *environment, const char *name) {
+    STRV_FOREACH(entry, *environment) {
+        const char *value = after_prefix(after_prefix(*entry, name), "=");
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+pid_list process_list(const char *root) {
+    AUTO_STRV struct strv names = {0};
+    pid_list pids = {0};
+    uint64_t pid = 0;
+    tree_list(root, "/proc", &names);
+    STRV_FOREACH(name, names)
+        if (parse_number(*name, INT_MAX, &pid))
+            *VEC_ADD(pids) = (pid_t)pid;
+    return pids;
+}
+
+char *process_name(const char *root, pid_t pid) {
+    AUTO_FREE char *path = xformat("/proc/%d/comm", pid);
+    return tree_value(root, path);
+}
+
+int yama_scope(const char *root) {
+    AUTO_FREE char *text = NULL;
+    uint64_t scope = 0;
+    int r = tree_read(root, "/proc/sys/kernel/yama/ptrace_scope", &text);
+    if (r == -ENOENT)
+        return 0;
+    return r == 0 && parse_number(trim(text), 3, &scope) ? (int)scope : YAMA_UNREADABLE;
+}

@@ -1,0 +1,105 @@
+#include "probe/proof.h"
+
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/scratch.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "probe/debugger.h"
+#include "probe/tree.h"
+
+enum { DRIVER_TIMEOUT_MS = 10000, BREAKPOINT_TIMEOUT_MS = 60000, TRANSCRIPT_LINES = 6 };
+
+static void try_driver(char *const *trial, char *const *environment, struct proof_facts *proof) {
+    AUTO_BUFFER struct buffer output = {0};
+    int r = spawn_capture(trial, environment, NULL, DRIVER_TIMEOUT_MS, &output);
+    const char *at = after_prefix(strstr(buffer_text(&output), "driver-facts "), "driver-facts ");
+    if (at) {
+        proof->driver = version_parse(at, &at);
+        char *end = NULL;
+        proof->sm = (int)strtol(at, &end, 10);
+        proof->watchdog = strtol(end, &end, 10) != 0;
+        proof->preemption = strtol(end, &end, 10) != 0;
+    }
+    if (r != 0 || !at || !strstr(at, "kernel-ran"))
+        proof->driver_failure = spawn_failure(r, &output);
+}
+
+static void try_breakpoint(const char *gdb, char *const *trial, char *const *environment, struct proof_facts *proof) {
+    struct version release;
+    AUTO_FREE char *dead = debugger_release(gdb, &release);
+    if (dead) {
+        proof->breakpoint_failure = xformat("cuda-gdb does not start: %s", dead);
+        return;
+    }
+    AUTO_STRV struct strv argv = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    /* blockDim has a value only while a kernel is in focus. */
+    STRV_ADD_ALL(&argv, gdb, "-nx", "-q", "-batch", "-ex", "set cuda break_on_launch application", "-ex", "run", "-ex",
+                 "printf \"stopped-in-block-of %d.\\n\", blockDim.x", "--args");
+    strv_extend(&argv, trial);
+    int r = spawn_capture(argv.items, environment, NULL, BREAKPOINT_TIMEOUT_MS, &output);
+    AUTO_FREE char *sign = xformat("stopped-in-block-of %d.", TRIAL_THREADS);
+    if (r >= 0 && strstr(buffer_text(&output), sign))
+        return;
+
+    AUTO_FREE char *failure = spawn_failure(r, &output);
+    if (strstr(buffer_text(&output), "kernel-ran"))
+        replace(&failure, xstrdup("the kernel ran to its end"));
+    else if (r >= 0 && strstr(buffer_text(&output), "CUDBG_ERROR"))
+        replace(&failure, xstrdup("its back end reported an error"));
+    proof->breakpoint_failure = xformat("cuda-gdb did not stop in a kernel: %s", failure);
+    AUTO_STRV struct strv lines = {0};
+    strv_split(&lines, buffer_text(&output), "\r\n");
+    for (size_t i = 0; i < lines.count && proof->transcript.count < 2 * (size_t)TRANSCRIPT_LINES; i++)
+        if (i + TRANSCRIPT_LINES >= lines.count || strstr(lines.items[i], "CUDBG_ERROR"))
+            strv_format(&proof->transcript, "%.300s", lines.items[i]);
+}
+
+static char *locate(const char *root, const char *folder, const char *name) {
+    AUTO_FREE char *path = path_under(folder, name);
+    char *real = NULL;
+    return tree_has_file(root, path) && tree_locate(root, path, &real) == 0 ? real : NULL;
+}
+
+struct proof_facts proof_run(const char *root, struct facts *facts) {
+    struct proof_facts proof = {0};
+    const struct toolkit *toolkit = facts->cuda.chosen;
+    AUTO_SCRATCH struct scratch scratch = {0};
+    AUTO_STRV struct strv environment = {0};
+    /* The first of two equal names wins. By hand the trial meets the user's own temporary folder, as cuda-gdb will. */
+    strv_add(&environment, "SHELL=/bin/sh");
+    bool own_tmpdir = facts->subject.via_agent && scratch_make(&scratch) == 0;
+    if (own_tmpdir)
+        strv_format(&environment, "TMPDIR=%s", scratch.path);
+    bool compat = facts->subject.via_agent && toolkit && toolkit->compat;
+    if (compat)
+        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", root ? root : "", toolkit->compat);
+    for (char **entry = environ; *entry; entry++)
+        if (!after_prefix(*entry, "SHELL=") && !(own_tmpdir && after_prefix(*entry, "TMPDIR=")))
+            strv_add(&environment, *entry);
+
+    AUTO_FREE char *self = xformat("/proc/%d/exe", getpid());
+    AUTO_FREE char *libcuda = root && facts->cuda.libcuda ? locate(root, "/", facts->cuda.libcuda) : NULL;
+    char *trial[] = {self, TRIAL_COMMAND, libcuda ? libcuda : "libcuda.so.1", NULL};
+    try_driver(trial, environment.items, &proof);
+    if (facts->gpu.asleep)
+        facts_probe_gpu(root, facts);
+    if (proof.sm > 0)
+        facts->board.sm = proof.sm;
+    if (proof.driver.parts && !compat && !facts->cuda.compat_in_use)
+        facts->cuda.driver = proof.driver;
+
+    proof.debugger = toolkit && !proof.driver_failure ? locate(root, toolkit->path, "bin/cuda-gdb") : NULL;
+    if (proof.debugger)
+        try_breakpoint(proof.debugger, trial, environment.items, &proof);
+    return proof;
+}
+
+void proof_free(struct proof_facts *proof) {
+    free(proof->driver_failure);
+    free(proof->debugger);
+    free(proof->breakpoint_failure);
+    strv_free(&proof->transcript);
+}

@@ -1,0 +1,82 @@
+#include "probe/system.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/statvfs.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/process.h"
+#include "probe/tree.h"
+
+#define GPU_DEBUGFS "/sys/kernel/debug/gpu.0/"
+
+static void probe_display(const char *root, struct system_facts *system) {
+    static const char *const servers[] = {"Xorg", "X", "Xorg.bin", "Xwayland", "weston", "gnome-shell", "kwin_wayland"};
+    pid_list pids = process_list(root);
+    size_t best = COUNT(servers);
+    VEC_FOREACH(pid, pids) {
+        AUTO_FREE char *name = process_name(root, *pid);
+        for (size_t i = 0; i < best; i++)
+            if (streq(name, servers[i]))
+                best = i;
+    }
+    /* With hidepid, /proc lists only our own processes. */
+    system->processes_seen = root ? tree_has(root, "/proc") : pids.count && pids.items[0] == 1;
+    free(pids.items);
+    if (best < COUNT(servers))
+        system->display_server = xstrdup(servers[best]);
+
+    AUTO_FREE char *unit = tree_link(root, "/etc/systemd/system/display-manager.service");
+    AUTO_FREE char *program = tree_value(root, "/etc/X11/default-display-manager");
+    if (unit && has_suffix(unit, ".service"))
+        system->display_manager = xstrdup(path_name(unit));
+    else if (program && is_word(path_name(program), "-_"))
+        system->display_manager = xformat("%s.service", path_name(program));
+}
+
+static void probe_timeouts(const char *root, struct system_facts *system) {
+    AUTO_FREE char *text = NULL;
+    system->timeouts_error = tree_read(root, GPU_DEBUGFS "timeouts_enabled", &text);
+    if (system->timeouts_error)
+        return;
+    const char *value = trim(text);
+    system->timeouts_on = streq(value, "Y") || streq(value, "1");
+    if (!system->timeouts_on && !streq(value, "N") && !streq(value, "0"))
+        system->timeouts_error = -EBADMSG;
+    AUTO_FREE char *limit = tree_value(root, GPU_DEBUGFS "ch_wdt_init_limit_ms");
+    if (!limit)
+        limit = tree_value(root, GPU_DEBUGFS "ch_wdt_timeout_ms");
+    uint64_t milliseconds = 0;
+    if (parse_number(limit, UINT_MAX, &milliseconds))
+        system->timeout_ms = (unsigned)milliseconds;
+}
+
+struct system_facts system_probe(const char *root, const char *tmpdir) {
+    AUTO_FREE char *debugger_folder = path_under(tmpdir, "cuda-dbg");
+    struct system_facts system = {.yama = yama_scope(root),
+                                  .cpus_online = tree_value(root, "/sys/devices/system/cpu/online"),
+                                  .cpus_present = tree_value(root, "/sys/devices/system/cpu/present"),
+                                  .cpus_offline = tree_value(root, "/sys/devices/system/cpu/offline"),
+                                  .tmpdir = permissions_probe(root, tmpdir),
+                                  .debugger_folder = permissions_probe(root, debugger_folder)};
+    struct statvfs volume;
+    if (!root && statvfs(tmpdir, &volume) == 0) {
+        system.tmpdir_read_only = volume.f_flag & ST_RDONLY;
+        system.tmpdir_full = volume.f_blocks && !volume.f_bavail;
+    }
+    probe_display(root, &system);
+    probe_timeouts(root, &system);
+    return system;
+}
+
+void system_free(struct system_facts *system) {
+    free(system->display_server);
+    free(system->display_manager);
+    free(system->cpus_online);
+    free(system->cpus_present);
+    free(system->cpus_offline);
+    permissions_free(&system->tmpdir);
+    permissions_free(&system->debugger_folder);
+    *system = (struct system_facts){0};
+}

@@ -1,0 +1,53 @@
+/* The driver's libraries, the toolkits, and their debug servers. */
+#pragma once
+
+#include "base/strv.h"
+#include "base/version.h"
+#include "probe/board.h"
+
+struct server_facts {
+    char *path;
+    enum { SERVER_MISSING, SERVER_BROKEN, SERVER_NOT_TRIED, SERVER_STARTS } state;
+    char *failure;
+    struct version release, protocol;
+    bool plain; /* GNU's gdbserver, which knows nothing of CUDA */
+};
+
+struct toolkit {
+    char *path;
+    struct version version;
+    char *garbled;        /* what is wrong with its version file */
+    char *compat;         /* the folder of its cuda-compat driver, where that is needed and can work */
+    bool compat_accepted; /* the release takes this toolkit's cuda-compat package */
+    struct server_facts server;
+};
+
+struct cuda_facts {
+    char *libcuda;
+    enum { LIBCUDA_SOUND, LIBCUDA_UNLISTED, LIBCUDA_NOT_ELF, LIBCUDA_GARBLED } libcuda_state;
+    struct strv libcuda_lacks;
+    char *backend;
+    struct version driver;
+    VEC(struct toolkit) toolkits;
+    const struct toolkit *chosen; /* the one that a session would use; null with none */
+    enum { LINK_GOOD, LINK_MISSING, LINK_DANGLING } default_link;
+    bool compat_in_use;
+    struct server_facts configured;    /* the `gdbserver` setting */
+    const struct server_facts *server; /* the one that a session would start; null with none */
+};
+
+struct cuda_query {
+    const char *root;
+    const struct strv *more_toolkits;
+    const char *gdbserver;
+    const char *library_path;
+    struct version toolkit; /* the release to choose; else the best */
+    bool execute;           /* start the servers to see that they do */
+};
+
+/* The facts point into themselves, so they must not be copied. */
+void cuda_probe(const struct cuda_query *query, const struct board_facts *board, struct cuda_facts *cuda);
+void cuda_free(struct cuda_facts *cuda);
+
+/* Reads version.json or version.txt. False when the text is neither. */
+bool toolkit_read_version(struct toolkit *toolkit, const char *text);

@@ -1,0 +1,11 @@
+/* Trying NVIDIA's debugger programs. */
+#pragma once
+
+#include "probe/cuda.h"
+
+/* The CUDA release in the banner of cuda-gdb or cuda-gdbserver; unknown for GNU's. */
+struct version debugger_banner_release(const char *banner);
+/* Runs `PATH --version`. Returns null, or why the program does not start. */
+char *debugger_release(const char *path, struct version *release);
+/* Starts the server at this real path with no program, and fills in its state and versions. */
+void debugger_try_server(const char *real, struct server_facts *server);

@@ -1,0 +1,67 @@
+/* Everything that a verdict is made from. The probes do all the I/O; the rules see only this. */
+#pragma once
+
+#include "base/config.h"
+#include "probe/account.h"
+#include "probe/cuda.h"
+#include "probe/gpu.h"
+#include "probe/system.h"
+
+/* The ladder of privileges, from the least. */
+enum privilege { PRIVILEGE_USER, PRIVILEGE_GROUPS, PRIVILEGE_ROOT };
+
+/* Whom the report is about. */
+struct subject {
+    char *user; /* null for the anonymous account of a public report, which then names nobody */
+    struct identity identity;
+    bool via_agent;
+    enum privilege ceiling; /* the most that the agent may add */
+    bool has_login;
+    struct identity login; /* what the subject's present login really holds */
+    pid_t process;         /* not 0 when the subject is a running process, the target of an attach */
+    char *tmpdir, *library_path;
+};
+
+/* The user who starts cuda-gdb by hand: the named one, else whoever called sudo, else this process. False when the
+ * named one does not exist. */
+bool subject_by_hand(const char *root, const char *user, struct subject *subject);
+struct subject subject_of_session(const struct account *account, enum privilege ceiling);
+struct subject subject_anonymous(void);
+void subject_free(struct subject *subject);
+
+struct id_name {
+    bool group;
+    unsigned id;
+    char *name;
+};
+
+struct facts {
+    bool simulated; /* read from a tree other than "/" */
+    struct subject subject;
+    struct board_facts board;
+    struct gpu_facts gpu;
+    struct cuda_facts cuda;
+    struct system_facts system;
+    VEC(struct id_name) names; /* of the owners of the files above */
+    bool has_debug_group, has_video_group;
+};
+
+struct facts_query {
+    const char *root;
+    const struct config *config;
+    struct version toolkit;
+    bool execute;
+};
+
+/* Takes over the subject. */
+struct facts *facts_probe(const struct facts_query *query, struct subject subject);
+/* Looks at the nodes again. */
+void facts_probe_gpu(const char *root, struct facts *facts);
+void facts_free(struct facts *facts);
+DEFINE_CLEANUP(struct facts *, facts_free)
+#define AUTO_FACTS CLEANUP(facts_freep)
+
+/* Null when the id has no name, or none that this report may show. */
+const char *facts_name(const struct facts *facts, bool group, unsigned id);
+/* The name, else the number. */
+char *facts_label(const struct facts *facts, bool group, unsigned id);

@@ -1,0 +1,28 @@
+/* Running processes, from /proc. */
+#pragma once
+
+#include "base/strv.h"
+#include "probe/account.h"
+
+struct process {
+    pid_t parent, tracer, leader;
+    char state;
+    struct identity identity;
+    /* It changed its ids or made itself undumpable, so that its own account may not trace it. */
+    bool guarded;
+};
+/* False when there is no such process. The caller frees the identity. */
+bool process_read(pid_t pid, struct process *process);
+/* Adds its NAME=VALUE strings; none when they cannot be read. */
+void process_environment(pid_t pid, struct strv *environment);
+/* The value of a variable in such a list, or null. */
+const char *environment_get(const struct strv *environment, const char *name);
+
+typedef VEC(pid_t) pid_list;
+pid_list process_list(const char *root);
+/* The kernel's name for it, cut to 15 characters, or null. */
+char *process_name(const char *root, pid_t pid);
+
+enum { YAMA_UNREADABLE = -1 };
+/* Yama's ptrace_scope; 0 on a kernel without Yama. */
+int yama_scope(const char *root);

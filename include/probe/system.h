@@ -1,0 +1,23 @@
+/* The display, the GPU's timeouts, the kernel and the temporary folder. */
+#pragma once
+
+#include "probe/permissions.h"
+
+struct system_facts {
+    bool processes_seen;
+    char *display_server;
+    char *display_manager; /* a unit's name */
+
+    int timeouts_error; /* a negative errno when the switch could not be read */
+    bool timeouts_on;
+    unsigned timeout_ms; /* 0 when unknown */
+
+    int yama;
+    char *cpus_online, *cpus_present, *cpus_offline; /* lists such as "0-3", or null */
+
+    struct path_facts tmpdir, debugger_folder; /* TMPDIR, and cuda-dbg in it */
+    bool tmpdir_read_only, tmpdir_full;
+};
+
+struct system_facts system_probe(const char *root, const char *tmpdir);
+void system_free(struct system_facts *system);
