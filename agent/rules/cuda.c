@@ -1,0 +1,135 @@
+#include "base/path.h"
+#include "base/text.h"
+#include "rules/rules.h"
+#include "wording.h"
+
+static void advise_driver(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {
+    if (facts->board.container)
+        finding_advise(finding, "Start the container with --runtime nvidia, which brings in the host's driver.");
+    else if (!board_is_jetson(&facts->board))
+        finding_advise(finding, "Install NVIDIA's driver.");
+    else if (facts->board.apt && facts->board.l4t.parts && facts->board.l4t.major < 32)
+        finding_advise(finding, "Apply the L4T driver package again; this release has no apt repository.");
+    else
+        advise_install(facts, finding, package, recipe);
+}
+
+static void check_driver(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    struct finding *finding = NULL;
+    if (!cuda->libcuda) {
+        finding = findings_add(findings, "cuda.driver", STATE_FAIL, "libcuda.so.1 is missing");
+        strv_add(&finding->evidence, "Neither the loader's path nor any release's driver folder has it");
+        advise_driver(facts, finding, "nvidia-l4t-cuda", "tegra-libraries-cuda");
+        return;
+    }
+    if (cuda->libcuda_state == LIBCUDA_GARBLED || cuda->libcuda_state == LIBCUDA_NOT_ELF) {
+        finding =
+            findings_add(findings, "cuda.driver", cuda->libcuda_state == LIBCUDA_GARBLED ? STATE_UNKNOWN : STATE_WARN,
+                         "libcuda.so.1 is there, but cannot be read as a library");
+        finding_advise(finding, "Reinstall the driver's libraries if the trial fails.");
+        strv_add(&finding->commands, "jetson-debug check --prove");
+    } else if (cuda->libcuda_lacks.count) {
+        AUTO_FREE char *names = strv_join(&cuda->libcuda_lacks, ", ");
+        finding = findings_add(findings, "cuda.driver", STATE_WARN, "libcuda loads %s, which is missing", names);
+        advise_driver(facts, finding, "nvidia-l4t-3d-core", "tegra-libraries-cuda");
+    } else if (cuda->libcuda_state == LIBCUDA_UNLISTED) {
+        AUTO_FREE char *folder = path_folder(cuda->libcuda);
+        finding = findings_add(findings, "cuda.driver", STATE_WARN, "libcuda.so.1 is not on the loader's path");
+        finding_advise(finding, "Tell the loader where it is.");
+        strv_format(&finding->commands, "echo %s | sudo tee /etc/ld.so.conf.d/libcuda.conf && sudo ldconfig", folder);
+    } else {
+        finding = findings_add(findings, "cuda.driver", STATE_PASS, "libcuda.so.1 is installed");
+    }
+    strv_format(&finding->evidence, "Found %s", cuda->libcuda);
+}
+
+static void check_toolkit(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    const struct toolkit *toolkit = cuda->chosen;
+    struct finding *finding = NULL;
+    if (!toolkit && cuda->configured.path) {
+        finding = findings_add(findings, "cuda.toolkit", STATE_SKIP,
+                               "No toolkit is needed: the configuration names a server");
+    } else if (!toolkit) {
+        AUTO_FREE char *package = versioned_package("cuda-toolkit", cuda->driver);
+        finding = findings_add(findings, "cuda.toolkit", STATE_FAIL, "%s",
+                               cuda->toolkits.count ? "The toolkit that was asked for is not installed"
+                                                    : "No CUDA toolkit is installed");
+        strv_add(&finding->evidence, "Looked at /usr/local/cuda, /usr/local/cuda-X.Y and the 'toolkit' setting");
+        advise_install(facts, finding, package, "cuda-gdb");
+    } else if (toolkit->garbled || !toolkit->version.parts) {
+        finding = findings_add(findings, "cuda.toolkit", STATE_UNKNOWN, "Cannot read the version of %s", toolkit->path);
+        strv_add(&finding->evidence, toolkit->garbled ? toolkit->garbled : "It has no version.json or version.txt");
+        finding_advise(finding, "Reinstall the toolkit.");
+    } else if (cuda->default_link != LINK_GOOD) {
+        AUTO_FREE char *path = shell_quote(toolkit->path);
+        finding = findings_add(findings, "cuda.toolkit", STATE_WARN, "CUDA %s is installed, but /usr/local/cuda %s",
+                               RELEASE(toolkit->version),
+                               cuda->default_link == LINK_MISSING ? "is missing" : "leads to no toolkit");
+        finding_advise(finding, "Build tools look there. Sessions work without it.");
+        strv_format(&finding->commands, "sudo ln -sfnT %s /usr/local/cuda", path);
+    } else {
+        finding = findings_add(findings, "cuda.toolkit", STATE_PASS, "CUDA %s is installed", RELEASE(toolkit->version));
+    }
+    VEC_FOREACH(each, cuda->toolkits)
+        strv_format(&finding->evidence, "CUDA %s is in %s", RELEASE(each->version), each->path);
+}
+
+static void check_newer_toolkit(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    const struct toolkit *toolkit = cuda->chosen;
+    AUTO_FREE char *versions =
+        xformat("Toolkit %s is newer than driver %s", RELEASE(toolkit->version), RELEASE(cuda->driver));
+    struct finding *finding = NULL;
+    if (toolkit->compat && (cuda->compat_in_use || facts->subject.via_agent)) {
+        finding = findings_add(findings, "cuda.versions", STATE_PASS, "%s; %s %s", versions,
+                               cuda->compat_in_use ? "the driver in use is that in" : "a session uses the driver in",
+                               toolkit->compat);
+    } else if (toolkit->compat) {
+        AUTO_FREE char *path = shell_quote(toolkit->compat);
+        finding =
+            findings_add(findings, "cuda.versions", STATE_WARN, "%s, and %s is not in use", versions, toolkit->compat);
+        finding_advise(finding,
+                       "Put it on the library path of the debugger and the program. A session does that for you.");
+        strv_format(&finding->commands, "export LD_LIBRARY_PATH=%s${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}", path);
+    } else {
+        AUTO_FREE char *package = versioned_package("cuda-toolkit", cuda->driver);
+        finding = findings_add(findings, "cuda.versions",
+                               toolkit->version.major > cuda->driver.major ? STATE_FAIL : STATE_WARN, "%s", versions);
+        if (facts->board.apt && toolkit->compat_accepted) {
+            AUTO_FREE char *compat = versioned_package("cuda-compat", toolkit->version);
+            advise_install(facts, finding, compat, "");
+            finding_advise(finding, "Or go back to %s.", package);
+        } else {
+            finding_advise(finding, "Use the toolkit that was made for this driver.");
+            advise_install(facts, finding, package, "cuda-toolkit");
+        }
+    }
+    strv_format(&finding->evidence, "L4T %s has the driver for CUDA %s", FULL_VERSION(facts->board.l4t),
+                RELEASE(cuda->driver));
+    strv_format(&finding->evidence, "CUDA %s is in %s", RELEASE(toolkit->version), toolkit->path);
+}
+
+static void check_versions(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    if (!cuda->chosen)
+        findings_add(findings, "cuda.versions", STATE_SKIP, "There is no toolkit to compare with the driver");
+    else if (!cuda->chosen->version.parts || cuda->chosen->garbled)
+        findings_add(findings, "cuda.versions", STATE_UNKNOWN, "The toolkit's version is not known");
+    else if (!cuda->driver.parts)
+        findings_add(findings, "cuda.versions", STATE_UNKNOWN,
+                     "Toolkit %s; the driver's version is not known until --prove asks it",
+                     RELEASE(cuda->chosen->version));
+    else if (version_compare(cuda->chosen->version, cuda->driver) <= 0)
+        findings_add(findings, "cuda.versions", STATE_PASS, "Toolkit %s, driver %s", RELEASE(cuda->chosen->version),
+                     RELEASE(cuda->driver));
+    else
+        check_newer_toolkit(facts, findings);
+}
+
+void rules_cuda(const struct facts *facts, struct findings *findings) {
+    check_driver(facts, findings);
+    check_toolkit(facts, findings);
+    check_versions(facts, findings);
+}

@@ -1,0 +1,132 @@
+#include <unistd.h>
+
+#include "rules/cure.h"
+#include "rules/rules.h"
+#include "wording.h"
+
+static void check_server(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    const struct server_facts *server = cuda->server;
+    AUTO_FREE char *package = versioned_package("cuda-gdb", cuda->chosen ? cuda->chosen->version : cuda->driver);
+    struct finding *finding = NULL;
+    if (!server || server->state == SERVER_MISSING) {
+        finding = findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver is missing");
+        if (server)
+            strv_format(&finding->evidence, "There is no %s", server->path);
+        if (server == &cuda->configured)
+            finding_advise(finding, "Correct the 'gdbserver' setting.");
+        else
+            advise_install(facts, finding, package, "cuda-gdb");
+        return;
+    }
+    if (server->state == SERVER_BROKEN) {
+        finding =
+            findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", server->failure);
+        finding->symptom = "Remote connection closed";
+        finding_advise(finding, "Install what it lacks, or install it again.");
+        if (facts->board.apt)
+            strv_format(&finding->commands, "sudo apt install --reinstall %s", package);
+    } else if (server->plain) {
+        finding = findings_add(findings, "debugger.server", server == &cuda->configured ? STATE_WARN : STATE_FAIL,
+                               "The server is a plain gdbserver: CPU code only, with a plain gdb");
+        finding->symptom = "Server doesn't support CUDA.";
+        advise_install(facts, finding, package, "cuda-gdb");
+    } else {
+        finding = findings_add(
+            findings, "debugger.server", STATE_PASS, "cuda-gdbserver %s %s", RELEASE(server->release),
+            server->state == SERVER_STARTS ? "starts" : "is installed (not started: this is another tree)");
+    }
+    strv_format(&finding->evidence, "The server is %s", server->path);
+    if (server->protocol.parts)
+        strv_format(&finding->evidence, "It speaks protocol %s", FULL_VERSION(server->protocol));
+}
+
+static void check_backend(const struct facts *facts, struct findings *findings) {
+    const struct cuda_facts *cuda = &facts->cuda;
+    struct version toolkit = cuda->chosen ? cuda->chosen->version : cuda->driver;
+    bool jetson = board_is_jetson(&facts->board);
+    bool needed = jetson ? toolkit.major >= 13 || cuda->driver.major >= 13
+                         : version_compare(toolkit, (struct version){2, 11, 8, 0}) >= 0;
+    if (!needed || (cuda->server && cuda->server->plain)) {
+        findings_add(findings, "debugger.backend", STATE_SKIP, "This release needs no separate back end");
+    } else if (cuda->backend) {
+        findings_add(findings, "debugger.backend", STATE_PASS, "The back end is %s", cuda->backend);
+    } else {
+        struct finding *finding = findings_add(findings, "debugger.backend", STATE_FAIL,
+                                               "libcudadebugger.so.1 is missing, so kernels run past every breakpoint");
+        strv_format(&finding->evidence, "CUDA %s keeps the debugger's back end in that library", RELEASE(toolkit));
+        finding_advise(finding, facts->board.container ? "Mount it from the host, beside libcuda.so.1."
+                                                       : "Install the package or recipe of the driver that has it.");
+        if (facts->board.apt && !facts->board.container)
+            strv_add(&finding->commands, "apt-cache search 'cuda.*debugger'");
+    }
+}
+
+/* Why the subject cannot use the debugger's folder, or null. */
+static char *tmpdir_fault(const struct facts *facts) {
+    const struct system_facts *system = &facts->system;
+    const struct identity *who = &facts->subject.identity;
+    const struct path_facts *place = system->debugger_folder.error ? &system->tmpdir : &system->debugger_folder;
+    const struct inode_facts *obstacle = access_obstacle(place, who, W_OK | X_OK);
+    const struct inode_facts *target = permissions_target(place);
+    if (permissions_missing(place))
+        return xformat("%s is missing", place->path);
+    if (target && !S_ISDIR(target->mode))
+        return xformat("%s is not a folder", place->path);
+    if (obstacle)
+        return inode_phrase(facts, obstacle);
+    if (system->tmpdir_read_only || system->tmpdir_full)
+        return xformat("%s is %s", system->tmpdir.path, system->tmpdir_full ? "full" : "read-only");
+    return NULL;
+}
+
+static void check_tmpdir(const struct facts *facts, struct findings *findings) {
+    const struct path_facts *tmpdir = &facts->system.tmpdir;
+    AUTO_FREE char *who = subject_phrase(facts);
+    AUTO_FREE char *fault = tmpdir_fault(facts);
+    if (facts->subject.via_agent) {
+        findings_add(findings, "debugger.tmpdir", STATE_PASS, "Each session has a temporary folder of its own");
+    } else if (tmpdir->error && (facts->simulated || !fault)) {
+        findings_add(findings, "debugger.tmpdir", STATE_UNKNOWN, "Cannot examine %s", tmpdir->path);
+    } else if (!fault) {
+        findings_add(findings, "debugger.tmpdir", STATE_PASS, "%s can use %s", who, facts->system.debugger_folder.path);
+    } else {
+        struct finding *finding = findings_add(findings, "debugger.tmpdir", STATE_FAIL, "%s cannot use %s", who,
+                                               facts->system.debugger_folder.path);
+        AUTO_CURE struct cure cure = {0};
+        cure_tmpdir(facts, &cure);
+        strv_add(&finding->evidence, fault);
+        strv_extend(&finding->commands, cure.commands.items);
+        finding_advise(finding, cure.commands.count ? "Open the folder, or set TMPDIR to one of your own."
+                                                    : "Set TMPDIR to a folder of your own.");
+        if (!cure.commands.count)
+            strv_add(&finding->commands, "mkdir -p ~/tmp && export TMPDIR=~/tmp");
+    }
+}
+
+void rules_debugger(const struct facts *facts, struct findings *findings) {
+    check_server(facts, findings);
+    check_backend(facts, findings);
+    check_tmpdir(facts, findings);
+}
+
+void rules_host_version(struct version host, struct version release, struct version protocol,
+                        struct findings *findings) {
+    const char *id = "debugger.host-version";
+    struct version server = host.parts == 3 ? protocol : release;
+    if (!server.parts) {
+        findings_add(findings, id, STATE_UNKNOWN, "The server's %s is not known",
+                     host.parts == 3 ? "protocol" : "release");
+    } else if (version_compare(host, server) == 0 && (host.parts < 3 || host.patch == server.patch)) {
+        findings_add(findings, id, STATE_PASS, "The host's cuda-gdb %s matches the server", FULL_VERSION(host));
+    } else {
+        AUTO_FREE char *package = versioned_package("cuda-gdb", release);
+        struct finding *finding =
+            findings_add(findings, id, STATE_FAIL, "The host's cuda-gdb is %s, but the board's cuda-gdbserver is %s",
+                         FULL_VERSION(host), FULL_VERSION(server));
+        strv_add(&finding->evidence, "The two must be of one release; some say no more than \"Can't kill process\"");
+        finding_advise(finding, "Install cuda-gdb %s on the host. It can stand beside other releases.",
+                       RELEASE(release));
+        strv_format(&finding->commands, "sudo apt install %s", package);
+    }
+}

@@ -1,0 +1,201 @@
+#include "base/text.h"
+#include "rules/cure.h"
+#include "rules/rules.h"
+#include "wording.h"
+
+static void check_driver(const struct facts *facts, struct findings *findings) {
+    const struct gpu_facts *gpu = &facts->gpu;
+    struct finding *finding = NULL;
+    if (gpu->error) {
+        findings_add(findings, "gpu.driver", STATE_UNKNOWN, "Cannot look into /dev: %s", strerror(-gpu->error));
+    } else if (gpu->layout == GPU_NONE) {
+        finding = findings_add(findings, "gpu.driver", STATE_FAIL, "There are no GPU device nodes");
+        strv_add(&finding->evidence,
+                 "Looked for /dev/nvgpu/igpu0, /dev/nvhost-gpu (up to R32) and /dev/nvidiactl (Thor, desktops)");
+        if (facts->board.container) {
+            finding_advise(finding, "Start the container with --runtime nvidia.");
+        } else if (board_is_jetson(&facts->board)) {
+            finding_advise(finding, "Load the GPU's kernel driver. If that fails, the kernel's log says why.");
+            strv_format(&finding->commands, "sudo modprobe %s", facts->board.sm >= 110 ? "nvidia" : "nvgpu");
+        } else {
+            finding_advise(finding, "Run this on the board, or ask the board with 'jetson-debug status HOST'.");
+        }
+    } else if (gpu->asleep) {
+        finding = findings_add(findings, "gpu.driver", STATE_WARN, "The GPU has not been powered on since boot");
+        strv_add(&finding->evidence, "Only /dev/nvgpu/igpu0/power exists; the other nodes appear at the first use");
+        finding_advise(finding, "Run any CUDA program once. The trial does that too.");
+        strv_add(&finding->commands, "jetson-debug check --prove");
+    } else {
+        static const char *const places[] = {"", "/dev/nvhost-*", "/dev/nvgpu/igpu0", "/dev/nvidia*"};
+        findings_add(findings, "gpu.driver", STATE_PASS, "The GPU's nodes are at %s", places[gpu->layout]);
+    }
+}
+
+static void add_evidence(const struct facts *facts, enum node_set set, bool closed_only, struct finding *finding) {
+    VEC_FOREACH(node, facts->gpu.nodes) {
+        if (!node_in_set(node, set))
+            continue;
+        const struct inode_facts *inode = access_obstacle(&node->file, &facts->subject.identity, node->wanted);
+        if (!inode && !closed_only)
+            inode = permissions_target(&node->file);
+        AUTO_FREE char *line = NULL;
+        if (permissions_missing(&node->file))
+            line = xformat("%s is missing", node->file.path);
+        else if (inode)
+            line = inode_phrase(facts, inode);
+        else if (node->file.error)
+            line = xformat("%s cannot be examined: %s", node->file.path, strerror(-node->file.error));
+        if (line)
+            strv_add_unique(&finding->evidence, line);
+    }
+}
+
+static void advise_access(const struct facts *facts, enum node_set set, const struct need *need,
+                          struct finding *finding) {
+    AUTO_CURE struct cure cure = {0};
+    cure_nodes(facts, set, &cure);
+    strv_extend(&finding->commands, cure.commands.items);
+    if (facts->board.container && need->level == NEED_GROUPS) {
+        AUTO_BUFFER struct buffer flags = {0};
+        VEC_FOREACH(gid, need->groups)
+            buffer_format(&flags, " --group-add %u", *gid);
+        finding_advise(finding, "Start the container with%s.", buffer_text(&flags));
+    } else if (facts->board.container) {
+        finding_advise(finding, "Run 'jetson-debug fix' outside the container and start it again, or debug as root.");
+    } else if (need->level == NEED_GROUPS) {
+        finding_advise(finding, "Join the group, then log in again.");
+    } else if (facts->board.apt) {
+        finding_advise(finding,
+                       "Only root can open it. Give it to a group ('jetson-debug fix' does), then log in again.");
+    } else {
+        finding_advise(finding,
+                       "Only root can open it. Open it with a udev rule, and put that rule in a recipe of the image.");
+    }
+    if (facts->subject.process)
+        finding_advise(finding, "A running process keeps its groups, so start it again afterwards.");
+    if (facts->subject.via_agent && need->level == NEED_ROOT) {
+        AUTO_FREE char *user = shell_quote(facts->subject.user ? facts->subject.user : "USER");
+        finding_advise(finding,
+                       "Or debug as root, with a token from 'sudo jetson-debug token create %s --allow-root' "
+                       "or 'jetson-debug pair --allow-root'.",
+                       user);
+    }
+}
+
+static const struct gpu_node *first_missing(const struct gpu_facts *gpu, enum node_set set) {
+    VEC_FOREACH(node, gpu->nodes)
+        if (node_in_set(node, set) && permissions_missing(&node->file))
+            return node;
+    return NULL;
+}
+
+static void check_access(const struct facts *facts, const char *id, enum node_set set, struct findings *findings) {
+    const struct subject *subject = &facts->subject;
+    AUTO_NEED struct need need = need_for_gpu(&facts->gpu, set, &subject->identity);
+    AUTO_FREE char *who = subject_phrase(facts);
+    AUTO_FREE char *groups = group_labels(facts, &need.groups, ", ");
+    const struct gpu_node *missing = facts->gpu.asleep ? NULL : first_missing(&facts->gpu, set);
+    const char *what = set == NODES_DEBUG ? gpu_debug_node(&facts->gpu)->file.path : "the nodes that CUDA needs";
+    enum privilege step = need.level == NEED_ROOT ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
+    bool closed = need.level != NEED_NONE && (!subject->via_agent || subject->ceiling < step);
+
+    struct finding *finding = NULL;
+    if (closed) {
+        finding = findings_add(findings, id, STATE_FAIL, "%s cannot open %s", who, need.reason->file.path);
+        advise_access(facts, set, &need, finding);
+    } else if (missing && set == NODES_DEBUG) {
+        finding = findings_add(findings, id, STATE_SKIP, "There is no debug node to open");
+    } else if (missing) {
+        finding = findings_add(findings, id, STATE_FAIL, "%s, which CUDA needs, is missing", missing->file.path);
+        finding_advise(finding, facts->board.container
+                                    ? "Start the container with --runtime nvidia, or pass the node with --device."
+                                    : "The driver that makes this node did not load; the kernel's log says why.");
+    } else if (!need.certain) {
+        finding = findings_add(findings, id, STATE_UNKNOWN, "Cannot tell yet whether %s can open %s", who, what);
+    } else if (need.level == NEED_ROOT) {
+        finding = findings_add(findings, id, STATE_WARN, "Only root can open %s, so a session runs as root",
+                               need.reason->file.path);
+        advise_access(facts, set, &need, finding);
+    } else if (need.level == NEED_GROUPS) {
+        finding = findings_add(findings, id, STATE_PASS, "A session can open %s, by group %s", what, groups);
+    } else {
+        finding = findings_add(findings, id, STATE_PASS, "%s can open %s", who, what);
+    }
+    add_evidence(facts, set, finding->state != STATE_PASS, finding);
+    if (set == NODES_DEBUG && facts->gpu.layout == GPU_NVHOST)
+        finding->symptom = "CUDBG_ERROR_INITIALIZATION_FAILURE";
+}
+
+static void check_debug_node(const struct facts *facts, const struct gpu_node *node, struct findings *findings) {
+    const char *path = node->file.path;
+    if (!node->file.error) {
+        findings_add(findings, "gpu.debug-node", STATE_PASS, "%s exists", path);
+    } else if (facts->gpu.asleep || !permissions_missing(&node->file)) {
+        findings_add(findings, "gpu.debug-node", STATE_UNKNOWN, "Cannot tell yet whether %s exists", path);
+    } else {
+        struct finding *finding =
+            findings_add(findings, "gpu.debug-node", STATE_FAIL, "The GPU is up, but has no debug node");
+        strv_format(&finding->evidence, "%s is missing", path);
+        if (facts->board.container)
+            finding_advise(finding, "Start the container with --device %s.", path);
+        else
+            finding_advise(finding,
+                           "Set support-gpu-tools to 1 in the GPU's device tree node, and reboot. Root cannot help.");
+    }
+}
+
+static void check_login(const struct facts *facts, struct findings *findings) {
+    const struct subject *subject = &facts->subject;
+    if (!subject->has_login || facts->gpu.layout == GPU_NONE) {
+        findings_add(findings, "user.stale-login", STATE_SKIP,
+                     subject->via_agent ? "A session gets its groups afresh"
+                                        : "There is no login or no node to compare");
+        return;
+    }
+    AUTO_NEED struct need need = {0};
+    VEC_FOREACH(node, facts->gpu.nodes) {
+        if (access_obstacle(&node->file, &subject->identity, node->wanted) ||
+            !access_obstacle(&node->file, &subject->login, node->wanted))
+            continue;
+        need.reason = node;
+        VEC_FOREACH(step, node->file.steps)
+            for (size_t i = 0; i <= step->acl.count; i++) {
+                gid_t gid = i ? step->acl.items[i - 1].id : step->gid;
+                if (gids_contain(&subject->identity.groups, gid) && !gids_contain(&subject->login.groups, gid))
+                    gids_add(&need.groups, gid);
+            }
+    }
+    if (!need.reason) {
+        findings_add(findings, "user.stale-login", STATE_PASS, "This login holds the GPU groups that were granted");
+        return;
+    }
+    AUTO_FREE char *groups = group_labels(facts, &need.groups, ", ");
+    AUTO_FREE char *user = shell_quote(subject->user);
+    struct finding *finding =
+        findings_add(findings, "user.stale-login", STATE_FAIL, "%s is in group %s, but this login is older than that",
+                     subject->user, groups);
+    strv_format(&finding->evidence, "This login cannot open %s", need.reason->file.path);
+    finding_advise(finding, "Log in again. A session through the agent works at once.");
+    strv_format(&finding->commands, "su -l %s", user);
+}
+
+void rules_gpu(const struct facts *facts, struct findings *findings) {
+    const struct gpu_node *debug = gpu_debug_node(&facts->gpu);
+    check_driver(facts, findings);
+    if (facts->gpu.layout == GPU_NONE) {
+        static const char *const ids[] = {"gpu.access", "gpu.debug-node", "gpu.debug-access"};
+        for (size_t i = 0; i < COUNT(ids); i++)
+            findings_add(findings, ids[i], STATE_UNKNOWN, "There are no nodes to judge");
+    } else {
+        check_access(facts, "gpu.access", NODES_CUDA, findings);
+    }
+    if (debug) {
+        check_debug_node(facts, debug, findings);
+        check_access(facts, "gpu.debug-access", NODES_DEBUG, findings);
+    } else if (facts->gpu.layout == GPU_PCI) {
+        const char *summary = "This GPU's debug node is not known to us; 'jetson-debug check --prove' settles it";
+        findings_add(findings, "gpu.debug-node", STATE_SKIP, "%s", summary);
+        findings_add(findings, "gpu.debug-access", STATE_SKIP, "%s", summary);
+    }
+    check_login(facts, findings);
+}

@@ -1,0 +1,48 @@
+#include "base/text.h"
+#include "rules/rules.h"
+#include "wording.h"
+
+static void overrule_predictions(struct findings *findings) {
+    static const char *const settled[] = {"gpu.driver",       "gpu.access",  "gpu.debug-node", "gpu.debug-access",
+                                          "display.watchdog", "cuda.driver", "cuda.versions",  "debugger.backend"};
+    for (size_t i = 0; i < COUNT(settled); i++) {
+        struct finding *finding = findings_get(findings, settled[i]);
+        if (finding && (finding->state == STATE_FAIL || finding->state == STATE_UNKNOWN)) {
+            replace(&finding->summary, xformat("%s; but the trial worked", finding->summary));
+            finding->state = finding->state == STATE_FAIL ? STATE_WARN : STATE_PASS;
+        }
+    }
+}
+
+void rules_proof(const struct facts *facts, const struct proof_facts *proof, struct findings *findings) {
+    struct finding *finding = NULL;
+    if (proof->driver_failure) {
+        finding = findings_add(findings, "proof.driver", STATE_FAIL, "The driver did not run a kernel: %s",
+                               proof->driver_failure);
+        finding_advise(finding, "Cure the other checks that fail. If none does, the kernel's log may say why.");
+    } else {
+        finding = findings_add(findings, "proof.driver", STATE_PASS, "Driver %s ran a kernel", RELEASE(proof->driver));
+    }
+    if (proof->driver.parts)
+        strv_format(&finding->evidence,
+                    "The driver reports CUDA %s, compute capability %d.%d, watchdog %s, preemption %s",
+                    RELEASE(proof->driver), proof->sm / 10, proof->sm % 10, proof->watchdog ? "on" : "off",
+                    proof->preemption ? "supported" : "not supported");
+
+    if (proof->driver_failure) {
+        findings_add(findings, "proof.breakpoint", STATE_SKIP, "Not tried, because no kernel runs");
+    } else if (!proof->debugger) {
+        AUTO_FREE char *package =
+            versioned_package("cuda-gdb", facts->cuda.chosen ? facts->cuda.chosen->version : proof->driver);
+        finding =
+            findings_add(findings, "proof.breakpoint", STATE_UNKNOWN, "Not tried, because the board has no cuda-gdb");
+        advise_install(facts, finding, package, "cuda-gdb");
+    } else if (proof->breakpoint_failure) {
+        finding = findings_add(findings, "proof.breakpoint", STATE_FAIL, "%s", proof->breakpoint_failure);
+        strv_extend(&finding->evidence, proof->transcript.items);
+        finding_advise(finding, "Cure the other checks that fail, or give these lines to 'jetson-debug explain'.");
+    } else {
+        findings_add(findings, "proof.breakpoint", STATE_PASS, "cuda-gdb stopped inside it");
+        overrule_predictions(findings);
+    }
+}

@@ -1,0 +1,52 @@
+#include "base/text.h"
+#include "probe/process.h"
+#include "rules/rules.h"
+
+static void check_ptrace(const struct facts *facts, struct findings *findings) {
+    int scope = facts->system.yama;
+    if (scope == YAMA_UNREADABLE) {
+        findings_add(findings, "kernel.ptrace", STATE_UNKNOWN, "Cannot read Yama's ptrace_scope");
+        return;
+    }
+    if (scope == 0 || (scope < 3 && facts->subject.identity.uid == 0)) {
+        findings_add(findings, "kernel.ptrace", STATE_PASS, "Attaching is allowed");
+        return;
+    }
+    static const char *const effects[] = {"", "Yama lets only root attach to a running process",
+                                          "Yama lets only root debug at all",
+                                          "Yama lets nobody debug until the next boot"};
+    struct finding *finding = findings_add(findings, "kernel.ptrace", STATE_WARN, "%s", effects[scope]);
+    strv_format(&finding->evidence, "kernel.yama.ptrace_scope is %d", scope);
+    if (scope == 3) {
+        finding_advise(finding, "Remove the setting from /etc/sysctl.d, and reboot.");
+        return;
+    }
+    finding_advise(finding, "%sUse root (a token with --allow-root), or lift the limit%s.",
+                   scope == 1 ? "Launching works. " : "", facts->board.container ? " on the host" : "");
+    strv_add(&finding->commands, "sudo sysctl kernel.yama.ptrace_scope=0");
+}
+
+static void check_cpus(const struct facts *facts, struct findings *findings) {
+    const struct system_facts *system = &facts->system;
+    /* On a PC, "offline" also lists sockets that are empty. */
+    bool compared = is_word(system->cpus_online, "-,") && is_word(system->cpus_present, "-,");
+    if (!compared && !system->cpus_offline) {
+        findings_add(findings, "cpu.offline", STATE_UNKNOWN, "Cannot see which cores are online");
+    } else if (compared ? streq(system->cpus_online, system->cpus_present) : !*system->cpus_offline) {
+        findings_add(findings, "cpu.offline", STATE_PASS, "All cores are online");
+    } else {
+        struct finding *finding =
+            findings_add(findings, "cpu.offline", STATE_WARN,
+                         "Some cores are offline; the num_cores messages that this causes are harmless");
+        if (compared)
+            strv_format(&finding->evidence, "Of cores %s, %s are online", system->cpus_present, system->cpus_online);
+        else
+            strv_format(&finding->evidence, "Cores %.80s are offline", system->cpus_offline);
+        finding_advise(finding, "Ignore them, or choose a power mode with all cores (see nvpmodel).");
+    }
+}
+
+void rules_system(const struct facts *facts, struct findings *findings) {
+    check_ptrace(facts, findings);
+    check_cpus(facts, findings);
+}

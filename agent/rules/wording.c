@@ -1,0 +1,39 @@
+#include "wording.h"
+
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+char *subject_phrase(const struct facts *facts) {
+    if (facts->subject.process)
+        return xformat("process %d", facts->subject.process);
+    return xstrdup(facts->subject.user ? facts->subject.user : "an ordinary account");
+}
+
+char *inode_phrase(const struct facts *facts, const struct inode_facts *inode) {
+    AUTO_FREE char *owner = facts_label(facts, false, inode->uid);
+    AUTO_FREE char *group = facts_label(facts, true, inode->gid);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_format(&text, "%s is %s:%s %04o%s", inode->path, owner, group, inode->mode & 07777,
+                  inode->acl.count ? ", with the ACL" : "");
+    VEC_FOREACH(rule, inode->acl) {
+        AUTO_FREE char *name = facts_label(facts, rule->kind != RULE_USER, rule->id);
+        buffer_format(&text, " %s:%s:%c%c%c", rule->kind == RULE_USER ? "user" : "group",
+                      rule->kind == RULE_OWNING_GROUP ? "" : name, rule->permissions & R_OK ? 'r' : '-',
+                      rule->permissions & W_OK ? 'w' : '-', rule->permissions & X_OK ? 'x' : '-');
+    }
+    return xstrdup(text.data);
+}
+
+void advise_install(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {
+    if (!facts->board.apt) {
+        finding_advise(finding, "Add meta-tegra's recipe to the image: IMAGE_INSTALL:append = \" %s\".", recipe);
+        return;
+    }
+    finding_advise(finding, facts->board.container ? "Install %s in the container's image." : "Install %s.", package);
+    strv_format(&finding->commands, "sudo apt install %s", package);
+}
+
+char *versioned_package(const char *stem, struct version version) {
+    return version.parts ? xformat("%s-%d-%d", stem, version.major, version.minor) : xstrdup("cuda-toolkit");
+}

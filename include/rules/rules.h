@@ -1,0 +1,29 @@
+/* Facts in, findings out. Nothing here does I/O. */
+#pragma once
+
+#include "elf/program.h"
+#include "probe/facts.h"
+#include "probe/proof.h"
+#include "rules/finding.h"
+
+/* Every check of the board. */
+void rules_board(const struct facts *facts, struct findings *findings);
+void rules_program(const struct facts *facts, const struct program_facts *program, struct findings *findings);
+/* Adds the proof's checks, and lets a stop in a kernel overrule the predictions that said it could not happen. */
+void rules_proof(const struct facts *facts, const struct proof_facts *proof, struct findings *findings);
+/* Two numbers in `host` are compared with the server's release, three with its protocol. */
+void rules_host_version(struct version host, struct version release, struct version protocol,
+                        struct findings *findings);
+
+/* 1, 0, or -1 when it is not known. */
+int rules_watchdog(const struct facts *facts);
+/* Whether the GPU takes one debug session at a time. */
+bool rules_single_session(const struct facts *facts);
+
+/* The parts of rules_board(). */
+void rules_identity(const struct facts *facts, struct findings *findings);
+void rules_gpu(const struct facts *facts, struct findings *findings);
+void rules_display(const struct facts *facts, struct findings *findings);
+void rules_cuda(const struct facts *facts, struct findings *findings);
+void rules_debugger(const struct facts *facts, struct findings *findings);
+void rules_system(const struct facts *facts, struct findings *findings);
