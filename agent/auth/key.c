@@ -1,0 +1,123 @@
+#include "auth/key.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gnutls/abstract.h>
+#include <gnutls/crypto.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "wire/ports.h"
+
+/* PEM readers pass over text before the first marker. */
+#define HEADER "jetson-debug key, version 1\n"
+
+static int load(const char *path, gnutls_x509_privkey_t *key) {
+    struct stat status;
+    AUTO_FREE char *text = NULL;
+    /* Root calls this too, in a folder that the agent's account can write. */
+    int r = lstat(path, &status) < 0 ? -errno : S_ISREG(status.st_mode) ? file_read_text(path, 16384, &text) : -EBADMSG;
+    if (r != 0)
+        return r == -EFBIG ? -EBADMSG : r;
+    AUTO_KEY gnutls_x509_privkey_t loaded = NULL;
+    gnutls_datum_t pem = {(unsigned char *)text, (unsigned)strlen(text)};
+    if (gnutls_x509_privkey_init(&loaded) < 0 || gnutls_x509_privkey_import(loaded, &pem, GNUTLS_X509_FMT_PEM) < 0 ||
+        gnutls_x509_privkey_verify_params(loaded) < 0)
+        return -EBADMSG;
+    if (!*key)
+        *key = TAKE(loaded);
+    return 0;
+}
+
+static int store(const char *path, gnutls_x509_privkey_t key, int folder) {
+    char pem[4096] = HEADER;
+    size_t size = sizeof pem - strlen(HEADER);
+    struct stat owner;
+    AUTO_DRAFT struct draft draft = DRAFT_NONE;
+    if (gnutls_x509_privkey_export(key, GNUTLS_X509_FMT_PEM, pem + strlen(HEADER), &size) < 0)
+        return -EIO;
+    int r = draft_open(&draft, path, 0600);
+    if (r == 0)
+        r = write_all(draft.fd, pem, strlen(pem));
+    if (r == 0 && (fstat(folder, &owner) < 0 || (geteuid() == 0 && fchown(draft.fd, owner.st_uid, owner.st_gid) < 0) ||
+                   fsync(draft.fd) < 0))
+        r = -errno;
+    return r < 0 ? r : draft_commit(&draft);
+}
+
+int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
+    AUTO_FREE char *folder = path_under(state, "tls");
+    AUTO_STRV struct strv copies = {0};
+    AUTO_KEY gnutls_x509_privkey_t found = NULL;
+    int r = folder_make(folder, 0700);
+    AUTO_CLOSE int lock = r < 0 ? r : folder_lock(folder, LOCK_EX);
+    if (lock < 0)
+        return lock;
+
+    int results[2];
+    for (size_t i = 0; i < COUNT(results); i++) {
+        strv_format(&copies, "%s/%s", folder, i ? "key.spare.pem" : "key.pem");
+        results[i] = load(copies.items[i], &found);
+        if (results[i] < 0 && results[i] != -ENOENT && results[i] != -EBADMSG)
+            return results[i];
+    }
+    bool fresh = !found;
+    if (fresh &&
+        (gnutls_x509_privkey_init(&found) < 0 ||
+         gnutls_x509_privkey_generate(found, GNUTLS_PK_EC, GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0) < 0))
+        return -EIO;
+    for (size_t i = 0; i < COUNT(results); i++) {
+        AUTO_FREE char *aside = xformat("%s.damaged", copies.items[i]);
+        if (results[i] == -EBADMSG && rename(copies.items[i], aside) == 0)
+            log_warning("%s was damaged; %s", copies.items[i],
+                        fresh ? "there is a new key, so hosts must pair again" : "it is restored from its twin");
+        r = results[i] < 0 ? store(copies.items[i], found, lock) : 0;
+        if (r < 0 && fresh && i == 0)
+            return r;
+    }
+    *key = TAKE(found);
+    return 0;
+}
+
+char *key_pin(gnutls_x509_privkey_t key) {
+    gnutls_privkey_t private_key = NULL;
+    gnutls_pubkey_t public_key = NULL;
+    unsigned char der[2048];
+    unsigned char hash[32];
+    size_t size = sizeof der;
+    gnutls_datum_t pem = {0};
+    if (gnutls_privkey_init(&private_key) < 0 || gnutls_privkey_import_x509(private_key, key, 0) < 0 ||
+        gnutls_pubkey_init(&public_key) < 0 || gnutls_pubkey_import_privkey(public_key, private_key, 0, 0) < 0 ||
+        gnutls_pubkey_export(public_key, GNUTLS_X509_FMT_DER, der, &size) < 0 ||
+        gnutls_hash_fast(GNUTLS_DIG_SHA256, der, size, hash) < 0 ||
+        gnutls_pem_base64_encode2("", &(gnutls_datum_t){hash, sizeof hash}, &pem) < 0)
+        abort();
+    /* GnuTLS 3.5 has base64 only inside PEM markers, and later ones leave the markers out for an empty label. */
+    const char *text = (const char *)pem.data;
+    char *pin = xformat("sha256//%.44s", text[0] == '-' ? strchr(text, '\n') + 1 : text);
+    gnutls_free(pem.data);
+    gnutls_pubkey_deinit(public_key);
+    gnutls_privkey_deinit(private_key);
+    return pin;
+}
+
+unsigned key_noted_port(const char *state) {
+    AUTO_FREE char *path = path_under(state, "tls/port");
+    AUTO_FREE char *text = NULL;
+    uint64_t port = HTTPS_PORT;
+    if (file_read_text(path, 16, &text) == 0)
+        parse_number(trim(text), 65535, &port);
+    return (unsigned)port;
+}
+
+void key_note_port(const char *state, unsigned port) {
+    AUTO_FREE char *path = path_under(state, "tls/port");
+    AUTO_FREE char *text = xformat("%u\n", port);
+    if (key_noted_port(state) != port)
+        file_write(path, 0644, text);
+}

@@ -1,0 +1,141 @@
+#include "auth/token.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/settings.h"
+#include "base/text.h"
+
+char *token_folder(const char *state) {
+    return path_under(state, "tokens");
+}
+
+static bool is_id(const char *id) {
+    return strspn(id, "0123456789abcdef") == TOKEN_ID_LENGTH && !id[TOKEN_ID_LENGTH];
+}
+
+static char *token_path(const char *state, const char *id) {
+    return xformat("%s/tokens/%s", state, id);
+}
+
+int token_create(const char *state, struct token *token, char **secret) {
+    AUTO_FREE char *folder = token_folder(state);
+    AUTO_FREE char *bits = random_hex(32);
+    AUTO_FREE char *text = xformat("jd_%s", bits);
+    token->hash = digest_of(text, strlen(text));
+    snprintf(token->id, sizeof token->id, "%.*s", TOKEN_ID_LENGTH, token->hash.hex);
+    AUTO_FREE char *path = token_path(state, token->id);
+    AUTO_FREE char *content =
+        xformat("version = 1\nuser = %s\nuid = %u\nallow-root = %s\ncreated = %s\nsha256 = %s\n", token->user,
+                token->uid, token->allow_root ? "yes" : "no", token->created, token->hash.hex);
+    /* The folder is setgid, which gives each file to the agent's group. */
+    int r = folder_make(folder, 02750);
+    if (r == 0)
+        r = file_write(path, 0640, content);
+    if (r == 0)
+        *secret = TAKE(text);
+    return r;
+}
+
+struct reading {
+    struct token token;
+    unsigned seen;
+};
+
+static bool copy_value(char *field, size_t size, const char *value) {
+    return *value && (size_t)snprintf(field, size, "%s", value) < size;
+}
+
+static const char *read_field(void *context, const char *key, const char *value) {
+    static const char *const keys[] = {"version", "user", "uid", "allow-root", "created", "sha256"};
+    struct reading *reading = context;
+    struct token *token = &reading->token;
+    uint64_t uid = 0;
+    bool good = false;
+    if (streq(key, "version"))
+        good = streq(value, "1");
+    else if (streq(key, "user"))
+        good = copy_value(token->user, sizeof token->user, value);
+    else if (streq(key, "created"))
+        good = copy_value(token->created, sizeof token->created, value);
+    else if (streq(key, "sha256"))
+        good = is_digest(value) && copy_value(token->hash.hex, sizeof token->hash.hex, value);
+    if (streq(key, "uid")) {
+        good = parse_number(value, UINT32_MAX - 1, &uid);
+        token->uid = (uid_t)uid;
+    }
+    if (streq(key, "allow-root")) {
+        good = settings_boolean(value) >= 0;
+        token->allow_root = settings_boolean(value) > 0;
+    }
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (streq(key, keys[i])) {
+            good = good && !(reading->seen & 1U << i);
+            reading->seen |= 1U << i;
+        }
+    return good ? NULL : "bad";
+}
+
+static int require_trusted(const char *path) {
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return -errno;
+    return (status.st_uid == 0 || status.st_uid == geteuid()) && !(status.st_mode & 022) ? 0 : -EPERM;
+}
+
+int token_load(const char *state, const char *id, struct token *token) {
+    AUTO_FREE char *folder = token_folder(state);
+    AUTO_FREE char *path = token_path(state, id);
+    AUTO_FREE char *text = NULL;
+    int r = is_id(id) ? require_trusted(path) : -ENOENT;
+    if (r == 0)
+        r = require_trusted(folder);
+    if (r == 0)
+        r = file_read_text(path, 4096, &text);
+    if (r != 0)
+        return r;
+    struct reading reading = {0};
+    AUTO_FREE char *fault = settings_parse(text, read_field, &reading);
+    if (fault || reading.seen != 0x3f || !after_prefix(reading.token.hash.hex, id))
+        return -EBADMSG;
+    *token = reading.token;
+    memcpy(token->id, id, sizeof token->id);
+    return 0;
+}
+
+int token_verify(const char *state, const char *secret, struct token *token) {
+    struct digest hash = digest_of(secret, strlen(secret));
+    AUTO_FREE char *id = xstrndup(hash.hex, TOKEN_ID_LENGTH);
+    struct token stored;
+    int r = token_load(state, id, &stored);
+    if (r != 0)
+        return r;
+    if (gnutls_memcmp(stored.hash.hex, hash.hex, sizeof hash.hex) != 0)
+        return -ENOENT;
+    *token = stored;
+    return 0;
+}
+
+int token_revoke(const char *state, const char *id) {
+    AUTO_FREE char *path = token_path(state, id);
+    if (!is_id(id))
+        return -ENOENT;
+    if (unlink(path) < 0)
+        return -errno;
+    /* A revoked token must not come back after a power cut. */
+    AUTO_FREE char *name = token_folder(state);
+    AUTO_DIR DIR *folder = opendir(name);
+    return folder && fsync(dirfd(folder)) == 0 ? 0 : -errno;
+}
+
+int token_list(const char *state, struct strv *ids) {
+    AUTO_FREE char *folder = token_folder(state);
+    AUTO_STRV struct strv names = {0};
+    int r = folder_list(folder, &names);
+    STRV_FOREACH(name, names)
+        if (is_id(*name))
+            strv_add(ids, *name);
+    return r == -ENOENT ? 0 : r;
+}

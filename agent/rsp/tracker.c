@@ -1,0 +1,39 @@
+#include "rsp/tracker.h"
+
+#include "base/text.h"
+
+void tracker_from_gdb(struct tracker *tracker, const struct rsp_item *item) {
+    if (item->kind != RSP_PACKET)
+        return;
+    tracker->asked_no_acks = streq(item->body, "QStartNoAckMode");
+    if (rsp_packet(item, "qSupported"))
+        tracker->multiprocess = strstr(item->body, "multiprocess+");
+    if (rsp_packet(item, "QNonStop:"))
+        tracker->non_stop = streq(item->body, "QNonStop:1");
+    if (rsp_packet(item, "vRun;"))
+        tracker->exited = false;
+    if (rsp_packet(item, "vCont;") || (item->body[0] && strchr("cCsS", item->body[0])))
+        tracker->running = true;
+}
+
+/* gdb numbers signals in its own way. These are the ones that differ from Linux's and can end a program. */
+static int linux_signal(int gdb_signal) {
+    return gdb_signal == 10 ? 7 : gdb_signal == 12 ? 31 : gdb_signal == 30 ? 10 : gdb_signal == 31 ? 12 : gdb_signal;
+}
+
+void tracker_from_server(struct tracker *tracker, const struct rsp_item *item) {
+    const char *stop = rsp_notice(item, "Stop:");
+    if (item->kind == RSP_PACKET) {
+        tracker->no_acks |= tracker->asked_no_acks && streq(item->body, "OK");
+        /* Console output and a look-up of a symbol can come while the program runs. */
+        if (!tracker->running || (item->body[0] == 'O' && item->body[1] != 'K') || rsp_packet(item, "qSymbol:"))
+            return;
+        tracker->running = false;
+        stop = item->body;
+    }
+    if (stop && (stop[0] == 'W' || stop[0] == 'X')) {
+        int number = (int)(strtoul(stop + 1, NULL, 16) & 0xff);
+        tracker->exited = true;
+        tracker->exit_code = stop[0] == 'W' ? number : 128 + linux_signal(number);
+    }
+}

@@ -1,0 +1,201 @@
+#include "wire/schema.h"
+
+#include <limits.h>
+
+#include "base/digest.h"
+#include "base/path.h"
+#include "base/text.h"
+
+/* A checker returns null, or what the value must be. */
+typedef const char *(*checker)(json_t *value);
+
+struct field {
+    const char *name;
+    checker check;
+    bool required;
+};
+
+static char *check_object(json_t *object, const struct field *fields) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    if (!json_is_object(object))
+        return xstrdup("The body must be a JSON object");
+    json_object_foreach(object, key, value) {
+        const struct field *field = fields;
+        while (field->name && !streq(field->name, key))
+            field++;
+        if (!field->name)
+            return xformat("Unknown field \"%.100s\"", key);
+        const char *expected = field->check(value);
+        if (expected)
+            return xformat("\"%s\" must be %s", key, expected);
+    }
+    for (; fields->name; fields++)
+        if (fields->required && !json_object_get(object, fields->name))
+            return xformat("\"%s\" is missing", fields->name);
+    return NULL;
+}
+
+static bool is_list_of(json_t *list, const struct field *fields) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        AUTO_FREE char *fault = check_object(json_array_get(list, i), fields);
+        if (fault)
+            return false;
+    }
+    return json_is_array(list) && json_array_size(list) <= MAX_LISTED_FILES;
+}
+
+static const char *text(json_t *value) {
+    return json_is_string(value) && json_string_length(value) <= MAX_ARGUMENT_SIZE ? NULL
+                                                                                   : "a string of at most 100000 bytes";
+}
+
+static const char *absolute_path(json_t *value) {
+    return after_prefix(json_string_value(value), "/") && json_string_length(value) < PATH_MAX ? NULL
+                                                                                               : "an absolute path";
+}
+
+static const char *plain_path(json_t *value) {
+    return json_is_string(value) && json_string_length(value) < 2048 && path_is_plain(json_string_value(value))
+               ? NULL
+               : "a relative path with no empty, . or .. part";
+}
+
+static const char *folder_name(json_t *value) {
+    return is_word(json_string_value(value), "-_") && json_string_length(value) <= 64
+               ? NULL
+               : "up to 64 letters, digits, - and _";
+}
+
+static const char *flag(json_t *value) {
+    return json_is_boolean(value) ? NULL : "true or false";
+}
+
+static const char *size(json_t *value) {
+    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) < 1LL << 48
+               ? NULL
+               : "a size in bytes";
+}
+
+static const char *pid(json_t *value) {
+    return json_integer_value(value) > 0 && json_integer_value(value) <= INT_MAX ? NULL : "a process id";
+}
+
+static const char *sha256(json_t *value) {
+    return is_digest(json_string_value(value)) ? NULL : "64 hex digits";
+}
+
+static const char *release(json_t *value) {
+    const char *end = NULL;
+    return version_parse(json_string_value(value), &end).parts >= 2 && !*end ? NULL
+                                                                             : "a CUDA release, such as \"12.6\"";
+}
+
+static const char *privilege(json_t *value) {
+    const char *name = json_string_value(value);
+    return streq(name, "auto") || streq(name, "user") || streq(name, "root") ? NULL : "\"auto\", \"user\" or \"root\"";
+}
+
+static const char *arguments(json_t *value) {
+    bool good = json_is_array(value) && json_array_size(value) <= MAX_ARGUMENTS;
+    for (size_t i = 0; good && i < json_array_size(value); i++)
+        good = !text(json_array_get(value, i));
+    return good ? NULL : "an array of at most 4096 strings, each of at most 100000 bytes";
+}
+
+static const char *environment(json_t *value) {
+    const char *name = NULL;
+    json_t *item = NULL;
+    bool good = json_is_object(value) && json_object_size(value) <= MAX_ARGUMENTS;
+    json_object_foreach(value, name, item)
+        good = good && *name && !strchr(name, '=') && !text(item);
+    if (json_object_get(value, "TMPDIR"))
+        return "without TMPDIR: the program must share the debugger's, and the session sets it";
+    return good ? NULL : "an object of at most 4096 strings, with no = in a name";
+}
+
+static const char *uploads(json_t *value) {
+    static const struct field fields[] = {
+        {"name", plain_path, true}, {"size", size, true}, {"sha256", sha256, true}, {"executable", flag, false}, {0}};
+    return is_list_of(value, fields) ? NULL : "an array of at most 4096 {\"name\", \"size\", \"sha256\"}";
+}
+
+static const char *libraries(json_t *value) {
+    static const struct field fields[] = {{"path", absolute_path, true}, {"stamp", text, false}, {0}};
+    return is_list_of(value, fields) ? NULL : "an array of at most 4096 {\"path\", \"stamp\"}";
+}
+
+static const struct field *const schemas[JOB_KINDS] = {
+    [JOB_DEBUG] = (const struct field[]){{"program", absolute_path, false},
+                                         {"pid", pid, false},
+                                         {"args", arguments, false},
+                                         {"env", environment, false},
+                                         {"cwd", absolute_path, false},
+                                         {"stdin", absolute_path, false},
+                                         {"privilege", privilege, false},
+                                         {"toolkit", release, false},
+                                         {"sha256", sha256, false},
+                                         {"listen", flag, false},
+                                         {"force", flag, false},
+                                         {"display", flag, false},
+                                         {"interactive", flag, false},
+                                         {0}},
+    [JOB_PROVE] = (const struct field[]){{"privilege", privilege, false}, {"toolkit", release, false}, {0}},
+    [JOB_INSPECT] = (const struct field[]){{"program", absolute_path, true},
+                                           {"env", environment, false},
+                                           {"cwd", absolute_path, false},
+                                           {"toolkit", release, false},
+                                           {"sha256", sha256, false},
+                                           {0}},
+    [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true}, {"files", uploads, true}, {0}},
+    [JOB_STORE] = (const struct field[]){{"folder", folder_name, true},
+                                         {"name", plain_path, true},
+                                         {"size", size, true},
+                                         {"sha256", sha256, true},
+                                         {"executable", flag, false},
+                                         {0}},
+    [JOB_LIBRARIES] = (const struct field[]){{"files", libraries, true}, {"pid", pid, false}, {0}},
+    [JOB_PROCESSES] = (const struct field[]){{"name", text, true}, {0}},
+};
+
+static char *check_session(json_t *request) {
+    static const char *const launch_only[] = {"program", "args", "env", "cwd", "stdin", "display", "interactive"};
+    if (!json_object_get(request, "pid"))
+        return json_object_get(request, "program") ? NULL : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
+    for (size_t i = 0; i < COUNT(launch_only); i++)
+        if (json_object_get(request, launch_only[i]))
+            return xformat("\"%s\" does not go with \"pid\"", launch_only[i]);
+    return NULL;
+}
+
+bool schema_too_deep(const char *data, size_t length) {
+    int depth = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < length && depth <= MAX_DEPTH; i++)
+        if (quoted && data[i] == '\\')
+            i++;
+        else if (data[i] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (data[i] == '[' || data[i] == '{') - (data[i] == ']' || data[i] == '}');
+    return depth > MAX_DEPTH;
+}
+
+json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault) {
+    json_error_t error;
+    if (schema_too_deep(data, length)) {
+        *fault = xformat("The JSON is nested more than %d deep", MAX_DEPTH);
+        return NULL;
+    }
+    AUTO_JSON json_t *request = length ? json_loadb(data, length, JSON_REJECT_DUPLICATES, &error) : json_object();
+    *fault = request ? check_object(request, schemas[kind])
+                     : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
+    if (!*fault && kind == JOB_DEBUG)
+        *fault = check_session(request);
+    return *fault ? NULL : TAKE(request);
+}
+
+enum job_wish schema_wish(const json_t *request) {
+    const char *name = json_get_text(request, "privilege");
+    return streq(name, "root") ? WISH_ROOT : streq(name, "user") ? WISH_USER : WISH_AUTO;
+}

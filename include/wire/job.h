@@ -1,0 +1,25 @@
+/* The first message on a connection to the broker. It holds nothing that names a path, a user or a group. */
+#pragma once
+
+#include <stdint.h>
+
+#include "auth/token.h"
+
+#define JOB_MAGIC "jdjob-1"
+
+/* Debugging and proving need the GPU. The other jobs run as the account alone. */
+enum job_kind { JOB_DEBUG, JOB_PROVE, JOB_INSPECT, JOB_COMPARE, JOB_STORE, JOB_LIBRARIES, JOB_PROCESSES, JOB_KINDS };
+#define JOB_NAMES \
+    { "debug", "prove", "inspect", "compare", "store", "libraries", "processes" }
+
+enum job_wish { WISH_AUTO, WISH_USER, WISH_ROOT, WISH_KINDS };
+#define PRIVILEGE_NAMES \
+    { "user", "groups", "root" }
+
+struct job_request {
+    char magic[8];
+    uint32_t kind;
+    uint32_t wish;
+    uint32_t pid; /* the process to attach to, or 0 */
+    char token[TOKEN_TEXT_SIZE];
+};
