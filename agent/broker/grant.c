@@ -1,0 +1,57 @@
+#include "grant.h"
+
+#include <unistd.h>
+
+#include "rules/access.h"
+
+static char *why_ptrace_takes_root(const char *root, pid_t pid, const struct identity *who) {
+    int yama = yama_scope(root);
+    struct process target = {0};
+    if (who->uid != 0 && yama == 2)
+        return xstrdup("Yama lets only root debug");
+    if (!pid || !process_read(pid, &target))
+        return NULL;
+    const char *obstacle = attach_obstacle(&target, who, yama);
+    identity_free(&target.identity);
+    return xstrdup(obstacle);
+}
+
+struct grant grant_decide(const char *root, const struct job_request *request, const struct token *token,
+                          const struct account *account) {
+    bool privileged = geteuid() == 0;
+    struct grant grant = {.identity = privileged ? identity_with(&account->identity, NULL) : identity_of_self()};
+    if (privileged && request->wish != WISH_USER)
+        grant.ceiling = token->allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
+    if (grant.identity.uid == 0)
+        grant.privilege = PRIVILEGE_ROOT;
+    if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE)
+        return grant;
+
+    struct board_facts board = board_probe(root);
+    struct gpu_facts gpu = gpu_probe(root, &board);
+    AUTO_NEED struct need need = need_for_gpu(&gpu, NODES_ALL, &grant.identity);
+    if (request->wish == WISH_ROOT)
+        grant.why_root = xstrdup("root was asked for");
+    else if (need.level == NEED_ROOT)
+        grant.why_root = xformat("only root can open %s", need.reason->file.path);
+    else
+        grant.why_root = why_ptrace_takes_root(root, (pid_t)request->pid, &grant.identity);
+
+    if (grant.why_root && grant.ceiling == PRIVILEGE_ROOT) {
+        identity_free(&grant.identity);
+        grant.identity = identity_with(&(struct identity){0}, &(gid_list){&(gid_t){0}, 1});
+        grant.privilege = PRIVILEGE_ROOT;
+    } else if (need.level == NEED_GROUPS && grant.ceiling >= PRIVILEGE_GROUPS) {
+        /* By number: in a container the nodes' groups may have no name. */
+        VEC_FOREACH(gid, need.groups)
+            gids_add(&grant.identity.groups, *gid);
+        grant.privilege = PRIVILEGE_GROUPS;
+    }
+    gpu_free(&gpu);
+    board_free(&board);
+    return grant;
+}
+
+bool grant_assume(const struct grant *grant) {
+    return geteuid() != 0 || identity_assume(&grant->identity);
+}

@@ -1,0 +1,96 @@
+/* Does one job for the agent, as the identity that the broker gave it. Standard input is the connection. */
+#include <getopt.h>
+#include <signal.h>
+
+#include "base/log.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "job.h"
+#include "keeper.h"
+#include "launch.h"
+#include "probe/proof.h"
+#include "wire/schema.h"
+
+struct start {
+    struct job job;
+    const char *name, *config;
+    const char *uid; /* for a status, where no broker has compared the token's */
+};
+
+static enum privilege privilege_named(const char *name) {
+    return streq(name, "root") ? PRIVILEGE_ROOT : streq(name, "groups") ? PRIVILEGE_GROUPS : PRIVILEGE_USER;
+}
+
+static bool read_options(int argc, char **argv, struct start *start) {
+    static const struct option known[] = {
+        {"user", required_argument, NULL, 0},    {"root", required_argument, NULL, 0},
+        {"config", required_argument, NULL, 0},  {"why-root", required_argument, NULL, 0},
+        {"uid", required_argument, NULL, 0},     {"privilege", required_argument, NULL, 0},
+        {"ceiling", required_argument, NULL, 0}, {0}};
+    const char *privilege = NULL;
+    const char *ceiling = NULL;
+    const char **slots[] = {&start->job.user, &start->job.root, &start->config, &start->job.why_root,
+                            &start->uid,      &privilege,       &ceiling};
+    for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
+        if (r != 0)
+            return false;
+        *slots[index] = optarg;
+    }
+    start->job.privilege = privilege_named(privilege);
+    start->job.ceiling = privilege_named(ceiling);
+    start->name = argv[optind];
+    return optind + 1 == argc;
+}
+
+static int run(struct start *start) {
+    static const char *const names[] = JOB_NAMES;
+    static int (*const jobs[JOB_KINDS])(struct job *) = {
+        [JOB_DEBUG] = job_debug,        [JOB_PROVE] = job_prove, [JOB_INSPECT] = job_inspect,
+        [JOB_COMPARE] = job_compare,    [JOB_STORE] = job_store, [JOB_LIBRARIES] = job_libraries,
+        [JOB_PROCESSES] = job_processes};
+    struct job *job = &start->job;
+    AUTO_FREE char *fault = config_load(&job->config, start->config);
+    if (fault)
+        return job_refuse("worker-failed", NULL, "The configuration is wrong: %s", fault);
+    uint64_t uid = 0;
+    if (job->user && (!account_for_token(job->root, job->user, &job->account) ||
+                      (parse_number(start->uid, UINT32_MAX, &uid) && uid != job->account.identity.uid)))
+        return job_refuse("unauthorized", NULL, "The token's account, %s, is gone or has a new uid; make a new token",
+                          job->user);
+    if (streq(start->name, "status"))
+        return job_status(job);
+
+    struct frame frame;
+    if (!job_read(job, &frame) || frame.type != FRAME_REQUEST || !job->user)
+        return job_refuse("bad-request", NULL, "The job's request did not come");
+    for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
+        if (streq(start->name, names[kind])) {
+            job->request = schema_read(kind, frame.data, frame.length, &fault);
+            return job->request ? jobs[kind](job) : job_refuse("bad-request", NULL, "%s", fault);
+        }
+    return job_refuse("bad-request", NULL, "There is no such job");
+}
+
+int main(int argc, char **argv) {
+    if (argc >= 4 && streq(argv[1], LAUNCH_COMMAND))
+        return launch_exec(argv[2], argv + 3);
+    if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
+        return trial_main(argv[2]);
+    if (argc == 2 && streq(argv[1], "sweep")) {
+        scratch_sweep();
+        return 0;
+    }
+    struct start start = {0};
+    if (!read_options(argc, argv, &start)) {
+        log_error("this program is started by jetson-debug-agent");
+        return 2;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    start.job.remains = keeper_start();
+    int code = run(&start);
+    json_decref(start.job.request);
+    buffer_free(&start.job.input);
+    account_free(&start.job.account);
+    config_free(&start.job.config);
+    return code;
+}

@@ -1,0 +1,304 @@
+#include "stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "keeper.h"
+
+enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
+
+void stream_open(struct stream *stream, struct job *job) {
+    *stream = (struct stream){.job = job,
+                              .signals = keeper_signals(),
+                              .messages = -1,
+                              .terminal = {-1, -1, ""},
+                              .from_server.has_runs = true};
+}
+
+void stream_close(struct stream *stream) {
+    closep(&stream->signals);
+    closep(&stream->messages);
+    terminal_close(&stream->terminal);
+    rsp_reader_free(&stream->from_gdb);
+    rsp_reader_free(&stream->from_server);
+    buffer_free(&stream->to_agent);
+    buffer_free(&stream->to_server);
+    buffer_free(&stream->last_words);
+    symbols_free(&stream->answers);
+    strv_free(&stream->asked);
+}
+
+static void end(struct stream *stream, const char *reason) {
+    if (!stream->end_reason)
+        stream->end_reason = reason;
+}
+
+/* Sends the buffer to the debugger's side, and frees it. */
+static void send_to_gdb(struct stream *stream, struct buffer *packets) {
+    frame_add(&stream->to_agent, FRAME_DATA, packets->data, packets->length);
+    buffer_free(packets);
+}
+
+void stream_add_output(struct stream *stream, const char *data, size_t length) {
+    if (!length)
+        return;
+    buffer_add(&stream->last_words, data, length);
+    buffer_drop(&stream->last_words, stream->last_words.length - min_size(stream->last_words.length, LAST_WORDS));
+    if (stream->to_agent.length > (size_t)8 * BACKLOG)
+        return;
+    frame_add(&stream->to_agent, FRAME_OUTPUT, data, length);
+    if (stream->relayed) {
+        struct buffer notice = {0};
+        rsp_add_data(&notice, "output", data, length);
+        send_to_gdb(stream, &notice);
+    }
+}
+
+static bool read_terminal(struct stream *stream) {
+    AUTO_BUFFER struct buffer text = {0};
+    if (stream->terminal.master < 0 || buffer_read(&text, stream->terminal.master) <= 0)
+        return false;
+    stream_add_output(stream, text.data, text.length);
+    return true;
+}
+
+static bool read_messages(struct stream *stream) {
+    static const char *const chatter[] = {"Remote debugging using stdio\n", "stdin/stdout redirected\n"};
+    AUTO_BUFFER struct buffer text = {0};
+    ssize_t count = stream->messages < 0 ? 0 : buffer_read(&text, stream->messages);
+    if (count <= 0 && count != -EAGAIN)
+        closep(&stream->messages);
+    for (size_t i = 0; count > 0 && i < COUNT(chatter); i++) {
+        char *line = memmem(text.data, text.length, chatter[i], strlen(chatter[i]));
+        if (line) {
+            text.length -= strlen(chatter[i]);
+            memmove(line, line + strlen(chatter[i]), text.length - (size_t)(line - text.data));
+        }
+    }
+    stream_add_output(stream, text.data, text.length);
+    return count > 0;
+}
+
+/* Bounded, because another process of the session may print without end. */
+static void drain_output(struct stream *stream) {
+    for (int i = 0; i < 32 && read_terminal(stream); i++)
+        continue;
+    for (int i = 0; i < 4 && read_messages(stream); i++)
+        continue;
+}
+
+static void take_notice(struct stream *stream, const char *notice) {
+    const char *table = after_prefix(notice, "symbols:");
+    const char *input = after_prefix(notice, "input:");
+    AUTO_BUFFER struct buffer line = {0};
+    if (streq(notice, "hello")) {
+        stream->relayed = true;
+    } else if (table) {
+        symbols_free(&stream->answers);
+        strv_free(&stream->asked);
+        symbols_parse(&stream->answers, table);
+        stream->in_round = true;
+    } else if (input && stream->terminal.master >= 0 && hex_decode(&line, input, strlen(input))) {
+        terminal_type(&stream->terminal, &line);
+    }
+}
+
+static void take_from_gdb(struct stream *stream) {
+    struct remains *remains = stream->job->remains;
+    struct rsp_item item;
+    while (stream->server == SERVER_ANSWERS && rsp_take(&stream->from_gdb, &item)) {
+        if (rsp_notice(&item, RSP_OURS)) {
+            take_notice(stream, rsp_notice(&item, RSP_OURS));
+        } else if (item.kind == RSP_INTERRUPT && remains->target) {
+            /* The server would interrupt the target's whole process group, and so kill the others in it. */
+            if (remains->tracker.running)
+                kill(remains->target, SIGINT);
+        } else if (!remains_note(remains, &item)) {
+            struct buffer refusal = {0};
+            buffer_add_text(&refusal, remains->tracker.no_acks ? "" : "+");
+            rsp_add_packet(&refusal, "E01");
+            send_to_gdb(stream, &refusal);
+        } else {
+            tracker_from_gdb(&remains->tracker, &item);
+            buffer_add(&stream->to_server, item.raw, item.raw_length);
+            stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
+        }
+    }
+}
+
+/* Answers the server from the table that the relay sent, where that has the very name. */
+static bool answer_symbol(struct stream *stream, const struct rsp_item *item) {
+    const char *name = rsp_packet(item, "qSymbol:");
+    if (name && symbols_is_name(name) && stream->asked.count < MAX_SYMBOLS)
+        strv_add_unique(&stream->asked, name);
+    const char *address = name ? symbols_get(&stream->answers, name) : NULL;
+    if (address)
+        rsp_add_packet(&stream->to_server, "qSymbol:%s:%s", address, name);
+    if (!name) {
+        AUTO_FREE char *names = strv_join(&stream->asked, ",");
+        struct buffer notice = {0};
+        rsp_add_notice(&notice, RSP_OURS "asked:%s", names);
+        send_to_gdb(stream, &notice);
+        stream->in_round = false;
+    }
+    return address != NULL;
+}
+
+static void read_server(struct stream *stream) {
+    struct remains *remains = stream->job->remains;
+    struct rsp_item item;
+    if (buffer_read(&stream->from_server.in, remains->our_end) <= 0)
+        end(stream, "server-exited");
+    while (rsp_take(&stream->from_server, &item)) {
+        if (item.kind == RSP_NOISE) {
+            stream_add_output(stream, item.raw, item.raw_length);
+        } else if (stream->server == SERVER_STARTING) {
+            if (item.kind == RSP_PACKET) {
+                buffer_add_char(&stream->to_server, '+');
+                stream->server = SERVER_ANSWERS;
+            }
+        } else if (!(stream->in_round && item.kind == RSP_PACKET && answer_symbol(stream, &item))) {
+            /* What the program printed before it stopped goes first. */
+            if (remains->tracker.running)
+                drain_output(stream);
+            tracker_from_server(&remains->tracker, &item);
+            frame_add(&stream->to_agent, FRAME_DATA, item.raw, item.raw_length);
+        }
+    }
+}
+
+static void take_from_agent(struct stream *stream) {
+    struct frame frame;
+    int r = 0;
+    while ((r = frame_take(&stream->job->input, &frame)) > 0)
+        if (frame.type == FRAME_CONNECT)
+            stream->connected = true;
+        else if (frame.type == FRAME_DATA)
+            buffer_add(&stream->from_gdb.in, frame.data, frame.length);
+    if (r < 0)
+        end(stream, "stopped");
+}
+
+static void take_signals(struct stream *stream) {
+    if (keeper_told_to_end(stream->signals))
+        end(stream, "stopped");
+    for (pid_t pid = 0; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+        if (pid == stream->job->remains->server) {
+            /* Its last packet may still wait in the socket. */
+            if (wait_for(stream->job->remains->our_end, POLLIN, 0) == 0)
+                read_server(stream);
+            end(stream, "server-exited");
+        }
+}
+
+/* Typed lines belong to gdb, unless the program is waiting for one. Returns when to look again. */
+static int64_t look_for_reader(struct stream *stream) {
+    const struct remains *remains = stream->job->remains;
+    if (!stream->relayed || !remains->tracker.running || !json_get_flag(stream->job->request, "interactive"))
+        return NO_DEADLINE;
+    if (now_ms() >= stream->next_look_for_reader) {
+        stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
+        if (stream->to_agent.length < BACKLOG && terminal_has_reader(remains->server)) {
+            struct buffer notice = {0};
+            rsp_add_notice(&notice, RSP_OURS "reading");
+            send_to_gdb(stream, &notice);
+        }
+    }
+    return stream->next_look_for_reader;
+}
+
+static short events(bool readable, const struct buffer *pending) {
+    return (short)((readable ? POLLIN : 0) | (pending && pending->length ? POLLOUT : 0));
+}
+
+bool stream_turn(struct stream *stream, int64_t deadline) {
+    int server = stream->job->remains->our_end;
+    take_from_agent(stream);
+    take_from_gdb(stream);
+    int64_t wake = look_for_reader(stream);
+    if (buffer_send(&stream->to_server, server) < 0)
+        end(stream, "server-exited");
+    if (buffer_send(&stream->to_agent, AGENT_FD) < 0)
+        end(stream, "stopped");
+    if (stream->end_reason)
+        return false;
+
+    /* Through the relay the output is the user's terminal, which loses nothing. Otherwise it never blocks. */
+    bool room = stream->to_agent.length < BACKLOG;
+    bool takes_input = stream->to_server.length < BACKLOG && stream->from_gdb.in.length < (size_t)2 * RSP_LIMIT;
+    struct pollfd fds[] = {{stream->signals, POLLIN, 0},
+                           {AGENT_FD, events(takes_input, &stream->to_agent), 0},
+                           {server, events(stream->to_agent.length < (size_t)16 * BACKLOG, &stream->to_server), 0},
+                           {stream->terminal.master, events(room || !stream->relayed, NULL), 0},
+                           {stream->messages, events(room || !stream->relayed, NULL), 0}};
+    poll(fds, COUNT(fds), poll_timeout(wake < deadline ? wake : deadline));
+    if (fds[4].revents)
+        read_messages(stream);
+    if (fds[3].revents)
+        read_terminal(stream);
+    if (fds[2].revents & ~POLLOUT)
+        read_server(stream);
+    if (fds[1].revents & ~POLLOUT && buffer_read(&stream->job->input, AGENT_FD) <= 0)
+        end(stream, "stopped");
+    if (fds[0].revents)
+        take_signals(stream);
+    take_from_agent(stream);
+    return !stream->end_reason;
+}
+
+char *stream_start_server(struct stream *stream, char *const *argv, char *const *environment, const char *folder,
+                          pid_t target) {
+    struct remains *remains = stream->job->remains;
+    int messages[2];
+    if (pipe2(messages, O_CLOEXEC) < 0)
+        return xstrdup(strerror(errno));
+    stream->messages = messages[0];
+    set_nonblocking(stream->messages);
+    pid_t pid = spawn(&(struct spawn){.argv = argv,
+                                      .env = environment,
+                                      .cwd = folder,
+                                      .fds = {remains->server_end, remains->server_end, messages[1], -1},
+                                      .own_session = true,
+                                      .block_sigterm = true});
+    close(messages[1]);
+    close(remains->server_end);
+    if (pid < 0)
+        return xstrdup(strerror(-pid));
+    remains->server = pid;
+    remains->target = target;
+
+    /* A packet that changes nothing. The server answers it once it holds the program. */
+    stream->server = SERVER_STARTING;
+    rsp_add_packet(&stream->to_server, "vMustReplyEmpty");
+    int64_t deadline = now_ms() + START_TIMEOUT_MS;
+    while (stream->server == SERVER_STARTING && now_ms() < deadline && stream_turn(stream, deadline))
+        continue;
+    if (stream->server == SERVER_ANSWERS)
+        return NULL;
+    drain_output(stream);
+    AUTO_STRV struct strv lines = {0};
+    if (!stream->end_reason)
+        strv_add(&lines, "it did not answer in time");
+    strv_split(&lines, buffer_text(&stream->last_words), "\r\n");
+    end(stream, "server-exited");
+    return lines.count ? strv_join(&lines, "; ") : xstrdup("it exited without a word");
+}
+
+void stream_finish(struct stream *stream) {
+    struct remains *remains = stream->job->remains;
+    /* Half a packet would swallow the first of those that detach. */
+    buffer_send(&stream->to_server, remains->our_end);
+    remains_clear(remains);
+    drain_output(stream);
+    bool exited = remains->tracker.exited;
+    const char *reason = exited && streq(stream->end_reason, "server-exited") ? "program-exited" : stream->end_reason;
+    if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
+        job_send(FRAME_END, json_pack("{ssso}", "reason", reason, "exit_code",
+                                      exited ? json_integer(remains->tracker.exit_code) : json_null()));
+}
