@@ -1,0 +1,125 @@
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "commands.h"
+#include "probe/proof.h"
+
+#define LAUNCH_OPTIONS "board remote send directory env cwd stdin display privilege toolkit force no-relay "
+enum { MANY = 1 << 20 };
+
+static const struct command {
+    const char *name, *operands;
+    size_t least, most;
+    const char *options;
+    int (*run)(const struct options *options);
+    const char *summary, *examples;
+} commands[] = {
+    {"check", "", 0, 0, "user root config prove verbose json", command_check,
+     "Will cuda-gdb work on this board, and if not, what cures it?",
+     "check\ncheck --user www-data --json\ncheck --prove"},
+    {"inspect", "PROGRAM", 1, 1, "root config board remote send toolkit verbose json", command_inspect,
+     "Can this program run and be debugged on the board?", "inspect ./app\ninspect --board orin build/app"},
+    {"explain", "[FILE]", 0, 1, "root config board user json", command_explain,
+     "Name the cause of an error message, or of a whole log.",
+     "explain cuda-gdb.log\nexplain --board orin < pasted.txt"},
+    {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
+     "fix\nfix --user robot --dry-run"},
+    {"token", "create USER | list | revoke ID", 1, 2, "allow-root state-dir root json", command_token,
+     "Manage who may start sessions (as root). A token is a shell as its account.",
+     "token create nvidia\ntoken list\ntoken revoke 3f9a0c51d2e7"},
+    {"pair", "USER@HOST | HOST --from FILE", 1, 1, "name from ssh-arg allow-root", command_pair,
+     "Get a token from a board over ssh, once, and remember it.",
+     "pair nvidia@192.168.55.1 --name orin\npair 192.168.55.1 --from token.json"},
+    {"boards", "", 0, 0, "json", command_boards, "List the paired boards.", "boards"},
+    {"unpair", "BOARD", 1, 1, "", command_unpair, "Forget a board.", "unpair orin"},
+    {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board prove gdb verbose json", command_status,
+     "Ask boards whether a session will work. They need not be paired.",
+     "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
+    {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "gdb gdb-arg software-preemption break-on-launch", command_run,
+     "Send a build to the board, and debug it there with cuda-gdb.",
+     "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun --gdb-arg=-ex "
+     "--gdb-arg='break main' --gdb-arg=-ex --gdb-arg=continue ./app"},
+    {"attach", "PID | NAME", 1, 1,
+     "board privilege toolkit force no-relay gdb gdb-arg software-preemption break-on-launch", command_attach,
+     "Debug a process that runs on the board. It runs on afterwards.",
+     "attach 4211\nattach --board orin camera-daemon"},
+    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS, command_pipe,
+     "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
+    {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY, LAUNCH_OPTIONS "gdb software-preemption break-on-launch",
+     command_ide, "Print a launch.json for VS Code, or a gdb script for other IDEs.",
+     "ide vscode build/app > .vscode/launch.json\nide gdbinit build/app > app.gdb"},
+    {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions"},
+    {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
+    {"cache", "path | clear", 1, 1, "board", command_cache, "Show or empty the copy of a board's libraries.",
+     "cache path\ncache clear"},
+};
+
+static void print_overview(FILE *to) {
+    fputs("Usage: jetson-debug COMMAND [OPTIONS]\nMakes cuda-gdb work on NVIDIA Jetson boards.\n\n", to);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n'jetson-debug COMMAND --help' has the options and examples; --version the release.\n", to);
+}
+
+static void print_help(const struct command *command) {
+    AUTO_STRV struct strv examples = {0};
+    strv_split(&examples, command->examples, "\n");
+    printf("Usage: jetson-debug %s [OPTIONS] %s\n%s\n\n", command->name, command->operands, command->summary);
+    options_describe(command->options);
+    puts("\nExamples:");
+    STRV_FOREACH(example, examples)
+        printf("  jetson-debug %s\n", *example);
+}
+
+static int dispatch(const struct command *command, struct strv *arguments) {
+    CLEANUP(options_free) struct options options = {0};
+    if (options_parse(&options, (int)arguments->count, arguments->items, command->options) < 0)
+        return -1;
+    if (options.help) {
+        print_help(command);
+        return 0;
+    }
+    if (options.operands.count < command->least || options.operands.count > command->most)
+        return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
+    if (options.root && options.board)
+        return fail("give --root or --board, not both");
+    if (options.directory && chdir(options.directory) < 0)
+        return fail("--directory %s: %s", options.directory, strerror(errno));
+    return command->run(&options);
+}
+
+static int run(int argc, char **argv) {
+    if (argc < 2 || streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help")) {
+        print_overview(argc < 2 ? stderr : stdout);
+        return argc < 2 ? -1 : 0;
+    }
+    if (streq(argv[1], "--version"))
+        return puts("jetson-debug " PROJECT_VERSION) < 0;
+    if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
+        return trial_main(argv[2]);
+
+    /* `ide` writes awkward arguments in this form, which no shell, gdb or editor will tamper with. */
+    bool encoded = streq(argv[1], "--encoded") && argc > 2;
+    AUTO_STRV struct strv arguments = {0};
+    for (int i = 1 + encoded; i < argc; i++) {
+        char *argument = !encoded ? xstrdup(argv[i]) : streq(argv[i], "%") ? xstrdup("") : percent_decode(argv[i]);
+        if (!argument)
+            return fail("'%s' is not percent-encoded", argv[i]);
+        strv_take(&arguments, argument);
+    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (streq(commands[i].name, argv[1 + encoded]))
+            return dispatch(&commands[i], &arguments);
+    return fail("there is no command '%s'. See 'jetson-debug --help'", argv[1 + encoded]);
+}
+
+int main(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN);
+    int code = run(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+        code = fail("cannot write the output: %s", strerror(errno));
+    return code < 0 ? EXIT_TROUBLE : code;
+}

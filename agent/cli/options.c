@@ -1,0 +1,105 @@
+#include "options.h"
+
+#include <getopt.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+enum shape { FLAG, VALUE, LIST };
+#define AT(field) offsetof(struct options, field)
+
+static const struct known_option {
+    const char *name, *value;
+    enum shape shape;
+    size_t offset;
+    const char *help;
+} known[] = {
+    {"board", "BOARD", VALUE, AT(board), "the paired board; not needed when there is only one"},
+    {"user", "NAME", VALUE, AT(user), "judge for this account"},
+    {"root", "DIR", VALUE, AT(root), "judge this tree in place of /; nothing in it is run"},
+    {"config", "FILE", VALUE, AT(config), "read this in place of " CONFIG_FILE},
+    {"state-dir", "DIR", VALUE, AT(state_dir), "for an agent that was started with the same option"},
+    {"prove", NULL, FLAG, AT(prove), "try it for real: run a kernel, and stop inside it"},
+    {"dry-run", NULL, FLAG, AT(dry_run), "show the changes, and make none"},
+    {"yes", NULL, FLAG, AT(yes), "do not ask"},
+    {"name", "BOARD", VALUE, AT(name), "what to call the board; by default, its host"},
+    {"from", "FILE", VALUE, AT(from), "take the JSON of 'token create --json'; - is standard input"},
+    {"ssh-arg", "ARG", LIST, AT(ssh_args), "pass this to ssh; may be repeated"},
+    {"allow-root", NULL, FLAG, AT(allow_root), "let sessions run as root where nothing less works"},
+    {"remote", NULL, FLAG, AT(remote), "PROGRAM is a path on the board"},
+    {"send", "PATH", LIST, AT(send), "also send this library, file or folder; may be repeated"},
+    {"directory", "DIR", VALUE, AT(directory), "take the host's paths from this folder"},
+    {"env", "NAME=VALUE", LIST, AT(env), "a variable for the program; NAME alone passes the host's"},
+    {"cwd", "DIR", VALUE, AT(cwd), "the program's folder on the board; by default, where it was sent"},
+    {"stdin", "FILE", VALUE, AT(input), "a file of the host as standard input; - is ours"},
+    {"display", NULL, FLAG, AT(display), "let the program use the board's desktop"},
+    {"privilege", "LEVEL", VALUE, AT(privilege), "auto (the least that works), user or root"},
+    {"toolkit", "X.Y", VALUE, AT(toolkit), "use this CUDA release of the board's"},
+    {"force", NULL, FLAG, AT(force), "start even though a check fails"},
+    {"gdb", "PATH", VALUE, AT(gdb), "the host's cuda-gdb; by default, the one that matches the board"},
+    {"gdb-arg", "ARG", LIST, AT(gdb_args), "pass this to cuda-gdb, after our own set-up; may be repeated"},
+    {"software-preemption", NULL, FLAG, AT(software_preemption), "for a TX1 or Nano with a display watchdog; slow"},
+    {"break-on-launch", NULL, FLAG, AT(break_on_launch), "stop at the start of each kernel"},
+    {"no-relay", NULL, FLAG, AT(no_relay), "pass every packet on as it is, and use no sysroot; slow"},
+    {"verbose", NULL, FLAG, AT(verbose), "show every check with its evidence"},
+    {"json", NULL, FLAG, AT(json), "print JSON"},
+    {"help", NULL, FLAG, AT(help), "show this"},
+};
+
+static bool is_allowed(const struct known_option *option, const char *allowed) {
+    AUTO_STRV struct strv names = {0};
+    strv_split(&names, allowed, " ");
+    return streq(option->name, "help") || strv_find(&names, option->name) >= 0;
+}
+
+static void store(struct options *options, const struct known_option *option, const char *value) {
+    void *field = (char *)options + option->offset;
+    if (option->shape == FLAG)
+        *(bool *)field = true;
+    else if (option->shape == VALUE)
+        *(const char **)field = value;
+    else
+        strv_add(field, value);
+}
+
+int options_parse(struct options *options, int argc, char **argv, const char *allowed) {
+    enum { FIRST = 256 };
+    struct option table[COUNT(known) + 1] = {{0}};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(known); i++)
+        if (is_allowed(&known[i], allowed))
+            table[count++] = (struct option){known[i].name, known[i].shape == FLAG ? no_argument : required_argument,
+                                             NULL, FIRST + (int)i};
+    opterr = 0;
+    for (int letter = 0; (letter = getopt_long(argc, argv, "-:h", table, NULL)) != -1;) {
+        if (letter == 1)
+            strv_add(&options->operands, optarg);
+        else if (letter == 'h')
+            options->help = true;
+        else if (letter >= FIRST)
+            store(options, &known[letter - FIRST], optarg);
+        else if (letter == ':')
+            return fail("%s needs a value", argv[optind - 1]);
+        else if (optopt && optopt < FIRST)
+            return fail("%s has no option -%c. A program's own options go after --", argv[0], optopt);
+        else
+            return fail("%s does not take %s. See 'jetson-debug %s --help'", argv[0], argv[optind - 1], argv[0]);
+    }
+    strv_extend(&options->operands, argv + optind);
+    return 0;
+}
+
+void options_free(struct options *options) {
+    strv_free(&options->operands);
+    for (size_t i = 0; i < COUNT(known); i++)
+        if (known[i].shape == LIST)
+            strv_free((void *)((char *)options + known[i].offset));
+}
+
+void options_describe(const char *allowed) {
+    for (const struct known_option *option = known; option < known + COUNT(known); option++) {
+        AUTO_FREE char *form = xformat("--%s %s", option->name, option->value ? option->value : "");
+        if (is_allowed(option, allowed))
+            printf("  %-23s%s\n", form, option->help);
+    }
+}
