@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define CONTAINER_MAGIC 0xba55ed50U
-enum { CONTAINER_HEADER = 16, ENTRY_HEADER = 48, MAX_IMAGES = 1 << 18, CUBIN_PEEK = 4096 };
+enum { CONTAINER_HEADER = 16, ENTRY_HEADER = 48, MAX_IMAGES = 1 << 18, MAX_SM = 9999, CUBIN_PEEK = 4096 };
 enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { FLAG_DEBUG = 0x2, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_EXACT = 0x100000, FLAG_FAMILY = 0x200000 };
 
@@ -35,7 +35,7 @@ static size_t read_entry(const unsigned char *at, size_t left, struct entry *ent
     uint64_t name = little(at + 32, 4);
     uint64_t name_length = little(at + 36, 4);
     uint64_t sm = little(at + 28, 4);
-    if (header < ENTRY_HEADER || header > left || payload > left - header || name + name_length > header || sm > 9999)
+    if (header < ENTRY_HEADER || header > left || payload > left - header || name + name_length > header || sm > MAX_SM)
         return 0;
     *entry = (struct entry){.kind = (unsigned)little(at, 2),
                             .flags = little(at + 40, 8),
@@ -119,7 +119,8 @@ static void read_container(struct device_code *code, const unsigned char *at, si
         code->units++;
 }
 
-void fatbin_read(struct device_code *code, const unsigned char *data, size_t length, bool may_have_stub) {
+/* Where there may be a stub, the linker has put an empty cubin first, for an architecture of its own choice. */
+static void read_section(struct device_code *code, const unsigned char *data, size_t length, bool may_have_stub) {
     for (size_t at = 0, padding = 0; at < length && !code->garbled;) {
         if (data[at] == 0 && at > 0 && padding++ < 4096) {
             at++;
@@ -137,4 +138,35 @@ void fatbin_read(struct device_code *code, const unsigned char *data, size_t len
         at += CONTAINER_HEADER + size;
         padding = 0;
     }
+}
+
+/* Adds the relocatable units that the linked code was made from. The linker also leaves NVIDIA's device runtime in that
+ * section; it shows by having cubins for GPUs that the program was not linked for. */
+static void add_linked_from(struct device_code *code, const struct device_code *relocatable,
+                            const struct device_code *linked) {
+    bool linked_for[MAX_SM + 1] = {false};
+    AUTO_FREE bool *foreign = xzalloc(relocatable->units + 1);
+    VEC_FOREACH(image, linked->images)
+        linked_for[image->sm] |= !image->ptx;
+    VEC_FOREACH(image, relocatable->images)
+        foreign[image->unit] |= !image->ptx && !linked_for[image->sm];
+    /* The driver can link them anew for another GPU, so they and the first linked container are one unit. */
+    VEC_FOREACH(image, relocatable->images)
+        if (!foreign[image->unit]) {
+            *VEC_ADD(code->images) = *image;
+            code->images.items[code->images.count - 1].unit = 0;
+        }
+}
+
+void fatbin_read(struct device_code *code, const unsigned char *linked, size_t linked_length,
+                 const unsigned char *relocatable, size_t relocatable_length) {
+    struct device_code inputs = {0};
+    struct device_code outputs = {0};
+    read_section(&inputs, relocatable, relocatable_length, false);
+    read_section(&outputs, linked, relocatable_length ? linked_length : 0, false);
+    add_linked_from(code, &inputs, &outputs);
+    read_section(code, linked, linked_length, !code->images.count);
+    code->garbled |= inputs.garbled;
+    free(inputs.images.items);
+    free(outputs.images.items);
 }

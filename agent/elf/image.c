@@ -138,10 +138,9 @@ static bool read_sections(const struct reader *reader, bool with_device_code) {
         if (streq(name, "__nv_relfatbin"))
             relocatable = header;
     }
-    if (with_device_code) {
-        fatbin_read(&image->device, reader->bytes + linked.sh_offset, linked.sh_size, !relocatable.sh_size);
-        fatbin_read(&image->device, reader->bytes + relocatable.sh_offset, relocatable.sh_size, false);
-    }
+    if (with_device_code)
+        fatbin_read(&image->device, reader->bytes + linked.sh_offset, linked.sh_size,
+                    reader->bytes + relocatable.sh_offset, relocatable.sh_size);
     return true;
 }
 

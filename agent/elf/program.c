@@ -142,8 +142,7 @@ struct program_facts program_probe(const struct program_query *query) {
                             .loaded = loaded};
     add_file(&search, NULL, query->path, NULL);
     const struct image *image = program_image(&program);
-    if (image->state == IMAGE_SOUND && image->wide &&
-        (!program.board_machine || image->machine == program.board_machine))
+    if (image->state == IMAGE_SOUND && image->wide)
         load_all(&search);
     loader_close(&search.loader);
 

@@ -20,6 +20,6 @@ struct device_code {
     bool garbled;
 };
 
-/* Adds a section's images. `may_have_stub` is for .nv_fatbin in a file without relocatable device code: there the
- * linker puts an empty cubin first, for an architecture of its own choice. */
-void fatbin_read(struct device_code *code, const unsigned char *data, size_t length, bool may_have_stub);
+/* Reads .nv_fatbin and __nv_relfatbin. Either may be empty. */
+void fatbin_read(struct device_code *code, const unsigned char *linked, size_t linked_length,
+                 const unsigned char *relocatable, size_t relocatable_length);
