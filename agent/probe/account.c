@@ -138,6 +138,7 @@ char *group_name(const char *root, gid_t gid) {
     return group ? xstrdup(group->gr_name) : NULL;
 }
 
-bool group_exists(const char *root, const char *name) {
-    return find_group(root, name, 0) != NULL;
+gid_t group_id(const char *root, const char *name) {
+    const struct group *group = find_group(root, name, 0);
+    return group ? group->gr_gid : NO_GROUP;
 }

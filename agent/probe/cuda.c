@@ -1,5 +1,6 @@
 #include "probe/cuda.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/file.h"
@@ -30,7 +31,10 @@ static struct version release_of(const char *text) {
 }
 
 bool toolkit_read_version(struct toolkit *toolkit, const char *text) {
-    AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+    AUTO_FREE char *lower = xstrdup(text);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    AUTO_JSON json_t *json = json_loads(lower, 0, NULL);
     struct version version = release_of(json_get_text(json_object_get(json, "cuda"), "version"));
     if (json) {
         toolkit->server.release = release_of(json_get_text(json_object_get(json, "cuda_gdb"), "version"));

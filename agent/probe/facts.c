@@ -54,11 +54,15 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
                                     .toolkit = query->toolkit,
                                     .execute = query->execute},
                &facts->board, &facts->cuda);
+    if (facts->cuda.libcuda)
+        facts->libcuda_file = permissions_probe(root, facts->cuda.libcuda);
+    if (facts->cuda.server)
+        facts->server_file = permissions_probe(root, facts->cuda.server->path);
     facts->system = system_probe(root, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
 
     learn_names(root, facts, &facts->system.debugger_folder);
-    facts->has_debug_group = group_exists(root, "debug");
-    facts->has_video_group = group_exists(root, "video");
+    facts->debug_group = group_id(root, "debug");
+    facts->video_group = group_id(root, "video");
     return facts;
 }
 
@@ -69,6 +73,8 @@ void facts_free(struct facts *facts) {
     board_free(&facts->board);
     gpu_free(&facts->gpu);
     cuda_free(&facts->cuda);
+    permissions_free(&facts->libcuda_file);
+    permissions_free(&facts->server_file);
     system_free(&facts->system);
     VEC_FOREACH(entry, facts->names)
         free(entry->name);

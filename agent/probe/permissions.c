@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "probe/tree.h"
 
 static void add_rule(struct inode_facts *inode, acl_entry_t entry) {
@@ -26,6 +27,9 @@ static void add_rule(struct inode_facts *inode, acl_entry_t entry) {
 
 static void add_step(void *context, const char *path, const char *real, const struct stat *status) {
     struct path_facts *facts = context;
+    /* The folder that stands for "/" often has the mode that mktemp gave it, which says nothing of the board. */
+    if (streq(path, "/") && !streq(real, "/"))
+        return;
     struct inode_facts *inode = VEC_ADD(facts->steps);
     *inode = (struct inode_facts){
         .path = xstrdup(path), .uid = status->st_uid, .gid = status->st_gid, .mode = status->st_mode};

@@ -61,11 +61,20 @@ static json_t *cause_json(const struct cause *cause, const json_t *report) {
         json_is_object(fix) ? json_incref(fix) : json_pack("{sss[]}", "advice", cause->check->cure, "commands"));
 }
 
+/* How often a sign came other than as part of a longer one, which tells more. */
+static uint64_t own_count(const struct sign_scanner *scanner, size_t index) {
+    uint64_t count = scanner->counts[index];
+    for (size_t i = 0; signs[i].text; i++)
+        if (i != index && !signs[i].harmless && strstr(signs[i].text, signs[index].text))
+            count -= min_size(count, scanner->counts[i]);
+    return count;
+}
+
 json_t *explanation_make(const struct sign_scanner *scanner, const json_t *report) {
     cause_list causes = {0};
     json_t *harmless = json_array();
     for (size_t i = 0; signs[i].text; i++) {
-        if (!scanner->counts[i] || scanner->counts[i] < signs[i].at_least)
+        if (!own_count(scanner, i) || scanner->counts[i] < signs[i].at_least)
             continue;
         add_suspects(&causes, &signs[i], report);
         if (signs[i].harmless)

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "rules/rules.h"
@@ -23,6 +25,8 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
         advise_driver(facts, finding, "nvidia-l4t-cuda", "tegra-libraries-cuda");
         return;
     }
+    if (fail_if_closed(facts, &facts->libcuda_file, R_OK, "cuda.driver", findings))
+        return;
     if (cuda->libcuda_state == LIBCUDA_GARBLED || cuda->libcuda_state == LIBCUDA_NOT_ELF) {
         finding =
             findings_add(findings, "cuda.driver", cuda->libcuda_state == LIBCUDA_GARBLED ? STATE_UNKNOWN : STATE_WARN,

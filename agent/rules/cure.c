@@ -58,7 +58,8 @@ static void open_to_group(const struct facts *facts, enum node_set kind, struct 
     /* An image without apt has a fixed set of accounts, so there the user's own group gets the nodes. */
     bool own_group = !facts->board.apt && facts->subject.user && who->gid != 0;
     AUTO_FREE char *group = own_group ? xformat("%u", who->gid) : xstrdup(debug ? "debug" : "video");
-    if (!own_group && !(debug ? facts->has_debug_group : facts->has_video_group)) {
+    gid_t gid = own_group ? who->gid : debug ? facts->debug_group : facts->video_group;
+    if (gid == NO_GROUP) {
         strv_format(&cure->changes, "Create group %s", group);
         add_step(cure, xformat("sudo groupadd --system %s", group), xformat("sudo groupdel %s", group));
     }
@@ -87,7 +88,8 @@ static void open_to_group(const struct facts *facts, enum node_set kind, struct 
                     pattern, group, file),
             xformat("sudo rm %s", file));
     }
-    if (!own_group)
+    /* Undoing must not take away a membership that was there before. */
+    if (!gids_contain(&who->groups, gid))
         join_group(facts, group, cure);
 }
 

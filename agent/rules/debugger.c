@@ -19,6 +19,8 @@ static void check_server(const struct facts *facts, struct findings *findings) {
             advise_install(facts, finding, package, "cuda-gdb");
         return;
     }
+    if (server->state != SERVER_BROKEN && fail_if_closed(facts, &facts->server_file, X_OK, "debugger.server", findings))
+        return;
     if (server->state == SERVER_BROKEN) {
         finding =
             findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", server->failure);

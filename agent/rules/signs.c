@@ -17,7 +17,7 @@ const struct sign signs[] = {
     {.text = "CUDBG_ERROR_COMMUNICATION_FAILURE", .suspects = {"debugger.tmpdir"}},
     {.text = "Error creating temporary directory", .suspects = {"debugger.tmpdir"}},
     {.text = "cuda-gdb.lock", .suspects = {"debugger.tmpdir"}},
-    {.text = "CUDBG_ERROR_ATTACH_NOT_POSSIBLE", .suspects = {"host.software-preemption", "display.watchdog"}},
+    {.text = "CUDBG_ERROR_ATTACH_NOT_POSSIBLE", .suspects = {"host.software-preemption"}},
     {.text = "NvRmMemInitNvmap failed", .suspects = {"gpu.access", "user.stale-login", "gpu.driver"}},
     {.text = "error type 196626", .suspects = {"gpu.access", "user.stale-login", "gpu.driver"}},
     {.text = "no CUDA-capable device", .suspects = {"gpu.access", "gpu.driver", "user.stale-login"}},

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
+#include "rules/access.h"
 
 char *subject_phrase(const struct facts *facts) {
     if (facts->subject.process)
@@ -23,6 +25,21 @@ char *inode_phrase(const struct facts *facts, const struct inode_facts *inode) {
                       rule->permissions & W_OK ? 'w' : '-', rule->permissions & X_OK ? 'x' : '-');
     }
     return xstrdup(text.data);
+}
+
+bool fail_if_closed(const struct facts *facts, const struct path_facts *file, unsigned wanted, const char *id,
+                    struct findings *findings) {
+    const struct inode_facts *obstacle = access_obstacle(file, &facts->subject.identity, wanted);
+    if (!obstacle)
+        return false;
+    AUTO_FREE char *who = subject_phrase(facts);
+    AUTO_FREE char *path = shell_quote(obstacle->path);
+    struct finding *finding = findings_add(findings, id, STATE_FAIL, "%s may not use %s", who, file->path);
+    finding->symptom = "Permission denied";
+    strv_take(&finding->evidence, inode_phrase(facts, obstacle));
+    finding_advise(finding, "Open it to all users.");
+    strv_format(&finding->commands, "sudo chmod a+rX %s", path);
+    return true;
 }
 
 void advise_install(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {

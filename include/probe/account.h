@@ -37,4 +37,5 @@ void account_free(struct account *account);
 
 /* Null when the id has no name. */
 char *group_name(const char *root, gid_t gid);
-bool group_exists(const char *root, const char *name);
+#define NO_GROUP ((gid_t)-1)
+gid_t group_id(const char *root, const char *name);

@@ -41,9 +41,10 @@ struct facts {
     struct board_facts board;
     struct gpu_facts gpu;
     struct cuda_facts cuda;
+    struct path_facts libcuda_file, server_file; /* zeroed when there is none */
     struct system_facts system;
-    VEC(struct id_name) names; /* of the owners of the files above */
-    bool has_debug_group, has_video_group;
+    VEC(struct id_name) names;      /* of the owners of the files above */
+    gid_t debug_group, video_group; /* or NO_GROUP */
 };
 
 struct facts_query {
