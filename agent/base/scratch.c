@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,6 +18,10 @@ static void list_places(struct strv *places) {
 }
 
 static int make_in(const char *place, struct scratch *scratch) {
+    struct statvfs volume;
+    /* A full disk may still have room for the folder, and for nothing in it. */
+    if (statvfs(place, &volume) == 0 && volume.f_blocks && !volume.f_bavail)
+        return -ENOSPC;
     for (;;) {
         AUTO_FREE char *path = path_under(place, PREFIX "XXXXXX");
         if (!mkdtemp(path))

@@ -50,15 +50,18 @@ bool rsp_take(struct rsp_reader *reader, struct rsp_item *item) {
     buffer_add(&reader->body, "", 0);
     *item = (struct rsp_item){.kind = RSP_NOISE, .raw = in->data, .raw_length = 1};
     char first = in->data[0];
-    if (first == '$' || first == '%') {
+    bool in_noise = reader->in_noise;
+    reader->in_noise = false;
+    if (first == '$' || (first == '%' && !in_noise)) {
         item->raw_length = take_framed(reader, item);
-    } else if (first == '+' || first == '-') {
+    } else if ((first == '+' || first == '-') && !in_noise) {
         item->kind = RSP_ACK;
     } else if (first == '\003') {
         item->kind = RSP_INTERRUPT;
     } else {
         /* Older servers print warnings into the stream. A '+' or '-' within such a line is no acknowledgement. */
         item->raw_length = span_until(in, 0, "\n$\003");
+        reader->in_noise = item->raw_length == in->length;
         item->raw_length += item->raw_length < in->length && in->data[item->raw_length] == '\n';
     }
     item->body = reader->body.data;

@@ -138,6 +138,8 @@ static bool answer_symbol(struct stream *stream, const struct rsp_item *item) {
     if (name && symbols_is_name(name) && stream->asked.count < MAX_SYMBOLS)
         strv_add_unique(&stream->asked, name);
     const char *address = name ? symbols_get(&stream->answers, name) : NULL;
+    if (address && !stream->job->remains->tracker.no_acks)
+        buffer_add_char(&stream->to_server, '+');
     if (address)
         rsp_add_packet(&stream->to_server, "qSymbol:%s:%s", address, name);
     if (!name) {

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -27,6 +27,7 @@ struct rsp_item {
 struct rsp_reader {
     struct buffer in;
     struct buffer body;
+    bool in_noise; /* a line of text has begun, and not ended */
     bool has_runs; /* only what a server sends is run-length encoded */
 };
 
