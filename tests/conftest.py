@@ -1,0 +1,112 @@
+"""Fixtures for the system tests, the slow suite and the benchmarks."""
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from boards.lay_out import Board
+from support import isolation
+from support.container import ADDRESS, Container
+from support.foreground import Agent
+from support.host import Host
+from support.tools import BUILD, CLI, compile_c, conda, cuda_gdb, run, unavailable
+
+ISOLATED = os.geteuid() == 0 and isolation.isolate()
+os.umask(0o022)
+os.environ.pop("SUDO_USER", None)
+
+
+@pytest.fixture(scope="session")
+def as_root():
+    if not ISOLATED:
+        unavailable("this test needs root with namespaces, for mknod and a network of its own")
+
+
+@pytest.fixture
+def folder():
+    """Unlike pytest's own, other accounts can enter this one."""
+    path = Path(tempfile.mkdtemp(prefix="jetson-debug-test-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def stage(as_root):
+    """Our programs and the tests' own, where other accounts can run them."""
+    path = Path(tempfile.mkdtemp(prefix="stage-", dir="/var/tmp"))
+    path.chmod(0o755)
+    shutil.copytree(BUILD / "bin", path / "bin")
+    for name in ("hello", "spin", "threads"):
+        compile_c(name, path / name)
+    return path
+
+
+@pytest.fixture(scope="session")
+def real_server(stage):
+    (stage / "cuda-gdb").mkdir()
+    run("mount", "--bind", conda("cuda-gdb-12.9"), stage / "cuda-gdb")
+    return stage / "cuda-gdb/bin/cuda-gdbserver"
+
+
+@pytest.fixture
+def simulate(as_root, folder):
+    """simulate(profile, steps...) makes a board, which can then be asked for its report."""
+    def make(profile, *steps):
+        board = Board(tempfile.mkdtemp(dir=folder)).include(profile).apply("\n".join(steps))
+        board.root.chmod(0o755)
+        board.ask = lambda *words, **options: run(CLI, *words, "--root", board.root, check=False, **options)
+        board.check = lambda user="nvidia": json.loads(board.ask("check", "--user", user, "--json").stdout)
+        return board
+    return make
+
+
+@pytest.fixture
+def serve(simulate, stage, real_server, folder):
+    """serve(profile, steps...) starts a foreground agent on a simulated board that has the real server."""
+    agents = []
+
+    def start(profile="orin-jetpack6", *steps, config="", programs=stage / "bin", before=()):
+        board = simulate(profile, "user dev 61000 video render", f"server {real_server}", *steps)
+        home = Path(tempfile.mkdtemp(dir=folder))
+        home.chmod(0o755)
+        agents.append(Agent(programs, home, board.root, config, before))
+        agents[-1].board = board
+        return agents[-1]
+    yield start
+    for agent in agents:
+        agent.stop()
+
+
+@pytest.fixture(scope="session")
+def installed(stage):
+    container = Container(os.environ.get("JETSON_DEBUG_SUITE", "bookworm"))
+    try:
+        container.install(os.environ.get("JETSON_DEBUG_PACKAGES", BUILD / "packages"))
+        for name in ("hello", "spin", "threads"):
+            container.put(stage / name, f"/opt/{name}")
+        yield container
+    finally:
+        container.stop()
+
+
+@pytest.fixture
+def orin(installed):
+    """The container, with the packages installed."""
+    yield installed
+    installed.reset()
+
+
+@pytest.fixture
+def host(folder):
+    return Host(folder, cuda_gdb().parent)
+
+
+@pytest.fixture
+def paired(orin, host):
+    host.made = orin.token()
+    host.pair(ADDRESS, host.made)
+    return host

@@ -1,0 +1,119 @@
+"""An attached process runs on, however its session ends."""
+import json
+import os
+import signal
+
+import pytest
+
+from support.host import gdb_args
+from support.tools import run, wait_until
+
+
+def status_of(orin, pid):
+    return dict(line.split(":\t", 1) for line in orin.board.path(f"/proc/{pid}/status").read_text().splitlines())
+
+
+def assert_runs_on(orin, pid):
+    """It is free, and goes through both places that had breakpoints."""
+    wait_until(lambda: status_of(orin, pid)["TracerPid"] == "0")
+    orin.assert_clean()
+    orin.sh(f"kill -USR1 {pid}")
+    before = int(status_of(orin, pid)["voluntary_ctxt_switches"])
+    wait_until(lambda: int(status_of(orin, pid)["voluntary_ctxt_switches"]) > before + 20)
+    assert status_of(orin, pid)["State"][0] in "RS"
+
+
+def kill_job(orin, pick, name="KILL"):
+    workers = sorted(pid for pid, line in orin.session_processes().items() if "jetson-debug-worker debug" in line)
+    server = [pid for pid, line in orin.session_processes().items() if "cuda-gdbserver" in line]
+    orin.sh(f"kill -{name} {dict(keeper=workers[0], worker=workers[1], server=server[0])[pick]}")
+
+
+ENDINGS = {
+    "killed debugger": lambda orin, host, gdb: os.kill(gdb.gdb_pid(), signal.SIGKILL),
+    "killed command line": lambda orin, host, gdb: gdb.process.kill(),
+    "cut link": lambda orin, host, gdb: run("ip", "link", "set", "out0", "down"),
+    "stop": lambda orin, host, gdb: host("stop", json.loads(host("sessions", "--json").stdout)["sessions"][0]["id"]),
+    "revoked token": lambda orin, host, gdb: orin.sh(f"jetson-debug token revoke {host.made['id']}"),
+    "killed agent": lambda orin, host, gdb: orin.sh(f"kill -KILL {orin.agent_pid()}"),
+    "stopped unit": lambda orin, host, gdb: orin.sh("systemctl stop 'jetson-debug-broker@*'"),
+    "killed keeper": lambda orin, host, gdb: kill_job(orin, "keeper"),
+    "killed worker": lambda orin, host, gdb: kill_job(orin, "worker"),
+    "killed server": lambda orin, host, gdb: kill_job(orin, "server"),
+    "hung server": lambda orin, host, gdb: (kill_job(orin, "server", "STOP"), gdb.process.kill()),
+}
+
+
+@pytest.mark.parametrize("running", [False, True], ids=["stopped", "running"])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_the_target_survives(orin, paired, ending, running):
+    if ending == "cut link":
+        orin.configure("link-timeout = 2")
+    pid = orin.spawn("/opt/spin threads")
+    commands = ["set breakpoint always-inserted on", "break rarely", "tbreak tick", "continue", "echo held\\n"]
+    with paired.start("attach", *gdb_args(*commands, batch=False), pid) as gdb:
+        gdb.expect("held")
+        if running:
+            before = int(status_of(orin, pid)["voluntary_ctxt_switches"])
+            gdb.type("continue")
+            wait_until(lambda: int(status_of(orin, pid)["voluntary_ctxt_switches"]) > before + 20)
+        elif ending != "killed server":
+            # Nothing can be done in time about a trap that is hit the moment that the server dies.
+            gdb.type("break tick")
+            gdb.expect("Breakpoint 3 at")
+        ENDINGS[ending](orin, paired, gdb)
+        assert_runs_on(orin, pid)
+
+
+def test_attach_by_name_and_detach(orin, paired):
+    pid = orin.spawn("/opt/spin")
+    for _ in range(2):
+        assert "Breakpoint 1, tick ()" in paired.debug("attach", "spin", commands=["break tick", "continue", "detach"])
+    assert_runs_on(orin, pid)
+    assert "no process on orin is called" in paired("attach", "absent", check=False).stderr
+
+
+def test_ctrl_c_stops_an_attached_process_without_ending_it(orin, paired):
+    pid = orin.spawn("/opt/spin")
+    with paired.start("attach", *gdb_args("echo held\\n", "continue"), pid) as gdb:
+        gdb.expect("held")
+        before = int(status_of(orin, pid)["voluntary_ctxt_switches"])
+        wait_until(lambda: int(status_of(orin, pid)["voluntary_ctxt_switches"]) > before + 20)
+        os.kill(gdb.gdb_pid(), signal.SIGINT)
+        gdb.expect("received signal SIGINT")
+        assert gdb.process.wait(30) == 0
+    assert_runs_on(orin, pid)
+
+
+def test_the_target_is_stopped_only_once_a_debugger_connects(orin):
+    pid = orin.spawn("/opt/spin")
+    api = orin.api()
+    session = api.start(pid=pid)
+    assert status_of(orin, pid)["TracerPid"] == "0"
+    with api.upgrade(session) as remote:
+        assert remote.ask("?").startswith("T") and status_of(orin, pid)["State"].startswith("t")
+        assert api.post("/sessions", pid=pid).problem == (409, "busy")
+    assert_runs_on(orin, pid)
+
+
+def test_an_attach_is_judged_by_its_target(orin):
+    ordinary, powerful = orin.api(), orin.api("nvidia", "--allow-root")
+    refused = ordinary.post("/sessions", pid=orin.spawn("/opt/spin", groups="video render"))
+    assert refused.problem == (422, "not-ready") and "cannot open /dev/nvgpu/igpu0/dbg" in refused.json["detail"]
+    orin.sh("systemctl stop target")
+
+    pid = orin.spawn("-E TMPDIR=/var/tmp /opt/spin", "other")
+    assert ordinary.post("/sessions", pid=pid).problem == (403, "root-not-allowed")
+    assert ordinary.post("/sessions", pid=pid, force=True).problem == (422, "not-ready")
+    session = powerful.start(pid=pid)
+    assert session["uid"] == 0 and "another account" in session["privilege_reason"]
+    with powerful.upgrade(session) as remote:
+        remote.ask("?")
+        assert orin.sh("ls /var/tmp/cuda-dbg").stdout
+    assert powerful.ended(session) and not orin.board.path("/var/tmp/cuda-dbg").exists()
+
+
+def test_a_process_whose_file_was_replaced(orin, paired, stage):
+    pid = orin.spawn(orin.put(stage / "spin", "/opt/replaced"))
+    orin.put(stage / "hello", "/opt/replaced")
+    assert "Breakpoint 1, tick ()" in paired.debug("attach", pid, commands=["break tick", "continue"])

@@ -1,0 +1,91 @@
+"""The broker, spoken to directly, as a subverted agent could."""
+import json
+import socket
+import struct
+
+import pytest
+
+from support.tools import BUILD, TOP, run
+
+DEBUG, INSPECT = 0, 2
+
+
+def request(token, kind=DEBUG, wish=0, pid=0, magic=b"jdjob-1"):
+    return struct.pack("8sIII80s", magic, kind, wish, pid, token.encode())
+
+
+def frame(letter, payload):
+    return letter + struct.pack(">I", len(payload)) + payload
+
+
+def ask(orin, data, end=False):
+    """The type and payload of the first frame that is not output."""
+    with socket.socket(socket.AF_UNIX) as broker:
+        broker.settimeout(30)
+        broker.connect(str(orin.board.path("/run/jetson-debug-broker.socket")))
+        broker.sendall(data)
+        if end:
+            broker.shutdown(socket.SHUT_WR)
+        with broker.makefile("rb") as stream:
+            while True:
+                letter, length = struct.unpack(">cI", stream.read(5))
+                payload = stream.read(length).decode()
+                if letter != b"O":
+                    return letter.decode(), payload
+
+
+LAUNCH = frame(b"Q", b'{"program": "/opt/hello"}')
+
+
+def test_it_verifies_the_token_itself(orin):
+    made = orin.token()
+    letter, payload = ask(orin, request(made["token"]) + LAUNCH)
+    assert (letter, json.loads(payload)["uid"]) == ("R", 1000)
+    stored = orin.sh(f"sed -n 's/sha256 = //p' /var/lib/jetson-debug/tokens/{made['id']}").stdout.strip()
+    for token in ("", "jd_" + "0" * 64, stored, made["id"], f"../tokens/{made['id']}"):
+        assert ask(orin, request(token) + LAUNCH) == ("N", "unauthorized The token is not valid")
+    assert ask(orin, request(made["token"], wish=2) + LAUNCH)[1].startswith("root-not-allowed")
+    sly = frame(b"Q", b'{"program": "/opt/hello", "privilege": "root", "force": true}')
+    assert json.loads(ask(orin, request(made["token"], pid=1) + sly)[1])["uid"] == 1000
+
+
+def test_malformed_requests_are_refused(orin):
+    token = orin.token()["token"]
+    assert ask(orin, b"", end=True)[1] == ask(orin, request(token)[:-1], end=True)[1] == "bad-request The request to the broker was cut short"
+    assert "cut short" in ask(orin, request(token)[:50])[1]
+    for wrong in (request(token, magic=b"jdjob-2"), request(token, kind=99), request(token, wish=3), request(token, pid=1 << 31),
+                  request(token, INSPECT, wish=2), request(token, INSPECT, pid=1), request("x" * 80), b"\xff" * 50000):
+        assert ask(orin, wrong) == ("N", "bad-request The request to the broker is malformed")
+
+
+def test_what_follows_the_request_never_reaches_root(orin):
+    token = orin.token()["token"]
+    for more in (request(token, wish=2), b"\xff" * 5000, frame(b"Q", b"[]"), frame(b"D", b"$c#63")):
+        letter, payload = ask(orin, request(token) + more)
+        assert (letter, json.loads(payload)["code"]) == ("P", "bad-request")
+    for _ in range(250):
+        assert ask(orin, request("wrong"))[0] == "N"
+    assert ask(orin, request(token) + LAUNCH)[0] == "R"
+
+
+@pytest.mark.parametrize("change, cause", [("userdel other", "gone|no longer exists"), ("usermod -u 1002 other", "new uid"),
+                                           ("usermod -o -u 0 other", "new uid")])
+def test_a_token_dies_with_its_account(orin, change, cause):
+    api = orin.api("other", "--allow-root")
+    orin.sh(f"cp -a /etc/passwd /etc/shadow /etc/group /etc/gshadow /root; {change}")
+    try:
+        for reply in (api.post("/sessions", program="/opt/hello"), api.get("/status")):
+            assert reply.problem == (401, "unauthorized") and any(word in reply.json["detail"] for word in cause.split("|"))
+    finally:
+        orin.sh("cd /root; cp -a passwd shadow group gshadow /etc")
+
+
+def test_only_the_agent_reaches_the_socket_and_root_needs_saying(orin):
+    assert orin.sh("stat -c '%U:%G %a' /run/jetson-debug-broker.socket").stdout == "root:jetson-debug 660\n"
+    assert "--allow-root" in orin.sh("jetson-debug token create root", check=False).stderr
+
+
+def test_the_broker_is_small_and_links_no_parser():
+    assert sum(len(path.read_text().splitlines()) for path in (TOP / "agent/broker").iterdir()) < 600
+    libraries = run("ldd", BUILD / "bin/jetson-debug-broker").stdout
+    assert "libgnutls" in libraries and not any(name in libraries for name in ("microhttpd", "jansson", "libelf"))

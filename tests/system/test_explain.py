@@ -1,0 +1,104 @@
+"""`explain`, on messages as users meet them."""
+import json
+import subprocess
+import textwrap
+
+import pytest
+
+from support.tools import CLI, memory_kb, run
+
+LOG = """Reading /lib/aarch64-linux-gnu/.debug/libc-2.31.so.debug from remote target...
+core = 4 >= num_cores = 4!
+0x0000007fb7c1 in _dl_catch_exception () from target:/lib/aarch64-linux-gnu/libc.so.6
+warning: Server doesn't support CUDA.
+fatal: One or more CUDA devices cannot be used for debugging (error code = CUDBG_ERROR_INVALID_DEVICE(0xb)
+"""
+
+
+def explain(board, text):
+    done = board.ask("explain", "--json", "--user", "nvidia", input=text if isinstance(text, bytes) else text.encode())
+    answer = json.loads(done.stdout)
+    assert done.returncode == (0 if answer["causes"] else 3)
+    return answer
+
+
+def causes(board, text):
+    return [cause["check"] for cause in explain(board, text)["causes"]]
+
+
+@pytest.mark.parametrize("message, check", [
+    ("error code = CUDBG_ERROR_INVALID_DEVICE(0xb)", "gpu.debug-access"),
+    ("X is running (error code = CUDBG_ERROR_INITIALIZATION_FAILURE(0x14)", "gpu.debug-access"),
+    ("========= Error: GPU debugging features are disabled", "gpu.debug-access"),
+    ("CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED(0x18)", "display.watchdog"),
+    ("CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED(0x17)", "display.watchdog"),
+    ("the launch timed out and was terminated", "display.watchdog"),
+    ("CUDBG_ERROR_INCOMPATIBLE_API(0x13)", "cuda.versions"),
+    ("CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER(0x20)", "cuda.versions"),
+    ("CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)", "debugger.tmpdir"),
+    ("Error creating temporary directory /tmp/cuda-dbg", "debugger.tmpdir"),
+    ("CUDBG_ERROR_ATTACH_NOT_POSSIBLE(0x28)", "host.software-preemption"),
+    ("NvRmMemInitNvmap failed with Permission denied", "gpu.access"),
+    ("Could not find CUDA Debugger back-end", "debugger.backend"),
+    ("cuda-gdb version (12.9.156) is not compatible with cuda-gdbserver version (12.2.134).", "debugger.host-version"),
+    ("Can't kill process", "debugger.host-version"),
+    ("no kernel image is available for execution on the device", "program.sm"),
+    ("warning: Build ID mismatch between current exec-file", "program.stale"),
+    ("./app: error while loading shared libraries: libx.so: cannot open", "program.libraries"),
+    ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
+    ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
+    ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
+])
+def test_the_usual_cause_comes_first(simulate, message, check):
+    assert causes(simulate("nano"), message)[0] == check
+
+
+def test_the_board_decides_between_causes(simulate):
+    healthy = "user nvidia 1000 video render debug"
+    assert causes(simulate("orin-jetpack6", healthy, "remove /dev/nvgpu/igpu0/dbg"), LOG)[0] == "gpu.debug-node"
+    assert causes(simulate("orin-jetpack6", "remove /dev/nvgpu"), "no CUDA-capable device is detected")[0] == "gpu.driver"
+    without_driver = simulate("orin-jetpack6", "remove /usr/lib")
+    assert causes(without_driver, "CUDA driver version is insufficient")[0] == "cuda.driver"
+    first = explain(simulate("xavier-jetpack5"), LOG)["causes"][0]
+    assert (first["state"], first["fix"]["commands"]) == ("fail", ["sudo usermod -aG debug nvidia"])
+
+
+def test_alarming_lines_are_called_harmless(simulate):
+    board = simulate("xavier-jetpack5")
+    assert [line["sign"] for line in explain(board, LOG)["harmless"]] == [">= num_cores =", "_dl_catch_exception", ".debug from remote target"]
+    assert board.ask("explain", input=LOG).stdout.count("Harmless") == 3
+    assert causes(board, "all is well") == causes(board, "") == []
+
+
+def as_mi(text):
+    return "".join('&"' + line.replace("'", "\\342\\200\\231") + '\\n"\n' for line in textwrap.wrap(text, 7, drop_whitespace=False))
+
+
+@pytest.mark.parametrize("save", [
+    lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"), lambda text: text.encode("utf-16"),
+    lambda text: text.encode("utf-16-be"), lambda text: text.replace("'", "’").encode("utf-16-le"),
+    lambda text: text.replace("'", "’").replace(" ", "\u00a0"), lambda text: text.replace("'", "’").encode("cp1252"),
+    lambda text: text.replace("_", "\033[1;31m_\033[0m"), lambda text: text.replace("_", "\\e[32m_\\033[m"),
+    lambda text: "\r\n".join(text[at:at + 9] for at in range(0, len(text), 9)), str.lower, as_mi,
+    lambda text: "x" * (65536 - 100) + text])
+def test_a_log_reads_the_same_however_it_was_saved(simulate, save):
+    board = simulate("xavier-jetpack5")
+    assert explain(board, save(LOG)) == explain(board, LOG)
+
+
+def test_a_large_log_is_streamed():
+    process = subprocess.Popen([CLI, "explain", "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                               env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    peaks = []
+    for megabytes in (3, 30):
+        for _ in range(megabytes):
+            process.stdin.write(b"one endless line " * 60000)
+        peaks.append(memory_kb(process.pid, "VmHWM"))
+    assert json.loads(process.communicate(b"Build ID mismatch")[0])["causes"][0]["check"] == "program.stale"
+    assert peaks[1] < peaks[0] + 3000
+
+
+def test_explain_asks_a_board(serve):
+    agent = serve("orin-jetpack6", "remove /dev/nvgpu/igpu0/dbg")
+    done = run(CLI, "explain", "--board", f"127.0.0.1:{agent.http}", input="CUDBG_ERROR_INVALID_DEVICE")
+    assert done.stdout.startswith("1. The GPU has no debug node (gpu.debug-node): the board confirms it")

@@ -1,0 +1,187 @@
+/* The rules, on facts that are written out here. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "report/report.h"
+#include "rules/rules.h"
+#include "unit.h"
+
+enum { VIDEO = 44, DEBUG = 980 };
+#define V(major, minor) ((struct version){2, major, minor, 0})
+
+/* A healthy Orin with one ordinary node, the debug node, and a user in both their groups. */
+struct bench {
+    struct facts facts;
+    struct inode_facts inodes[2], tmp;
+    struct gpu_node nodes[2];
+    struct toolkit toolkit;
+    gid_t groups[2];
+    struct findings findings;
+};
+
+static void bench_init(struct bench *bench) {
+    *bench = (struct bench){
+        .inodes = {{"/dev/ctrl", 0, VIDEO, S_IFCHR | 0660}, {"/dev/dbg", 0, DEBUG, S_IFCHR | 0660}},
+        .tmp = {"/tmp", 0, 0, S_IFDIR | 01777},
+        .toolkit = {"/usr/local/cuda-12.6", V(12, 6), .server = {"server", SERVER_STARTS, NULL, V(12, 6)}},
+        .groups = {VIDEO, DEBUG}};
+    for (int i = 0; i < 2; i++)
+        bench->nodes[i] = (struct gpu_node){{bench->inodes[i].path, 0, {&bench->inodes[i], 1}}, R_OK | W_OK, i == 1};
+    bench->facts =
+        (struct facts){.subject = {.user = "nvidia", .identity = {1000, 1000, {bench->groups, 2}}},
+                       .board = {.soc = "tegra234", .sm = 87, .l4t = {3, 36, 4, 3}, .driver = V(12, 6), .apt = true},
+                       .gpu = {.layout = GPU_NVGPU, .nodes = {bench->nodes, 2}},
+                       .cuda = {.libcuda = "libcuda.so.1",
+                                .driver = V(12, 6),
+                                .toolkits = {&bench->toolkit, 1},
+                                .chosen = &bench->toolkit,
+                                .server = &bench->toolkit.server},
+                       .system = {.processes_seen = true,
+                                  .cpus_offline = "",
+                                  .tmpdir = {"/tmp", 0, {&bench->tmp, 1}},
+                                  .debugger_folder = {"/tmp/cuda-dbg", -ENOENT}}};
+}
+
+static void bench_free(struct bench *bench) {
+    findings_free(&bench->findings);
+}
+#define BENCH(name) \
+    CLEANUP(bench_free) struct bench name; \
+    bench_init(&(name))
+
+static void expect(struct bench *bench, const char *id, const char *wanted, const char *verdict) {
+    findings_free(&bench->findings);
+    rules_board(&bench->facts, &bench->findings);
+    assert_string_equal(state_name(findings_get(&bench->findings, id)->state), wanted);
+    assert_string_equal(findings_verdict(&bench->findings), verdict);
+}
+
+TEST(a_healthy_board_needs_no_attention) {
+    BENCH(bench);
+    expect(&bench, "gpu.debug-access", "pass", "ready");
+    VEC_FOREACH(finding, bench.findings)
+        assert_true(finding->state <= STATE_PASS);
+}
+
+TEST(a_gap_fails_unless_the_agent_can_close_it) {
+    BENCH(bench);
+    bench.facts.subject.identity.groups.count = 1;
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
+    bench.facts.subject.via_agent = true;
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
+    bench.facts.subject.ceiling = PRIVILEGE_GROUPS;
+    expect(&bench, "gpu.debug-access", "pass", "ready");
+    bench.inodes[1].gid = 0;
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
+    bench.facts.subject.ceiling = PRIVILEGE_ROOT;
+    expect(&bench, "gpu.debug-access", "warn", "ready");
+}
+
+TEST(what_was_not_seen_is_unknown) {
+    BENCH(bench);
+    bench.nodes[1].file.error = -EACCES;
+    bench.nodes[1].file.steps.count = 0;
+    expect(&bench, "gpu.debug-access", "unknown", "unknown");
+    bench.nodes[1].file.error = -ENOENT;
+    expect(&bench, "gpu.debug-node", "fail", "blocked");
+    bench.facts.gpu.asleep = true;
+    expect(&bench, "gpu.debug-node", "unknown", "unknown");
+}
+
+TEST(a_desktop_matters_only_without_preemption) {
+    BENCH(bench);
+    bench.facts.system.display_server = "Xorg";
+    expect(&bench, "display.watchdog", "pass", "ready");
+    bench.facts.board.sm = 53;
+    expect(&bench, "display.watchdog", "warn", "ready");
+    bench.facts.system.display_server = NULL;
+    expect(&bench, "display.watchdog", "pass", "ready");
+    bench.facts.board.container = true;
+    expect(&bench, "display.watchdog", "unknown", "ready");
+    bench.facts.board.l4t.major = 24;
+    expect(&bench, "display.watchdog", "warn", "ready");
+    bench.facts.system.timeouts_error = -EACCES;
+    expect(&bench, "gpu.timeouts", "unknown", "ready");
+}
+
+TEST(toolkit_against_driver) {
+    BENCH(bench);
+    bench.toolkit.version = V(12, 10);
+    expect(&bench, "cuda.versions", "warn", "ready");
+    bench.facts.cuda.driver = V(11, 4);
+    expect(&bench, "cuda.versions", "fail", "blocked");
+    bench.toolkit.compat = "compat";
+    expect(&bench, "cuda.versions", "warn", "ready");
+    bench.facts.cuda.compat_in_use = true;
+    expect(&bench, "cuda.versions", "pass", "ready");
+    bench.toolkit.version = V(13, 0);
+    expect(&bench, "debugger.backend", "fail", "blocked");
+}
+
+TEST(two_numbers_compare_the_release_and_three_the_protocol) {
+    static const char *const rows[][2] = {
+        {"12.1", "pass"}, {"12.0", "fail"}, {"12.0.133", "pass"}, {"12.0.134", "fail"}, {"12.1.133", "fail"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        AUTO_FINDINGS struct findings findings = {0};
+        rules_host_version(version_parse(rows[i][0], NULL), V(12, 1), (struct version){3, 12, 0, 133}, &findings);
+        assert_string_equal(state_name(findings.items[0].state), rows[i][1]);
+    }
+}
+
+TEST(only_a_stop_in_a_kernel_overrules_a_prediction) {
+    BENCH(bench);
+    struct proof_facts proof = {.driver = V(12, 6), .debugger = "cuda-gdb", .breakpoint_failure = "it did not stop"};
+    bench.facts.subject.identity.groups.count = 1;
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
+    rules_proof(&bench.facts, &proof, &bench.findings);
+    assert_int_equal(findings_get(&bench.findings, "gpu.debug-access")->state, STATE_FAIL);
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
+    proof.breakpoint_failure = NULL;
+    rules_proof(&bench.facts, &proof, &bench.findings);
+    assert_string_equal(findings_verdict(&bench.findings), "ready");
+}
+
+TEST(a_boards_text_stays_text_in_every_form) {
+    BENCH(bench);
+    bench.facts.board.model = "<script>\"\\\n\033[2J\xff";
+    expect(&bench, "board.identity", "pass", "ready");
+    AUTO_JSON json_t *report = report_make(&bench.facts, &bench.findings);
+    json_set_text(json_object_get(report, "board"), "model", "<script>\"\\\n");
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_BUFFER struct buffer html = {0};
+    AUTO_BUFFER struct buffer metrics = {0};
+    report_text(report, (struct text_style){0}, &text);
+    report_html(report, &html);
+    report_metrics(report, &metrics);
+    assert_true(is_utf8(text.data) && !strchr(text.data, '\033'));
+    assert_null(strstr(html.data, "<script"));
+    assert_non_null(strstr(metrics.data, "model=\"<script>\\\"\\\\\\n\""));
+}
+
+TEST(each_sign_names_known_checks_and_is_found_across_any_split) {
+    for (size_t i = 0; signs[i].text; i++) {
+        struct sign_scanner scanner = {0};
+        for (size_t s = 0; s < MAX_SUSPECTS && signs[i].suspects[s]; s++)
+            assert_non_null(catalogue_find(signs[i].suspects[s]));
+        for (const char *at = signs[i].text; *at; at++)
+            signs_scan(&scanner, at, 1);
+        signs_scan(&scanner, NULL, 0);
+        assert_int_equal(scanner.counts[i], 1);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_healthy_board_needs_no_attention),
+        cmocka_unit_test(a_gap_fails_unless_the_agent_can_close_it),
+        cmocka_unit_test(what_was_not_seen_is_unknown),
+        cmocka_unit_test(a_desktop_matters_only_without_preemption),
+        cmocka_unit_test(toolkit_against_driver),
+        cmocka_unit_test(two_numbers_compare_the_release_and_three_the_protocol),
+        cmocka_unit_test(only_a_stop_in_a_kernel_overrules_a_prediction),
+        cmocka_unit_test(a_boards_text_stays_text_in_every_form),
+        cmocka_unit_test(each_sign_names_known_checks_and_is_found_across_any_split),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
