@@ -10,6 +10,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "keeper.h"
+#include "probe/process.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
 
@@ -109,13 +110,21 @@ static void take_notice(struct stream *stream, const char *notice) {
     }
 }
 
+/* After a detach gdb can go on to debug something else, and the process is then none of our business. */
+static bool holds_target(const struct remains *remains) {
+    struct process target = {0};
+    bool held = remains->target && process_read(remains->target, &target) && target.tracer == remains->server;
+    identity_free(&target.identity);
+    return held;
+}
+
 static void take_from_gdb(struct stream *stream) {
     struct remains *remains = stream->job->remains;
     struct rsp_item item;
     while (stream->server == SERVER_ANSWERS && rsp_take(&stream->from_gdb, &item)) {
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
-        } else if (item.kind == RSP_INTERRUPT && remains->target) {
+        } else if (item.kind == RSP_INTERRUPT && holds_target(remains)) {
             /* The server would interrupt the target's whole process group, and so kill the others in it. */
             if (remains->tracker.running)
                 kill(remains->target, SIGINT);

@@ -67,7 +67,7 @@ void *vec_grow(void *items, size_t count, size_t item_size) __attribute__((retur
 #define VEC_ADD(vec) \
     ((vec).items = vec_grow((vec).items, (vec).count, sizeof(*(vec).items)), &(vec).items[(vec).count++])
 #define VEC_FOREACH(item, vec) \
-    for (__typeof__(&*(vec).items) item = (vec).items; item && item < (vec).items + (vec).count; item++)
+    for (__typeof__(*(vec).items) *item = (vec).items; item && item < (vec).items + (vec).count; item++)
 
 static inline size_t min_size(size_t a, size_t b) {
     return a < b ? a : b;
