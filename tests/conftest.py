@@ -55,12 +55,14 @@ def real_server(stage):
 @pytest.fixture
 def simulate(as_root, folder):
     """simulate(profile, steps...) makes a board, which can then be asked for its report."""
+
     def make(profile, *steps):
         board = Board(tempfile.mkdtemp(dir=folder)).include(profile).apply("\n".join(steps))
         board.root.chmod(0o755)
         board.ask = lambda *words, **options: run(CLI, *words, "--root", board.root, check=False, **options)
         board.check = lambda user="nvidia": json.loads(board.ask("check", "--user", user, "--json").stdout)
         return board
+
     return make
 
 
@@ -76,6 +78,7 @@ def serve(simulate, stage, real_server, folder):
         agents.append(Agent(programs, home, board.root, config, before))
         agents[-1].board = board
         return agents[-1]
+
     yield start
     for agent in agents:
         agent.stop()

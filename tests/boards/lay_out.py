@@ -71,8 +71,11 @@ class Board:
 
     def table(self, name):
         path = self.path(f"/etc/{name}")
-        return {row[0]: row for row in (line.split(":") for line in path.read_text().splitlines())} \
-            if path.exists() else {}
+        return (
+            {row[0]: row for row in (line.split(":") for line in path.read_text().splitlines())}
+            if path.exists()
+            else {}
+        )
 
     def save(self, name, rows):
         self.file(f"/etc/{name}", "".join(":".join(row) + "\n" for row in rows.values()))
@@ -102,8 +105,10 @@ class Board:
 
     def l4t(self, release):
         series, revision = release.split(".", 1)
-        self.file("/etc/nv_tegra_release",
-                  f"# R{series} (release), REVISION: {revision}, GCID: 1, BOARD: generic, EABI: aarch64, DATE: Thu\n")
+        self.file(
+            "/etc/nv_tegra_release",
+            f"# R{series} (release), REVISION: {revision}, GCID: 1, BOARD: generic, EABI: aarch64, DATE: Thu\n",
+        )
 
     def driver(self, folder, *more):
         for name in ("libcuda.so.1", "libnvidia-ptxjitcompiler.so.1", *more):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 
 def entry(kind, flags, payload):
-    return struct.pack("<HHIQIIHHIIIQ16x4s", kind, 257, 68, len(payload), 0, 0, 7, 8, 87, 64, 4, flags, b"k.cu") + payload
+    return (
+        struct.pack("<HHIQIIHHIIIQ16x4s", kind, 257, 68, len(payload), 0, 0, 7, 8, 87, 64, 4, flags, b"k.cu") + payload
+    )
 
 
 def container(*entries):
@@ -15,20 +17,35 @@ def container(*entries):
 
 CUBIN = b"\x7fELF" + bytes(16) + b"\x7a\0\0\0.text.k tools, release 13.0"
 SEEDS = {
-    "fatbin": [container(entry(2, 0x11, CUBIN)) + container(entry(2, 0x2013, b"\xf0\x20" + CUBIN), entry(1, 0x8013, b"x"))],
+    "fatbin": [
+        container(entry(2, 0x11, CUBIN)) + container(entry(2, 0x2013, b"\xf0\x20" + CUBIN), entry(1, 0x8013, b"x"))
+    ],
     "image": [Path("/bin/true").read_bytes()],
-    "board": [b"nvidia,p3768\0nvidia,tegra234\0", b"# R36 (release), REVISION: 4.3, GCID: 1\n", b"TEGRA_CHIPID 0x23\n",
-              b'{"cuda": {"version": "12.6.1"}, "cuda_gdb": {"version": "12.6"}}', "CUDA Version 10.2.3".encode("utf-16"),
-              b"NVIDIA (R) cuda-gdb 12.9", b"glibc-ld.so.cache1.1\1" + bytes(27) + struct.pack("<III12x", 0, 72, 72) + b"libcuda.so.1\0"],
-    "config": [b"version = 1\nlisten-port = 2346 # x\nlisten-root='yes'\nhost-names = a, b\ntoolkit = /opt\nlink-timeout=3\n"],
+    "board": [
+        b"nvidia,p3768\0nvidia,tegra234\0",
+        b"# R36 (release), REVISION: 4.3, GCID: 1\n",
+        b"TEGRA_CHIPID 0x23\n",
+        b'{"cuda": {"version": "12.6.1"}, "cuda_gdb": {"version": "12.6"}}',
+        "CUDA Version 10.2.3".encode("utf-16"),
+        b"NVIDIA (R) cuda-gdb 12.9",
+        b"glibc-ld.so.cache1.1\1" + bytes(27) + struct.pack("<III12x", 0, 72, 72) + b"libcuda.so.1\0",
+    ],
+    "config": [
+        b"version = 1\nlisten-port = 2346 # x\nlisten-root='yes'\nhost-names = a, b\ntoolkit = /opt\nlink-timeout=3\n"
+    ],
     "log": [b'&"\\e[31mCUDBG_ERROR_INVALID_\\n"\n\033[0mDEVICE \\342\\200', "Can’t kill process\r\n".encode("utf-16")],
-    "packets": [b'+$qSupported:multiprocess+#00$vCont;c#00noise\n$W0* #00%Stop:X0b#00$1f:6162,:63#00\3',
-                b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00'],
+    "packets": [
+        b"+$qSupported:multiprocess+#00$vCont;c#00noise\n$W0* #00%Stop:X0b#00$1f:6162,:63#00\3",
+        b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00',
+    ],
     "bundle": [b"same\ngone\nfile 3 1a-2.b\nabcfile 0 x\n"],
-    "wire": [b"D\0\0\0\2hiZ\0\0\0\0", b'{"program": "/a", "args": ["b"], "env": {"A": "b"}, "toolkit": "12.6", "listen": true}',
-             b'{"folder": "a", "files": [{"name": "b", "size": 1, "sha256": "' + b"0" * 64 + b'"}]}',
-             b'{"verdict": "ready", "privilege": {"needs": "groups", "groups": ["a"]}, "checks": [{"id": "gpu.driver", '
-             b'"state": "fail", "summary": "s", "evidence": ["e"], "fix": {"advice": "a", "commands": ["c"]}}]}'],
+    "wire": [
+        b"D\0\0\0\2hiZ\0\0\0\0",
+        b'{"program": "/a", "args": ["b"], "env": {"A": "b"}, "toolkit": "12.6", "listen": true}',
+        b'{"folder": "a", "files": [{"name": "b", "size": 1, "sha256": "' + b"0" * 64 + b'"}]}',
+        b'{"verdict": "ready", "privilege": {"needs": "groups", "groups": ["a"]}, "checks": [{"id": "gpu.driver", '
+        b'"state": "fail", "summary": "s", "evidence": ["e"], "fix": {"advice": "a", "commands": ["c"]}}]}',
+    ],
 }
 
 for target, seeds in SEEDS.items():

@@ -99,8 +99,10 @@ class Api:
 
     def upgrade(self, session):
         connection = self.connect()
-        connection.sendall(f"GET /sessions/{session['id']}/gdb HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n"
-                           f"Upgrade: gdb-remote\r\nAuthorization: Bearer {self.token}\r\n\r\n".encode())
+        connection.sendall(
+            f"GET /sessions/{session['id']}/gdb HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n"
+            f"Upgrade: gdb-remote\r\nAuthorization: Bearer {self.token}\r\n\r\n".encode()
+        )
         header = b""
         while not header.endswith(b"\r\n\r\n"):
             header += connection.recv(1) or b"closed\r\n\r\n"

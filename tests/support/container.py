@@ -20,8 +20,14 @@ DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
 
 
 def make_root(kind, suite):
-    return run(TOP / "scripts/make-root", kind, suite, timeout=3600,
-               env={**os.environ, "JETSON_DEBUG_DEV_CACHE": str(CACHE)}, preexec_fn=rejoin_network).stdout.strip()
+    return run(
+        TOP / "scripts/make-root",
+        kind,
+        suite,
+        timeout=3600,
+        env={**os.environ, "JETSON_DEBUG_DEV_CACHE": str(CACHE)},
+        preexec_fn=rejoin_network,
+    ).stdout.strip()
 
 
 class Container:
@@ -42,14 +48,26 @@ class Container:
         self.cgroup = self.folder / "cgroup" / self.folder.name
         self.cgroup.mkdir()
         self.nspawn = subprocess.Popen(
-            ["unshare", "-m", "sh", "-c", f"""echo $$ > {self.cgroup}/cgroup.procs
+            [
+                "unshare",
+                "-m",
+                "sh",
+                "-c",
+                f"""echo $$ > {self.cgroup}/cgroup.procs
             mount -t tmpfs tmpfs /run; mount -t cgroup2 cgroup2 /sys/fs/cgroup
             exec systemd-nspawn -q -b --register=no --keep-unit --link-journal=no --resolv-conf=off --timezone=off \
-                --console=read-only --network-veth-extra=out0:host0 --bind-ro={tools}:/opt/cuda-gdb -M orin -D {root}"""],
-            stdin=subprocess.DEVNULL, stdout=open(self.folder / "console", "w"), stderr=subprocess.STDOUT)
+                --console=read-only --network-veth-extra=out0:host0 --bind-ro={tools}:/opt/cuda-gdb \
+                -M orin -D {root}""",
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=open(self.folder / "console", "w"),
+            stderr=subprocess.STDOUT,
+        )
         self.pid = wait_until(self.find_init, 60, (self.folder / "console").read_text)
         self.board = Board(f"/proc/{self.pid}/root", live=True)
-        wait_until(lambda: self.sh("systemctl is-system-running", check=False).stdout.strip() in ("running", "degraded"), 60)
+        wait_until(
+            lambda: self.sh("systemctl is-system-running", check=False).stdout.strip() in ("running", "degraded"), 60
+        )
         self.sh(f"ip addr add {ADDRESS}/24 dev host0 && ip link set host0 up && systemctl reset-failed")
         run("sh", "-ec", f"ip addr add {HOST}/24 dev out0; ip addr add {OTHER_HOST}/24 dev out0; ip link set out0 up")
         self.double = compile_c("libcuda_double", self.folder / "libcuda.so.1", "-shared", "-fPIC")
@@ -61,14 +79,20 @@ class Container:
         return found and int(found[0])
 
     def dress(self):
-        self.board.include("orin").apply(f"""l4t 36.4.3
+        self.board.include("orin").apply(
+            f"""l4t 36.4.3
             driver {DRIVER}
             toolkit 12.9
             link {TOOLKIT}/bin/cuda-gdbserver /opt/cuda-gdb/bin/cuda-gdbserver
             file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\nPYTHONHOME=/opt/cuda-gdb exec /opt/cuda-gdb/bin/cuda-gdb "$@"' 755
             user other 1001
-            remove /etc/double-fault /tmp/cuda-dbg""")
-        for name in (f"{DRIVER}/libcuda.so.1", f"{DRIVER}/libnvidia-ptxjitcompiler.so.1", f"{TOOLKIT}/compat/libcuda.so.1"):
+            remove /etc/double-fault /tmp/cuda-dbg"""
+        )
+        for name in (
+            f"{DRIVER}/libcuda.so.1",
+            f"{DRIVER}/libnvidia-ptxjitcompiler.so.1",
+            f"{TOOLKIT}/compat/libcuda.so.1",
+        ):
             self.put(self.double, name)
 
     def install(self, packages=BUILD / "packages"):
@@ -79,8 +103,27 @@ class Container:
 
     def command(self, script, user=None):
         become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups", "--reset-env"] if user else []
-        return ["nsenter", "-t", str(self.pid), "-m", "-u", "-i", "-n", "-p", "-r", "-w", "env", "-i", "LANG=C.UTF-8",
-                "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND=noninteractive", *become, "sh", "-c", script]
+        return [
+            "nsenter",
+            "-t",
+            str(self.pid),
+            "-m",
+            "-u",
+            "-i",
+            "-n",
+            "-p",
+            "-r",
+            "-w",
+            "env",
+            "-i",
+            "LANG=C.UTF-8",
+            "PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+            "DEBIAN_FRONTEND=noninteractive",
+            *become,
+            "sh",
+            "-c",
+            script,
+        ]
 
     def sh(self, script, user=None, **options):
         return run(*self.command(script, user), **options)
@@ -126,13 +169,20 @@ class Container:
     def session_processes(self):
         """By pid, the command line of each process in a job's unit."""
         lines = self.sh("ps -eww -o pid=,unit:200=,args=").stdout.splitlines()
-        return {int(line.split()[0]): line.split(None, 2)[2] for line in lines if "jetson-debug-broker@" in line.split()[1]}
+        return {
+            int(line.split()[0]): line.split(None, 2)[2] for line in lines if "jetson-debug-broker@" in line.split()[1]
+        }
 
     def leftovers(self):
-        return list(self.session_processes().values()) + self.sh(
-            "ls -d /tmp/jetson-debug-* /tmp/cuda-dbg/* /run/jetson-debug-agent/*; find /home -name '.draft-*'; "
-            "systemctl list-units --no-legend --plain --failed; systemctl list-units --no-legend --plain 'jetson-debug-broker@*'",
-            check=False).stdout.splitlines()
+        return (
+            list(self.session_processes().values())
+            + self.sh(
+                "ls -d /tmp/jetson-debug-* /tmp/cuda-dbg/* /run/jetson-debug-agent/*; find /home -name '.draft-*'; "
+                "systemctl list-units --no-legend --plain --failed; "
+                "systemctl list-units --no-legend --plain 'jetson-debug-broker@*'",
+                check=False,
+            ).stdout.splitlines()
+        )
 
     def assert_clean(self):
         wait_until(lambda: not self.leftovers(), what=lambda: f"these to go: {self.leftovers()}")

@@ -8,7 +8,9 @@ from .tools import wait_until
 
 class Adapter:
     def __init__(self, command, host):
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=host.env, cwd=host.folder)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=host.env, cwd=host.folder
+        )
         self.messages, self.sent = [], 0
         threading.Thread(target=self.read, daemon=True).start()
 
@@ -36,7 +38,9 @@ class Adapter:
         self.process.stdin.flush()
 
     def await_message(self, matches):
-        return wait_until(lambda: next(filter(matches, self.messages), None), 60, lambda: f"an answer in {self.messages}")
+        return wait_until(
+            lambda: next(filter(matches, self.messages), None), 60, lambda: f"an answer in {self.messages}"
+        )
 
     def ask(self, command, **arguments):
         self.send(command, **arguments)
@@ -45,7 +49,9 @@ class Adapter:
         return answer.get("body")
 
     def variables_at_breakpoint(self):
-        stop = self.await_message(lambda message: message.get("event") == "stopped" and "breakpoint" in message["body"]["reason"])
+        stop = self.await_message(
+            lambda message: message.get("event") == "stopped" and "breakpoint" in message["body"]["reason"]
+        )
         frame = self.ask("stackTrace", threadId=stop["body"]["threadId"], levels=1)["stackFrames"][0]
         scope = self.ask("scopes", frameId=frame["id"])["scopes"][0]
         variables = self.ask("variables", variablesReference=scope["variablesReference"])["variables"]

@@ -19,9 +19,22 @@ class Agent:
 
     def start(self):
         self.process = subprocess.Popen(
-            [*self.before, self.programs / "jetson-debug-agent", "--http", "127.0.0.1:0", "--https", "127.0.0.1:0",
-             "--state-dir", self.state, "--config", self.config, *self.tree],
-            stdin=subprocess.DEVNULL, stderr=open(self.log_file, "w"))
+            [
+                *self.before,
+                self.programs / "jetson-debug-agent",
+                "--http",
+                "127.0.0.1:0",
+                "--https",
+                "127.0.0.1:0",
+                "--state-dir",
+                self.state,
+                "--config",
+                self.config,
+                *self.tree,
+            ],
+            stdin=subprocess.DEVNULL,
+            stderr=open(self.log_file, "w"),
+        )
         wait_until(lambda: "listening on https" in self.log(), what=self.log)
         self.http, self.https = map(int, re.findall(r"listening on https?://127.0.0.1:(\d+)", self.log()))
 
@@ -29,8 +42,20 @@ class Agent:
         return self.log_file.read_text()
 
     def token(self, user="dev", *options):
-        return json.loads(run(*self.before, self.programs / "jetson-debug", "token", "create", user, "--json",
-                              "--state-dir", self.state, *self.tree, *options).stdout)
+        return json.loads(
+            run(
+                *self.before,
+                self.programs / "jetson-debug",
+                "token",
+                "create",
+                user,
+                "--json",
+                "--state-dir",
+                self.state,
+                *self.tree,
+                *options
+            ).stdout
+        )
 
     def api(self, user="dev", *options, tls=True):
         made = self.token(user, *options)

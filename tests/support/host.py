@@ -17,9 +17,16 @@ class Host:
         self.folder, self.cli = folder, cli
         self.config = folder / "config/jetson-debug/boards"
         # A proxy that does not exist: any use of it would fail the test.
-        self.env = {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder / "config"), "LANG": "C.UTF-8", "TERM": "xterm",
-                    "XDG_CACHE_HOME": str(folder / "cache"), "https_proxy": "http://127.0.0.1:9",
-                    "http_proxy": "http://127.0.0.1:9", "PATH": (f"{tools}:" if tools else "") + "/usr/bin:/bin"}
+        self.env = {
+            "HOME": str(folder),
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm",
+            "XDG_CACHE_HOME": str(folder / "cache"),
+            "https_proxy": "http://127.0.0.1:9",
+            "http_proxy": "http://127.0.0.1:9",
+            "PATH": (f"{tools}:" if tools else "") + "/usr/bin:/bin",
+        }
 
     def __call__(self, *arguments, **options):
         return run(self.cli, *arguments, **{"env": self.env, "cwd": self.folder, **options})
@@ -44,8 +51,15 @@ class Running:
 
     def __init__(self, command, host):
         self.log = host.folder / f"log-{os.urandom(4).hex()}"
-        self.process = subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, stdout=open(self.log, "w"),
-                                        stderr=subprocess.STDOUT, env=host.env, cwd=host.folder, bufsize=0)
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=open(self.log, "w"),
+            stderr=subprocess.STDOUT,
+            env=host.env,
+            cwd=host.folder,
+            bufsize=0,
+        )
 
     def output(self):
         return self.log.read_text(errors="replace")
@@ -75,7 +89,9 @@ class Terminal:
     def __init__(self, host, *arguments):
         self.tmux = ["tmux", "-S", host.folder / "tmux", "-f", "/dev/null"]
         line = shlex.join(map(str, [host.cli, *arguments])) + '; echo "exit code $?"; exec sleep 600'
-        run(*self.tmux, "new-session", "-d", "-x", "200", "-y", "200", "bash", "-c", line, env=host.env, cwd=host.folder)
+        run(
+            *self.tmux, "new-session", "-d", "-x", "200", "-y", "200", "bash", "-c", line, env=host.env, cwd=host.folder
+        )
 
     def screen(self):
         return run(*self.tmux, "capture-pane", "-p", "-J").stdout.rstrip()

@@ -11,7 +11,9 @@ OUTER_NETWORK = os.open("/proc/self/ns/net", os.O_RDONLY)
 def isolate():
     if LIBC.unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
         return False
-    subprocess.run("mount --make-rprivate / && ip link set lo up && mount -t tmpfs tmpfs /var/tmp", shell=True, check=True)
+    subprocess.run(
+        "mount --make-rprivate / && ip link set lo up && mount -t tmpfs tmpfs /var/tmp", shell=True, check=True
+    )
     return True
 
 

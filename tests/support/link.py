@@ -15,14 +15,18 @@ def round_trip(milliseconds, folder):
     if not milliseconds:
         yield
         return
-    ip(f"addr del {HOST}/24 dev out0; addr flush dev out0; tuntap add near mode tap; tuntap add far mode tap; "
-       f"link add slow type bridge; link set out0 master slow; link set far master slow; addr add {HOST}/24 dev near; "
-       "link set slow up; link set far up; link set near up")
+    ip(
+        f"addr del {HOST}/24 dev out0; addr flush dev out0; tuntap add near mode tap; tuntap add far mode tap; "
+        f"link add slow type bridge; link set out0 master slow; link set far master slow; addr add {HOST}/24 dev near; "
+        "link set slow up; link set far up; link set near up"
+    )
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     switch = folder / f"switch-{milliseconds}"
     helpers = [subprocess.Popen(["vde_switch", "--hub", "--tap", "far", "--sock", switch], **quiet)]
     wait_until((switch / "ctl").exists)
-    helpers.append(subprocess.Popen(["wirefilter", "-v", f"{switch}:tap://near", "-d", str(milliseconds // 2)], **quiet))
+    helpers.append(
+        subprocess.Popen(["wirefilter", "-v", f"{switch}:tap://near", "-d", str(milliseconds // 2)], **quiet)
+    )
     try:
         yield
     finally:

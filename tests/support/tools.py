@@ -17,15 +17,22 @@ def run(*command, check=True, timeout=120, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     text = not isinstance(options.get("input"), bytes)
-    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
-                          **({"text": True, "errors": "replace"} if text else {}), **options)
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        timeout=timeout,
+        **({"text": True, "errors": "replace"} if text else {}),
+        **options,
+    )
     assert_no_sanitizer_report(str(done.stderr))
     assert not check or done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     return done
 
 
 def assert_no_sanitizer_report(log):
-    assert "ERROR: AddressSanitizer" not in log and "ERROR: LeakSanitizer" not in log and "runtime error:" not in log, log
+    assert (
+        "ERROR: AddressSanitizer" not in log and "ERROR: LeakSanitizer" not in log and "runtime error:" not in log
+    ), log
 
 
 def wait_until(condition, seconds=20, what="the condition"):
@@ -68,8 +75,11 @@ def states(report):
 
 def shown(output, name):
     """The values that hello.c printed under a name."""
-    return [bytes.fromhex(line.split("=", 1)[1].strip()).decode()
-            for line in output.splitlines() if line.startswith(name + "=")]
+    return [
+        bytes.fromhex(line.split("=", 1)[1].strip()).decode()
+        for line in output.splitlines()
+        if line.startswith(name + "=")
+    ]
 
 
 def memory_kb(pid, field="VmRSS"):

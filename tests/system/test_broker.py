@@ -51,10 +51,22 @@ def test_it_verifies_the_token_itself(orin):
 
 def test_malformed_requests_are_refused(orin):
     token = orin.token()["token"]
-    assert ask(orin, b"", end=True)[1] == ask(orin, request(token)[:-1], end=True)[1] == "bad-request The request to the broker was cut short"
+    assert (
+        ask(orin, b"", end=True)[1]
+        == ask(orin, request(token)[:-1], end=True)[1]
+        == "bad-request The request to the broker was cut short"
+    )
     assert "cut short" in ask(orin, request(token)[:50])[1]
-    for wrong in (request(token, magic=b"jdjob-2"), request(token, kind=99), request(token, wish=3), request(token, pid=1 << 31),
-                  request(token, INSPECT, wish=2), request(token, INSPECT, pid=1), request("x" * 80), b"\xff" * 50000):
+    for wrong in (
+        request(token, magic=b"jdjob-2"),
+        request(token, kind=99),
+        request(token, wish=3),
+        request(token, pid=1 << 31),
+        request(token, INSPECT, wish=2),
+        request(token, INSPECT, pid=1),
+        request("x" * 80),
+        b"\xff" * 50000,
+    ):
         assert ask(orin, wrong) == ("N", "bad-request The request to the broker is malformed")
 
 
@@ -68,14 +80,22 @@ def test_what_follows_the_request_never_reaches_root(orin):
     assert ask(orin, request(token) + LAUNCH)[0] == "R"
 
 
-@pytest.mark.parametrize("change, cause", [("userdel other", "gone|no longer exists"), ("usermod -u 1002 other", "new uid"),
-                                           ("usermod -o -u 0 other", "new uid")])
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ("userdel other", "gone|no longer exists"),
+        ("usermod -u 1002 other", "new uid"),
+        ("usermod -o -u 0 other", "new uid"),
+    ],
+)
 def test_a_token_dies_with_its_account(orin, change, cause):
     api = orin.api("other", "--allow-root")
     orin.sh(f"cp -a /etc/passwd /etc/shadow /etc/group /etc/gshadow /root; {change}")
     try:
         for reply in (api.post("/sessions", program="/opt/hello"), api.get("/status")):
-            assert reply.problem == (401, "unauthorized") and any(word in reply.json["detail"] for word in cause.split("|"))
+            assert reply.problem == (401, "unauthorized") and any(
+                word in reply.json["detail"] for word in cause.split("|")
+            )
     finally:
         orin.sh("cd /root; cp -a passwd shadow group gshadow /etc")
 

@@ -26,29 +26,35 @@ def causes(board, text):
     return [cause["check"] for cause in explain(board, text)["causes"]]
 
 
-@pytest.mark.parametrize("message, check", [
-    ("error code = CUDBG_ERROR_INVALID_DEVICE(0xb)", "gpu.debug-access"),
-    ("X is running (error code = CUDBG_ERROR_INITIALIZATION_FAILURE(0x14)", "gpu.debug-access"),
-    ("========= Error: GPU debugging features are disabled", "gpu.debug-access"),
-    ("CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED(0x18)", "display.watchdog"),
-    ("CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED(0x17)", "display.watchdog"),
-    ("the launch timed out and was terminated", "display.watchdog"),
-    ("CUDBG_ERROR_INCOMPATIBLE_API(0x13)", "cuda.versions"),
-    ("CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER(0x20)", "cuda.versions"),
-    ("CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)", "debugger.tmpdir"),
-    ("Error creating temporary directory /tmp/cuda-dbg", "debugger.tmpdir"),
-    ("CUDBG_ERROR_ATTACH_NOT_POSSIBLE(0x28)", "host.software-preemption"),
-    ("NvRmMemInitNvmap failed with Permission denied", "gpu.access"),
-    ("Could not find CUDA Debugger back-end", "debugger.backend"),
-    ("cuda-gdb version (12.9.156) is not compatible with cuda-gdbserver version (12.2.134).", "debugger.host-version"),
-    ("Can't kill process", "debugger.host-version"),
-    ("no kernel image is available for execution on the device", "program.sm"),
-    ("warning: Build ID mismatch between current exec-file", "program.stale"),
-    ("./app: error while loading shared libraries: libx.so: cannot open", "program.libraries"),
-    ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
-    ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
-    ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
-])
+@pytest.mark.parametrize(
+    "message, check",
+    [
+        ("error code = CUDBG_ERROR_INVALID_DEVICE(0xb)", "gpu.debug-access"),
+        ("X is running (error code = CUDBG_ERROR_INITIALIZATION_FAILURE(0x14)", "gpu.debug-access"),
+        ("========= Error: GPU debugging features are disabled", "gpu.debug-access"),
+        ("CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED(0x18)", "display.watchdog"),
+        ("CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED(0x17)", "display.watchdog"),
+        ("the launch timed out and was terminated", "display.watchdog"),
+        ("CUDBG_ERROR_INCOMPATIBLE_API(0x13)", "cuda.versions"),
+        ("CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER(0x20)", "cuda.versions"),
+        ("CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)", "debugger.tmpdir"),
+        ("Error creating temporary directory /tmp/cuda-dbg", "debugger.tmpdir"),
+        ("CUDBG_ERROR_ATTACH_NOT_POSSIBLE(0x28)", "host.software-preemption"),
+        ("NvRmMemInitNvmap failed with Permission denied", "gpu.access"),
+        ("Could not find CUDA Debugger back-end", "debugger.backend"),
+        (
+            "cuda-gdb version (12.9.156) is not compatible with cuda-gdbserver version (12.2.134).",
+            "debugger.host-version",
+        ),
+        ("Can't kill process", "debugger.host-version"),
+        ("no kernel image is available for execution on the device", "program.sm"),
+        ("warning: Build ID mismatch between current exec-file", "program.stale"),
+        ("./app: error while loading shared libraries: libx.so: cannot open", "program.libraries"),
+        ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
+        ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
+        ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
+    ],
+)
 def test_the_usual_cause_comes_first(simulate, message, check):
     assert causes(simulate("nano"), message)[0] == check
 
@@ -56,7 +62,9 @@ def test_the_usual_cause_comes_first(simulate, message, check):
 def test_the_board_decides_between_causes(simulate):
     healthy = "user nvidia 1000 video render debug"
     assert causes(simulate("orin-jetpack6", healthy, "remove /dev/nvgpu/igpu0/dbg"), LOG)[0] == "gpu.debug-node"
-    assert causes(simulate("orin-jetpack6", "remove /dev/nvgpu"), "no CUDA-capable device is detected")[0] == "gpu.driver"
+    assert (
+        causes(simulate("orin-jetpack6", "remove /dev/nvgpu"), "no CUDA-capable device is detected")[0] == "gpu.driver"
+    )
     without_driver = simulate("orin-jetpack6", "remove /usr/lib")
     assert causes(without_driver, "CUDA driver version is insufficient")[0] == "cuda.driver"
     first = explain(simulate("xavier-jetpack5"), LOG)["causes"][0]
@@ -65,30 +73,50 @@ def test_the_board_decides_between_causes(simulate):
 
 def test_alarming_lines_are_called_harmless(simulate):
     board = simulate("xavier-jetpack5")
-    assert [line["sign"] for line in explain(board, LOG)["harmless"]] == [">= num_cores =", "_dl_catch_exception", ".debug from remote target"]
+    assert [line["sign"] for line in explain(board, LOG)["harmless"]] == [
+        ">= num_cores =",
+        "_dl_catch_exception",
+        ".debug from remote target",
+    ]
     assert board.ask("explain", input=LOG).stdout.count("Harmless") == 3
     assert causes(board, "all is well") == causes(board, "") == []
 
 
 def as_mi(text):
-    return "".join('&"' + line.replace("'", "\\342\\200\\231") + '\\n"\n' for line in textwrap.wrap(text, 7, drop_whitespace=False))
+    return "".join(
+        '&"' + line.replace("'", "\\342\\200\\231") + '\\n"\n' for line in textwrap.wrap(text, 7, drop_whitespace=False)
+    )
 
 
-@pytest.mark.parametrize("save", [
-    lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"), lambda text: text.encode("utf-16"),
-    lambda text: text.encode("utf-16-be"), lambda text: text.replace("'", "’").encode("utf-16-le"),
-    lambda text: text.replace("'", "’").replace(" ", "\u00a0"), lambda text: text.replace("'", "’").encode("cp1252"),
-    lambda text: text.replace("_", "\033[1;31m_\033[0m"), lambda text: text.replace("_", "\\e[32m_\\033[m"),
-    lambda text: "\r\n".join(text[at:at + 9] for at in range(0, len(text), 9)), str.lower, as_mi,
-    lambda text: "x" * (65536 - 100) + text])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.replace("'", "’").encode("utf-16-le"),
+        lambda text: text.replace("'", "’").replace(" ", "\u00a0"),
+        lambda text: text.replace("'", "’").encode("cp1252"),
+        lambda text: text.replace("_", "\033[1;31m_\033[0m"),
+        lambda text: text.replace("_", "\\e[32m_\\033[m"),
+        lambda text: "\r\n".join(text[at : at + 9] for at in range(0, len(text), 9)),
+        str.lower,
+        as_mi,
+        lambda text: "x" * (65536 - 100) + text,
+    ],
+)
 def test_a_log_reads_the_same_however_it_was_saved(simulate, save):
     board = simulate("xavier-jetpack5")
     assert explain(board, save(LOG)) == explain(board, LOG)
 
 
 def test_a_large_log_is_streamed():
-    process = subprocess.Popen([CLI, "explain", "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                               env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    process = subprocess.Popen(
+        [CLI, "explain", "--json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={"ASAN_OPTIONS": "quarantine_size_mb=1"},
+    )
     peaks = []
     for megabytes in (3, 30):
         for _ in range(megabytes):

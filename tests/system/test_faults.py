@@ -11,7 +11,11 @@ REAL = "/opt/cuda-gdb/bin/cuda-gdbserver"
 
 
 def fake_server(orin, on_launch):
-    orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", f'#!/bin/sh\nif [ "$2" = --wrapper ]; then {on_launch}; fi\nexec {REAL} "$@"\n', "755")
+    orin.board.file(
+        f"{TOOLKIT}/bin/cuda-gdbserver",
+        f'#!/bin/sh\nif [ "$2" = --wrapper ]; then {on_launch}; fi\nexec {REAL} "$@"\n',
+        "755",
+    )
 
 
 def assert_recovers(orin, api):
@@ -23,8 +27,13 @@ def assert_recovers(orin, api):
 def victims(orin, name):
     processes = orin.session_processes()
     workers = sorted(pid for pid, line in processes.items() if "jetson-debug-worker debug" in line)
-    return {"agent": [orin.agent_pid()], "keeper": workers[:1], "worker": workers[1:], "both workers": workers,
-            "server": [pid for pid, line in processes.items() if "cuda-gdbserver" in line]}[name]
+    return {
+        "agent": [orin.agent_pid()],
+        "keeper": workers[:1],
+        "worker": workers[1:],
+        "both workers": workers,
+        "server": [pid for pid, line in processes.items() if "cuda-gdbserver" in line],
+    }[name]
 
 
 @pytest.mark.parametrize("moment", ["starting", "waiting", "stopped", "running"])
@@ -54,8 +63,11 @@ def test_kill_9(orin, victim, moment):
 def test_kill_9_of_the_broker(orin):
     api = orin.api()
     # The real one lasts milliseconds, so a script stands in for the moment of its death.
-    orin.sh("mv /usr/lib/jetson-debug/jetson-debug-broker /root; "
-            "printf '#!/bin/sh\\nkill -KILL $$\\n' > /usr/lib/jetson-debug/jetson-debug-broker; chmod +x /usr/lib/jetson-debug/*")
+    orin.sh(
+        "mv /usr/lib/jetson-debug/jetson-debug-broker /root; "
+        "printf '#!/bin/sh\\nkill -KILL $$\\n' > /usr/lib/jetson-debug/jetson-debug-broker; "
+        "chmod +x /usr/lib/jetson-debug/*"
+    )
     try:
         assert api.post("/sessions", program="/opt/hello").problem == (502, "worker-failed")
     finally:
@@ -73,7 +85,11 @@ def test_kill_9_without_systemd(serve, stage, victim):
         wait_until(lambda: run("pgrep", "-cf", f"^{stage}/spin", check=False).stdout == "2\n")
         keeper = int(run("pgrep", "-P", agent.process.pid, "-f", "worker debug").stdout)
         pids = [keeper, int(run("pgrep", "-P", keeper).stdout)]
-        scratch = next(link for link in (os.readlink(f"/proc/{pids[1]}/fd/{fd}") for fd in os.listdir(f"/proc/{pids[1]}/fd")) if "scratch" in link)
+        scratch = next(
+            link
+            for link in (os.readlink(f"/proc/{pids[1]}/fd/{fd}") for fd in os.listdir(f"/proc/{pids[1]}/fd"))
+            if "scratch" in link
+        )
         os.kill(pids[victim], 9)
         api.ended(session)
     assert run("pgrep", "-f", f"{stage}/spin", check=False).returncode == 1 and not os.path.exists(scratch)
@@ -128,9 +144,13 @@ def test_a_server_that_hangs_when_probed_blocks_nothing_else(orin):
 
 def test_a_full_disk(orin):
     api = orin.api()
-    orin.sh("""set -e; cp -a /var/lib/jetson-debug /root/state; mount -t tmpfs -o size=64k,nr_inodes=16,mode=755 tmpfs /var/lib/jetson-debug
+    orin.sh(
+        """set -e; cp -a /var/lib/jetson-debug /root/state
+        mount -t tmpfs -o size=64k,nr_inodes=16,mode=755 tmpfs /var/lib/jetson-debug
         cp -aT /root/state /var/lib/jetson-debug; rm -r /root/state; mount -t tmpfs -o size=4k,mode=1777 tmpfs /tmp
-        for place in /tmp /var/lib/jetson-debug; do cat /dev/zero > $place/filler || true; done; systemctl restart jetson-debug-agent""")
+        for place in /tmp /var/lib/jetson-debug; do cat /dev/zero > $place/filler || true; done
+        systemctl restart jetson-debug-agent"""
+    )
     try:
         failed = orin.sh("jetson-debug token create nvidia", check=False)
         assert failed.returncode == 2 and "No space left" in failed.stderr and not failed.stdout
@@ -143,8 +163,15 @@ def test_a_full_disk(orin):
 
 def test_a_clock_at_1970(serve, stage, host):
     # libfaketime would not reach the broker, whose environment is its own; the agent makes the certificate.
-    agent = serve(before=["env", "ASAN_OPTIONS=verify_asan_link_order=0", "FAKETIME=@1970-01-01 00:00:05", "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                          "LD_PRELOAD=" + run("sh", "-c", "ls /usr/lib/*/faketime/libfaketime.so.1").stdout.strip()])
+    agent = serve(
+        before=[
+            "env",
+            "ASAN_OPTIONS=verify_asan_link_order=0",
+            "FAKETIME=@1970-01-01 00:00:05",
+            "FAKETIME_DONT_FAKE_MONOTONIC=1",
+            "LD_PRELOAD=" + run("sh", "-c", "ls /usr/lib/*/faketime/libfaketime.so.1").stdout.strip(),
+        ]
+    )
     assert "1970" in agent.public().get("/status").headers["Date"]
     host.pair("127.0.0.1", agent.token())
     assert "with 42" in host.debug("run", stage / "hello", commands=["continue"])

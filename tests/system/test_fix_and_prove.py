@@ -6,12 +6,21 @@ import pytest
 from support.container import DRIVER, TOOLKIT
 from support.tools import checks, states
 
-SNAPSHOT = "id nvidia; stat -c '%n %u %g %a' /dev/nvgpu/igpu0/* /tmp/cuda-dbg; ls /etc/udev/rules.d /etc/tmpfiles.d; cat /etc/group"
+SNAPSHOT = """id nvidia; stat -c '%n %u %g %a' /dev/nvgpu/igpu0/* /tmp/cuda-dbg
+    ls /etc/udev/rules.d /etc/tmpfiles.d; cat /etc/group"""
 
 
-@pytest.mark.parametrize("steps", [
-    "", "node root:root 0600 /dev/nvgpu/igpu0/dbg", "node root:4321 0660 /dev/nvgpu/igpu0/dbg", "folder /tmp/cuda-dbg 700 other:other",
-    "node root:root 0600 /dev/nvgpu/igpu0/dbg /dev/nvgpu/igpu0/ctrl", "link /tmp/cuda-dbg /etc"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "",
+        "node root:root 0600 /dev/nvgpu/igpu0/dbg",
+        "node root:4321 0660 /dev/nvgpu/igpu0/dbg",
+        "folder /tmp/cuda-dbg 700 other:other",
+        "node root:root 0600 /dev/nvgpu/igpu0/dbg /dev/nvgpu/igpu0/ctrl",
+        "link /tmp/cuda-dbg /etc",
+    ],
+)
 def test_fix_cures_once_and_can_be_undone(orin, steps):
     orin.board.apply("folder /etc/udev/rules.d\n" + steps)
     before = orin.sh(SNAPSHOT, check=False).stdout
@@ -22,7 +31,9 @@ def test_fix_cures_once_and_can_be_undone(orin, steps):
 
     output = orin.sh("echo y | jetson-debug fix --user nvidia").stdout
     assert "Ready for nvidia" in output
-    orin.sh(f": <> /dev/nvgpu/igpu0/dbg && : <> /dev/nvgpu/igpu0/ctrl && {TOOLKIT}/bin/cuda-gdbserver --version", "nvidia")
+    orin.sh(
+        f": <> /dev/nvgpu/igpu0/dbg && : <> /dev/nvgpu/igpu0/ctrl && {TOOLKIT}/bin/cuda-gdbserver --version", "nvidia"
+    )
     after = orin.sh(SNAPSHOT, check=False).stdout
     assert "nothing to change" in orin.sh("jetson-debug fix --user nvidia --yes").stdout
     assert orin.sh(SNAPSHOT, check=False).stdout == after and orin.sh("stat -c %a /etc").stdout == "755\n"
@@ -44,20 +55,31 @@ def test_after_fix_the_old_login_is_stale_but_a_session_works(orin):
 def test_fix_installs_nothing(orin):
     orin.board.apply(f"user nvidia 1000 video render debug\nremove {TOOLKIT}/bin/cuda-gdbserver")
     done = orin.sh("jetson-debug fix --user nvidia --yes", check=False)
-    assert done.returncode == 1 and "nothing to change" in done.stdout and "sudo apt install cuda-gdb-12-9" in done.stdout
+    assert (
+        done.returncode == 1 and "nothing to change" in done.stdout and "sudo apt install cuda-gdb-12-9" in done.stdout
+    )
 
 
 def test_the_real_debugger_is_not_fooled_by_a_driver_that_only_pretends(orin):
     report = orin.check("--prove")
-    assert "CUDA 12.9, compute capability 8.7, watchdog off, preemption supported" in checks(report)["proof.driver"]["evidence"][0]
+    assert (
+        "CUDA 12.9, compute capability 8.7, watchdog off, preemption supported"
+        in checks(report)["proof.driver"]["evidence"][0]
+    )
     assert (states(report)["proof.driver"], report["verdict"]) == ("pass", "blocked")
     assert "the kernel ran to its end" in checks(report)["proof.breakpoint"]["summary"]
     assert report["cuda"]["driver"] == "12.9"
 
 
-@pytest.mark.parametrize("steps, cause", [
-    (f"remove {DRIVER}/libcuda.so.1", "cannot open shared object file"), (f"file {DRIVER}/libcuda.so.1 junk", "too short"),
-    ("file /etc/double-fault hang", "did not answer in time"), ("file /etc/double-fault crash", "signal 6")])
+@pytest.mark.parametrize(
+    "steps, cause",
+    [
+        (f"remove {DRIVER}/libcuda.so.1", "cannot open shared object file"),
+        (f"file {DRIVER}/libcuda.so.1 junk", "too short"),
+        ("file /etc/double-fault hang", "did not answer in time"),
+        ("file /etc/double-fault crash", "signal 6"),
+    ],
+)
 def test_a_driver_that_fails(orin, steps, cause):
     orin.board.apply(steps)
     report = orin.check("--prove")
@@ -72,13 +94,21 @@ def test_the_trial_runs_as_the_subject(orin):
     assert "libcuda" not in orin.sh(f"cat /proc/{orin.agent_pid()}/maps").stdout
 
 
-@pytest.mark.parametrize("script, state, verdict", [
-    ("echo 'NVIDIA (R) cuda-gdb 12.9'; echo stopped-in-block-of 7.", "pass", "ready"),
-    ("echo cuda-gdb-minimal: not found; exit 127", "fail", "blocked"), (None, "unknown", "unknown")])
+@pytest.mark.parametrize(
+    "script, state, verdict",
+    [
+        ("echo 'NVIDIA (R) cuda-gdb 12.9'; echo stopped-in-block-of 7.", "pass", "ready"),
+        ("echo cuda-gdb-minimal: not found; exit 127", "fail", "blocked"),
+        (None, "unknown", "unknown"),
+    ],
+)
 def test_what_the_boards_debugger_says_decides(orin, paired, script, state, verdict):
     orin.board.remove(f"{TOOLKIT}/bin/cuda-gdb")
     if script:
         orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", f"#!/bin/sh\n{script}\n", "755")
     report = json.loads(paired("status", "--prove", "--json", check=False).stdout)
     assert (states(report)["proof.breakpoint"], report["verdict"]) == (state, verdict)
-    assert state != "fail" or "does not start: cuda-gdb-minimal: not found" in checks(report)["proof.breakpoint"]["summary"]
+    assert (
+        state != "fail"
+        or "does not start: cuda-gdb-minimal: not found" in checks(report)["proof.breakpoint"]["summary"]
+    )

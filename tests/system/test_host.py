@@ -14,7 +14,15 @@ from support.host import Host, Terminal, gdb_args
 from support.proxy import Throttle
 from support.tools import checks, compile_c, cuda_gdb, run, shown, wait_until
 
-AWKWARD = ["two words", "", "it's \"quoted\"", "$HOME ${env:X} `id` $(touch pwned)", "line\nshell touch pwned", "größe ✓", "%41"]
+AWKWARD = [
+    "two words",
+    "",
+    'it\'s "quoted"',
+    "$HOME ${env:X} `id` $(touch pwned)",
+    "line\nshell touch pwned",
+    "größe ✓",
+    "%41",
+]
 
 
 @pytest.fixture
@@ -23,8 +31,10 @@ def ssh(orin, host):
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host.folder / "key")
     orin.put(host.folder / "key.pub", "/home/nvidia/.ssh/authorized_keys")
     orin.board.file("/etc/sudoers.d/nvidia", "nvidia ALL=(ALL) NOPASSWD: ALL\n", "440")
-    (host.folder / "ssh_config").write_text(f"Host lab\n HostName {ADDRESS}\nHost *\n IdentityFile {host.folder}/key\n"
-                                            f" UserKnownHostsFile {host.folder}/known\n StrictHostKeyChecking accept-new\n")
+    (host.folder / "ssh_config").write_text(
+        f"Host lab\n HostName {ADDRESS}\nHost *\n IdentityFile {host.folder}/key\n"
+        f" UserKnownHostsFile {host.folder}/known\n StrictHostKeyChecking accept-new\n"
+    )
     yield [f"--ssh-arg=-F{host.folder}/ssh_config"]
     orin.board.remove("/etc/sudoers.d/nvidia")
 
@@ -37,7 +47,9 @@ def test_pair_run_rebuild_and_run_again(orin, host, ssh):
     for name in ("first", "second"):
         source.write_text(f"int {name}(int n) {{ return n; }}\nint main(void) {{ return {name}({len(name)}); }}\n")
         run("gcc", "-g", source, "-o", host.folder / "app")
-        assert f"Breakpoint 1, {name} (n={len(name)})" in host.debug("run", "./app", commands=[f"break {name}", "continue"])
+        assert f"Breakpoint 1, {name} (n={len(name)})" in host.debug(
+            "run", "./app", commands=[f"break {name}", "continue"]
+        )
 
 
 def test_pair_gives_sudo_a_terminal_for_its_password(orin, host, ssh):
@@ -63,9 +75,13 @@ def test_pair_says_when_the_board_needs_root(orin, host, ssh, stage):
 
 def test_pair_stores_only_what_works(orin, host):
     made = orin.token()
-    for wrong, cause in [({**made, "token": "jd_0"}, "revoked"), ({**made, "pin": "sha256//" + "A" * 43 + "="}, "key"),
-                         ({**made, "pin": None}, "\"pin\""), ({**made, "pin": "/etc/passwd"}, "\"pin\""),
-                         ({**made, "port": 8347}, "apt install jetson-debug-agent")]:
+    for wrong, cause in [
+        ({**made, "token": "jd_0"}, "revoked"),
+        ({**made, "pin": "sha256//" + "A" * 43 + "="}, "key"),
+        ({**made, "pin": None}, '"pin"'),
+        ({**made, "pin": "/etc/passwd"}, '"pin"'),
+        ({**made, "port": 8347}, "apt install jetson-debug-agent"),
+    ]:
         done = host("pair", ADDRESS, "--from", "-", input=json.dumps(wrong), check=False)
         assert done.returncode == 2 and cause in done.stderr
     assert json.loads(host("boards", "--json").stdout) == {"boards": []}
@@ -112,8 +128,23 @@ def test_run_behaves_as_it_does_locally(paired, stage):
     program = paired.folder / "odd $name 'x' \"y\"\nü"
     program.write_bytes((stage / "hello").read_bytes())
     (paired.folder / "input").write_text("typed\n")
-    done = paired("run", *gdb_args("continue", "run", "run other"), "--gdb-arg=-return-child-result", "--stdin", "input",
-                  "--env", "READ_INPUT=1", "--env", f"GREETING={AWKWARD[3]}", "--cwd", "/usr", program, "--", *AWKWARD, check=False)
+    done = paired(
+        "run",
+        *gdb_args("continue", "run", "run other"),
+        "--gdb-arg=-return-child-result",
+        "--stdin",
+        "input",
+        "--env",
+        "READ_INPUT=1",
+        "--env",
+        f"GREETING={AWKWARD[3]}",
+        "--cwd",
+        "/usr",
+        program,
+        "--",
+        *AWKWARD,
+        check=False,
+    )
     assert done.returncode == 7, done.stderr
     assert shown(done.stdout, "arg") == AWKWARD * 2 + ["other"]
     assert shown(done.stdout, "greeting") == [AWKWARD[3]] * 3 and shown(done.stdout, "cwd") == ["/usr"] * 3
@@ -122,8 +153,18 @@ def test_run_behaves_as_it_does_locally(paired, stage):
 
 
 def test_run_loses_no_output_and_takes_piped_input(paired, stage):
-    output = paired.debug("run", "--env", "FLOOD=50000", "--env", "READ_INPUT=1", "--stdin", "-", stage / "hello",
-                          commands=["continue"], input="piped\n")
+    output = paired.debug(
+        "run",
+        "--env",
+        "FLOOD=50000",
+        "--env",
+        "READ_INPUT=1",
+        "--stdin",
+        "-",
+        stage / "hello",
+        commands=["continue"],
+        input="piped\n",
+    )
     assert output.count("flood 0") == 50000 and shown(output, "read") == ["piped\n"]
 
 
@@ -142,12 +183,20 @@ def test_only_what_differs_is_sent_and_it_belongs_to_the_account(orin, paired):
     (paired.folder / "data/größe 1.txt").write_text("sent along\n")
     lacking = paired("run", "app", check=False)
     assert lacking.returncode == 2 and "libplugin.so is not found" in lacking.stderr and "--send" in lacking.stderr
-    assert checks(json.loads(paired("inspect", "--board", "orin", "--json", "app", check=False).stdout))["program.libraries"]["state"] == "fail"
+    assert (
+        checks(json.loads(paired("inspect", "--board", "orin", "--json", "app", check=False).stdout))[
+            "program.libraries"
+        ]["state"]
+        == "fail"
+    )
 
     def stamps():
-        output = paired.debug("run", "--send", "lib", "--send", "data", "--env", "READ=data/größe 1.txt", "app", commands=["continue"])
+        output = paired.debug(
+            "run", "--send", "lib", "--send", "data", "--env", "READ=data/größe 1.txt", "app", commands=["continue"]
+        )
         assert shown(output, "read") == ["sent along\n"]
         return orin.sh("find /home/nvidia/.cache -type f -printf '%u %i %C@ %f\n' | sort").stdout.splitlines()
+
     before = stamps()
     assert len(before) == 3 and all(line.startswith("nvidia ") for line in before)
     compile_c("plugin", paired.folder / "lib/libplugin.so", "-shared", "-fPIC", "-DEDITION=2")
@@ -157,13 +206,17 @@ def test_only_what_differs_is_sent_and_it_belongs_to_the_account(orin, paired):
 def test_run_shows_the_programs_warnings_and_takes_a_remote_program(orin, paired):
     compile_c("hello", paired.folder / "app", "-s")
     assert "without -g" in paired.debug("run", "app", commands=["continue"])
-    assert "checkpoint (answer=42)" in paired.debug("run", "--remote", "/opt/hello", commands=["break checkpoint", "continue"])
+    assert "checkpoint (answer=42)" in paired.debug(
+        "run", "--remote", "/opt/hello", commands=["break checkpoint", "continue"]
+    )
 
 
 def test_the_debuggers_options_reach_it(orin, paired, stage):
     show = ["show cuda break_on_launch", "show cuda software_preemption"]
     (paired.folder / ".cuda-gdbinit").write_text("set cuda break_on_launch application\n")
-    assert "'none'" in paired("run", "--gdb-arg=-batch", "--gdb-arg=-ex", f"--gdb-arg={show[0]}", stage / "hello").stdout
+    assert (
+        "'none'" in paired("run", "--gdb-arg=-batch", "--gdb-arg=-ex", f"--gdb-arg={show[0]}", stage / "hello").stdout
+    )
     output = paired.debug("run", "--break-on-launch", "--software-preemption", stage / "hello", commands=show)
     assert "'application'" in output and "debugging is on" in output
     refused = paired("attach", "--software-preemption", "1", check=False)
@@ -175,10 +228,15 @@ def test_the_debuggers_options_reach_it(orin, paired, stage):
 def test_a_mismatched_cuda_gdb_gets_our_message_before_any_launch(orin, paired, stage):
     old = Host(paired.folder, cuda_gdb("12.2").parent)
     through_pipe = ["-nx", "-batch", "-ex", f"target extended-remote | {paired.cli} pipe {stage}/hello"]
-    for done in (paired("run", "--gdb", cuda_gdb("12.2"), stage / "hello", check=False), old("run", stage / "hello", check=False),
-                 run(cuda_gdb("12.2"), *through_pipe, env=old.env, check=False)):
+    for done in (
+        paired("run", "--gdb", cuda_gdb("12.2"), stage / "hello", check=False),
+        old("run", stage / "hello", check=False),
+        run(cuda_gdb("12.2"), *through_pipe, env=old.env, check=False),
+    ):
         assert done.returncode != 0 and "Can't kill process\n" not in done.stderr
-        assert "cuda-gdb is 12.2, but the board's cuda-gdbserver is 12.9" in done.stderr and "cuda-gdb-12-9" in done.stderr
+        assert (
+            "cuda-gdb is 12.2, but the board's cuda-gdbserver is 12.9" in done.stderr and "cuda-gdb-12-9" in done.stderr
+        )
     assert "cuda-gdb-12-9" in Host(paired.folder)("run", stage / "hello", check=False).stderr
     assert "started" not in orin.journal()
     both = Host(paired.folder, f"{cuda_gdb('12.2').parent}:{cuda_gdb().parent}")
@@ -209,14 +267,21 @@ def test_ctrl_c_stops_the_program_and_output_comes_before_the_prompt(paired, sta
 
 
 def test_typed_lines_go_to_a_program_that_reads_and_otherwise_to_gdb(paired, stage):
-    with Terminal(paired, "run", "--env", "READ_INPUT=1", *gdb_args("break checkpoint", "continue", batch=False), stage / "hello") as terminal:
+    with Terminal(
+        paired, "run", "--env", "READ_INPUT=1", *gdb_args("break checkpoint", "continue", batch=False), stage / "hello"
+    ) as terminal:
         terminal.expect("cwd=")
         terminal.keys("hello", "Enter", "next", "Enter")
         terminal.expect("past the checkpoint")
         terminal.prompt()
         screen = terminal.screen()
         assert shown(screen, "read") == ["hello\n"]
-        assert screen.index("read=") < screen.index("Breakpoint 1, ") < screen.index("past the checkpoint with 42") < screen.rindex("(cuda-gdb)")
+        assert (
+            screen.index("read=")
+            < screen.index("Breakpoint 1, ")
+            < screen.index("past the checkpoint with 42")
+            < screen.rindex("(cuda-gdb)")
+        )
 
 
 def test_sessions_and_stop(orin, paired, stage):
@@ -252,10 +317,23 @@ def test_a_debug_adapter_stops_with_the_generated_launch_json(paired):
 
 
 def test_the_generated_gdb_script_passes_awkward_arguments(paired):
-    compile_c("hello", paired.folder / "a \"b\" $c")
-    (paired.folder / "script").write_text(paired("ide", "gdbinit", "--env", "GREETING=a b", "a \"b\" $c", "--", *AWKWARD).stdout)
-    done = run(cuda_gdb(), "-nx", "-batch", "-x", paired.folder / "script", "-ex", "break checkpoint", "-ex", "continue",
-               env=paired.env, cwd=paired.folder)
+    compile_c("hello", paired.folder / 'a "b" $c')
+    (paired.folder / "script").write_text(
+        paired("ide", "gdbinit", "--env", "GREETING=a b", 'a "b" $c', "--", *AWKWARD).stdout
+    )
+    done = run(
+        cuda_gdb(),
+        "-nx",
+        "-batch",
+        "-x",
+        paired.folder / "script",
+        "-ex",
+        "break checkpoint",
+        "-ex",
+        "continue",
+        env=paired.env,
+        cwd=paired.folder,
+    )
     assert "checkpoint (answer=42)" in done.stdout and "from remote target" not in done.stdout + done.stderr
     assert shown(done.stderr, "arg") == AWKWARD and shown(done.stderr, "greeting") == ["a b"]
     assert not (paired.folder / "pwned").exists()
@@ -265,8 +343,19 @@ def test_pipe_keeps_gdb_waiting_while_the_board_is_slow(orin, paired, stage):
     agent = orin.agent_pid()
     stall = subprocess.Popen(orin.command(f"kill -STOP {agent}; sleep 7; kill -CONT {agent}"))
     wait_until(lambda: orin.sh(f"ps -o state= -p {agent}").stdout.strip() == "T")
-    done = run(cuda_gdb(), "-nx", "-batch", "-ex", "set sysroot /", "-ex", f"target remote | {shlex.quote(str(paired.cli))} pipe {stage}/hello",
-               "-ex", "continue", stage / "hello", env=paired.env)
+    done = run(
+        cuda_gdb(),
+        "-nx",
+        "-batch",
+        "-ex",
+        "set sysroot /",
+        "-ex",
+        f"target remote | {shlex.quote(str(paired.cli))} pipe {stage}/hello",
+        "-ex",
+        "continue",
+        stage / "hello",
+        env=paired.env,
+    )
     stall.wait()
     assert "with 42" in done.stderr
 

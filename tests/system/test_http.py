@@ -31,7 +31,9 @@ def test_a_foreground_session_over_plain_loopback(serve, stage):
 def test_an_agent_without_root_serves_its_own_user_only(stage, real_server, simulate, folder):
     board = simulate("desktop", "user dev 61000", f"server {real_server}")
     os.chown(folder, 61000, 61000)
-    agent = Agent(stage / "bin", folder, board.root, before=["setpriv", "--reuid=61000", "--regid=61000", "--clear-groups"])
+    agent = Agent(
+        stage / "bin", folder, board.root, before=["setpriv", "--reuid=61000", "--regid=61000", "--clear-groups"]
+    )
     try:
         assert "uid=61000" in agent.api().run_to_end(program=str(stage / "hello"))
         with pytest.raises(AssertionError, match="only for yourself"):
@@ -40,14 +42,29 @@ def test_an_agent_without_root_serves_its_own_user_only(stage, real_server, simu
         agent.stop()
 
 
-@pytest.mark.parametrize("body, cause", [
-    ("{", "not JSON"), ("[]", "JSON object"), ("", "\"program\""), (b'{"program": "/\xff"}', "not JSON"),
-    ('{"program": "/a\\u0000b"}', "not JSON"), ('{"program": "/a", "program": "/b"}', "duplicate"), ("[" * 100000, "nested"),
-    ({"program": "app"}, "absolute"), ({"program": "/a", "user": "root"}, "Unknown field \"user\""), ({"pid": -1}, "process id"),
-    ({"program": "/a", "args": [1]}, "\"args\""), ({"program": "/a", "args": ["x"] * 4097}, "4096"),
-    ({"program": "/a", "env": {"A=B": "c"}}, "\"env\""), ({"program": "/a", "env": {"TMPDIR": "/x"}}, "TMPDIR"),
-    ({"program": "/a", "privilege": "groups"}, "\"auto\""), ({"program": "/a", "listen": 1}, "true or false"),
-    ({"program": "/a", "pid": 1}, "does not go with")], ids=lambda value: str(value)[:30])
+@pytest.mark.parametrize(
+    "body, cause",
+    [
+        ("{", "not JSON"),
+        ("[]", "JSON object"),
+        ("", '"program"'),
+        (b'{"program": "/\xff"}', "not JSON"),
+        ('{"program": "/a\\u0000b"}', "not JSON"),
+        ('{"program": "/a", "program": "/b"}', "duplicate"),
+        ("[" * 100000, "nested"),
+        ({"program": "app"}, "absolute"),
+        ({"program": "/a", "user": "root"}, 'Unknown field "user"'),
+        ({"pid": -1}, "process id"),
+        ({"program": "/a", "args": [1]}, '"args"'),
+        ({"program": "/a", "args": ["x"] * 4097}, "4096"),
+        ({"program": "/a", "env": {"A=B": "c"}}, '"env"'),
+        ({"program": "/a", "env": {"TMPDIR": "/x"}}, "TMPDIR"),
+        ({"program": "/a", "privilege": "groups"}, '"auto"'),
+        ({"program": "/a", "listen": 1}, "true or false"),
+        ({"program": "/a", "pid": 1}, "does not go with"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
 def test_a_malformed_request_names_the_cause(serve, body, cause):
     reply = serve().api().call("POST", "/sessions", body)
     assert reply.problem == (400, "bad-request") and cause in reply.json["detail"]
@@ -75,13 +92,25 @@ def test_a_web_page_cannot_use_the_agent(serve):
     api, name = agent.api(tls=False), socket.gethostname().split(".")[0]
     for host in ("10.1.2.3:8345", "[::1]:8345", "localhost", name, f"{name.upper()}.local.:8345", "Orin.Lab.Example"):
         assert api.get("/sessions", Host=host).status == 200, host
-    for host in ("evil.example", f"{name}.evil.example", "127.0.0.1.evil.example", "localhost.evil.example:80", "other.local"):
-        assert api.get("/sessions", Host=host).problem == agent.public().get("/status", Host=host).problem == (403, "forbidden")
+    for host in (
+        "evil.example",
+        f"{name}.evil.example",
+        "127.0.0.1.evil.example",
+        "localhost.evil.example:80",
+        "other.local",
+    ):
+        assert (
+            api.get("/sessions", Host=host).problem
+            == agent.public().get("/status", Host=host).problem
+            == (403, "forbidden")
+        )
     for origin in ("http://evil.example", "null", "http://127.0.0.1:1"):
         assert api.get("/sessions", Origin=origin).problem == (403, "forbidden")
     same = api.get("/status", Origin=f"http://127.0.0.1:{agent.http}")
     assert same.status == 200 and not [header for header in same.headers if header.lower().startswith("access-control")]
-    assert agent.public().get(f"/sessions?token={api.token}&access_token={api.token}", Cookie=f"token={api.token}").status in (401, 429)
+    assert agent.public().get(
+        f"/sessions?token={api.token}&access_token={api.token}", Cookie=f"token={api.token}"
+    ).status in (401, 429)
     assert api.token not in agent.log()
 
 
@@ -100,8 +129,12 @@ def test_idle_strangers_never_lock_out_a_paired_host(serve, stage, addresses):
     agent = serve()
     api = agent.api()
     with api.upgrade(api.start(program=str(stage / "spin"))) as remote:
-        idle = [socket.create_connection(("127.0.0.1", (agent.http, agent.https)[i % 2]), 20, (f"127.0.0.{1 + i // 2 % addresses}", 0))
-                for i in range(1200)]
+        idle = [
+            socket.create_connection(
+                ("127.0.0.1", (agent.http, agent.https)[i % 2]), 20, (f"127.0.0.{1 + i // 2 % addresses}", 0)
+            )
+            for i in range(1200)
+        ]
         assert b"too-many" in closed(idle[0])
         assert api.get("/sessions").status == agent.public().get("/status").status == 200
         assert remote.ask("?").startswith("T")
@@ -146,8 +179,12 @@ def test_the_report_follows_the_board_and_the_hosts_version(serve):
 
 
 def test_public_pages_name_nobody_and_hold_no_script(serve):
-    agent = serve("orin-jetpack6", "user alice 1500", "node alice:alice 0600 /dev/nvgpu/igpu0/dbg",
-                  "tegra '<script>alert(1)</script>' 0x23 nvidia,tegra234")
+    agent = serve(
+        "orin-jetpack6",
+        "user alice 1500",
+        "node alice:alice 0600 /dev/nvgpu/igpu0/dbg",
+        "tegra '<script>alert(1)</script>' 0x23 nvidia,tegra234",
+    )
     run("setfacl", "-m", "u:1500:rw", agent.board.path("/dev/nvmap"))
     pages = [agent.public().get(path) for path in ("/", "/status", "/metrics")]
     assert not any("alice" in page.text for page in pages) and "1500:1500" in pages[1].text

@@ -15,9 +15,18 @@ def nvcc(tmp_path_factory):
         if (release, flags, source) not in built:
             home = conda(f"cuda-nvcc-{release}")
             output = folder / f"build{len(built)}"
-            run(home / "bin/nvcc", "-ccbin", next((home / "bin").glob("*-gnu-g++")), source, "-o", output, *flags.split())
+            run(
+                home / "bin/nvcc",
+                "-ccbin",
+                next((home / "bin").glob("*-gnu-g++")),
+                source,
+                "-o",
+                output,
+                *flags.split(),
+            )
             built[release, flags, source] = output
         return built[release, flags, source]
+
     return build
 
 
@@ -25,6 +34,7 @@ def nvcc(tmp_path_factory):
 def inspect(simulate):
     def ask(program, profile="orin-jetpack7", *steps):
         return json.loads(simulate(profile, *steps).ask("inspect", "--json", program).stdout)
+
     return ask
 
 
@@ -32,33 +42,43 @@ SM87 = "-gencode arch=compute_87,code=sm_87"
 
 
 @pytest.mark.parametrize("release", ["12.2", "13.0"])
-@pytest.mark.parametrize("flags, host_debug, device_debug, sm", [
-    ("", "warn", "built without -G", "PTX that the driver compiles"),
-    (f"-g {SM87}", "pass", "built without -G", "code for sm_87"),
-    (f"-G {SM87}", "warn", "built with -G", "code for sm_87"),
-    ("-g -G -arch=sm_87", "pass", "built with -G", "code for sm_87"),
-    ("-lineinfo -arch=sm_87", "warn", "only -lineinfo", "code for sm_87"),
-    ("-rdc=true -G -arch=sm_87", "warn", "built with -G", "code for sm_87"),
-    ("-rdc=true -arch=sm_75", "warn", "built without -G", "PTX that the driver compiles"),
-    (f"{SM87} -Xfatbin -compress-all", "warn", "built without -G", "code for sm_87"),
-    (f"-G {SM87} -Xfatbin -compress=false", "warn", "built with -G", "code for sm_87"),
-    ("-arch=compute_80", "warn", "built without -G", "PTX that the driver compiles"),
-    (f"-gencode arch=compute_75,code=sm_75 {SM87} -arch=sm_90", "warn", "built without -G", "code for sm_87"),
-    ("-g -G -arch=sm_87 -Xlinker -s", "warn", "built with -G", "code for sm_87"),
-    ("-arch=sm_90", "warn", "built without -G", "no code"),
-    ("-gencode arch=compute_80,code=sm_80", "warn", "built without -G", "earlier GPU"),
-])
+@pytest.mark.parametrize(
+    "flags, host_debug, device_debug, sm",
+    [
+        ("", "warn", "built without -G", "PTX that the driver compiles"),
+        (f"-g {SM87}", "pass", "built without -G", "code for sm_87"),
+        (f"-G {SM87}", "warn", "built with -G", "code for sm_87"),
+        ("-g -G -arch=sm_87", "pass", "built with -G", "code for sm_87"),
+        ("-lineinfo -arch=sm_87", "warn", "only -lineinfo", "code for sm_87"),
+        ("-rdc=true -G -arch=sm_87", "warn", "built with -G", "code for sm_87"),
+        ("-rdc=true -arch=sm_75", "warn", "built without -G", "PTX that the driver compiles"),
+        (f"{SM87} -Xfatbin -compress-all", "warn", "built without -G", "code for sm_87"),
+        (f"-G {SM87} -Xfatbin -compress=false", "warn", "built with -G", "code for sm_87"),
+        ("-arch=compute_80", "warn", "built without -G", "PTX that the driver compiles"),
+        (f"-gencode arch=compute_75,code=sm_75 {SM87} -arch=sm_90", "warn", "built without -G", "code for sm_87"),
+        ("-g -G -arch=sm_87 -Xlinker -s", "warn", "built with -G", "code for sm_87"),
+        ("-arch=sm_90", "warn", "built without -G", "no code"),
+        ("-gencode arch=compute_80,code=sm_80", "warn", "built without -G", "earlier GPU"),
+    ],
+)
 def test_real_builds(nvcc, inspect, release, flags, host_debug, device_debug, sm):
     report = checks(inspect(nvcc(release, flags)))
     assert report["program.host-debug"]["state"] == host_debug
     assert device_debug in report["program.device-debug"]["summary"] and sm in report["program.sm"]["summary"]
-    assert report["program.cuda-runtime"]["state"] == "pass" and f"CUDA {release[:2]}" in report["program.cuda-runtime"]["summary"]
+    assert (
+        report["program.cuda-runtime"]["state"] == "pass"
+        and f"CUDA {release[:2]}" in report["program.cuda-runtime"]["summary"]
+    )
 
 
 @pytest.mark.parametrize("mode", ["speed", "size", "none"])
 def test_each_compression_of_cuda_13(nvcc, inspect, mode):
     report = inspect(nvcc("13.0", f"-G {SM87} --compress-mode={mode}"), "orin-jetpack6")
-    assert [states(report)[f"program.{name}"] for name in ("sm", "device-debug", "cuda-runtime")] == ["pass", "pass", "fail"]
+    assert [states(report)[f"program.{name}"] for name in ("sm", "device-debug", "cuda-runtime")] == [
+        "pass",
+        "pass",
+        "fail",
+    ]
 
 
 def test_the_cures_name_the_flags(nvcc, inspect):
@@ -71,7 +91,10 @@ def test_compatibility_rules(nvcc, inspect):
     assert states(inspect(nvcc("12.2", "-gencode arch=compute_90a,code=compute_90a"), "thor"))["program.sm"] == "fail"
     assert states(inspect(nvcc("12.2", "-arch=sm_90"), "thor"))["program.sm"] == "pass"
     too_new = checks(inspect(nvcc("13.0", ""), "orin-jetpack6"))
-    assert "newer than driver 12.6" in too_new["program.sm"]["summary"] and too_new["program.cuda-runtime"]["state"] == "fail"
+    assert (
+        "newer than driver 12.6" in too_new["program.sm"]["summary"]
+        and too_new["program.cuda-runtime"]["state"] == "fail"
+    )
     assert states(inspect(nvcc("12.2", ""), "desktop"))["program.sm"] == "unknown"
 
 
@@ -84,7 +107,9 @@ def test_the_linkers_stub_is_not_taken_for_code(nvcc, inspect):
 def test_a_shared_runtime_and_device_code_in_an_own_library_count(nvcc, inspect, folder):
     library = nvcc("12.2", "-shared -Xcompiler -fPIC -cudart=shared -Dmain=entry -arch=sm_90")
     (folder / "libkernels.so").write_bytes(library.read_bytes())
-    program = compile_c("hello", folder / "app", "-Wl,--no-as-needed,--allow-shlib-undefined,-rpath,$ORIGIN", f"-L{folder}", "-lkernels")
+    program = compile_c(
+        "hello", folder / "app", "-Wl,--no-as-needed,--allow-shlib-undefined,-rpath,$ORIGIN", f"-L{folder}", "-lkernels"
+    )
     report = checks(json.loads(run(CLI, "inspect", "--json", program, check=False).stdout))
     assert report["program.sm"]["evidence"][0].startswith("libkernels.so has code for")
     assert report["program.device-debug"]["state"] == "warn"
@@ -93,20 +118,46 @@ def test_a_shared_runtime_and_device_code_in_an_own_library_count(nvcc, inspect,
     assert on_board["program.sm"]["state"] == on_board["program.cuda-runtime"]["state"] == "fail"
 
 
-@pytest.mark.parametrize("link, environment", [
-    ("-Wl,-rpath,$ORIGIN/lib,--disable-new-dtags", {}), ("-Wl,-rpath,$ORIGIN/lib,--enable-new-dtags", {}),
-    ("", {}), ("", {"LD_LIBRARY_PATH": "lib"}), ("", {"LD_LIBRARY_PATH": "old:lib"})])
+@pytest.mark.parametrize(
+    "link, environment",
+    [
+        ("-Wl,-rpath,$ORIGIN/lib,--disable-new-dtags", {}),
+        ("-Wl,-rpath,$ORIGIN/lib,--enable-new-dtags", {}),
+        ("", {}),
+        ("", {"LD_LIBRARY_PATH": "lib"}),
+        ("", {"LD_LIBRARY_PATH": "old:lib"}),
+    ],
+)
 def test_libraries_are_found_as_the_loader_finds_them(folder, link, environment):
     for name, version in (("old", "ONE"), ("lib", "TWO")):
         (folder / name).mkdir()
         (folder / "map").write_text(version + " { global: *; };")
         compile_c("plugin", folder / name / "libinner.so", "-shared", "-fPIC", f"-Wl,--version-script={folder}/map")
-    run("gcc", "-xc", "-", "-shared", "-fPIC", "-o", folder / "lib/libouter.so", f"-L{folder}/lib", "-linner",
-        input="int plugin_work(int); int outer(void) { return plugin_work(0); }")
-    program = compile_c("hello", folder / "app", *link.split(), f"-Wl,--no-as-needed,-rpath-link,{folder}/lib", f"-L{folder}/lib", "-louter")
+    run(
+        "gcc",
+        "-xc",
+        "-",
+        "-shared",
+        "-fPIC",
+        "-o",
+        folder / "lib/libouter.so",
+        f"-L{folder}/lib",
+        "-linner",
+        input="int plugin_work(int); int outer(void) { return plugin_work(0); }",
+    )
+    program = compile_c(
+        "hello",
+        folder / "app",
+        *link.split(),
+        f"-Wl,--no-as-needed,-rpath-link,{folder}/lib",
+        f"-L{folder}/lib",
+        "-louter",
+    )
     starts = run(program, env=environment, cwd=folder, check=False).returncode == 7
     done = run(CLI, "inspect", "--json", program, env=environment, cwd=folder, check=False)
-    assert (states(json.loads(done.stdout))["program.libraries"], done.returncode) == (("pass", 0) if starts else ("fail", 1))
+    assert (states(json.loads(done.stdout))["program.libraries"], done.returncode) == (
+        ("pass", 0) if starts else ("fail", 1)
+    )
 
 
 def test_a_truncated_or_garbled_file_never_passes_or_crashes(nvcc, simulate, folder):
@@ -117,7 +168,7 @@ def test_a_truncated_or_garbled_file_never_passes_or_crashes(nvcc, simulate, fol
         assert done.returncode == 2 and "ELF" in done.stderr
     container = whole.rindex(b"\x50\xed\x55\xba\x01\x00\x10\x00")
     for offset in (0, 12, 22, 28):
-        path.write_bytes(whole[:container + offset] + b"\xff" + whole[container + offset + 1:])
+        path.write_bytes(whole[: container + offset] + b"\xff" + whole[container + offset + 1 :])
         done = run(CLI, "inspect", "--json", path, check=False)
         assert (states(json.loads(done.stdout))["program.sm"], done.returncode) == ("unknown", 3)
     chance = random.Random(3)
@@ -132,5 +183,11 @@ def test_a_truncated_or_garbled_file_never_passes_or_crashes(nvcc, simulate, fol
 def test_the_trials_kernel_compiles(orin, folder):
     orin.sh("DOUBLE_PTX=/var/tmp/trial.ptx jetson-debug check --prove", check=False)
     for release, target in (("12.2", "sm_53"), ("13.0", "sm_110")):
-        run(conda(f"cuda-nvcc-{release}") / "bin/ptxas", f"-arch={target}", orin.board.path("/var/tmp/trial.ptx"), "-o", folder / target)
+        run(
+            conda(f"cuda-nvcc-{release}") / "bin/ptxas",
+            f"-arch={target}",
+            orin.board.path("/var/tmp/trial.ptx"),
+            "-o",
+            folder / target,
+        )
         assert b"jetson_debug_proof" in (folder / target).read_bytes()

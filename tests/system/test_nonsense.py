@@ -32,8 +32,18 @@ READY = frame(b"R", {"privilege": "user"})
 
 def test_a_workers_nonsense_is_its_own_failure(lying):
     api, say = lying
-    for speech in (b"", b"R\xff\xff\xff\xff", b"R\0\0\0\x09{", frame(b"X", b""), frame(b"R", b"\xff"), frame(b"R", []),
-                   frame(b"R", b"[" * 100000), frame(b"P", {"code": "fine\r\nX: y"}), frame(b"N", b""), frame(b"E", {})):
+    for speech in (
+        b"",
+        b"R\xff\xff\xff\xff",
+        b"R\0\0\0\x09{",
+        frame(b"X", b""),
+        frame(b"R", b"\xff"),
+        frame(b"R", []),
+        frame(b"R", b"[" * 100000),
+        frame(b"P", {"code": "fine\r\nX: y"}),
+        frame(b"N", b""),
+        frame(b"E", {}),
+    ):
         say(speech)
         for reply in (api.post("/sessions", program="/a"), api.post("/proofs"), api.get("/status")):
             assert reply.problem == (502, "worker-failed"), speech[:20]
@@ -43,17 +53,29 @@ def test_a_worker_cannot_claim_more_than_it_has(lying):
     api, say = lying
     say(frame(b"R", {"privilege": "root"}))
     assert api.post("/sessions", program="/a").problem == (502, "worker-failed")
-    say(frame(b"R", {"privilege": "user", "uid": 0, "id": "x", "port": 22, "checks": [1, {"id": 2}], "state": "ended"}) +
-        frame(b"D", b"early") + frame(b"E", {"reason": "x\ny", "exit_code": "z"}) + READY)
+    say(
+        frame(b"R", {"privilege": "user", "uid": 0, "id": "x", "port": 22, "checks": [1, {"id": 2}], "state": "ended"})
+        + frame(b"D", b"early")
+        + frame(b"E", {"reason": "x\ny", "exit_code": "z"})
+        + READY
+    )
     session = api.ended(api.start(program="/a"))
-    assert (session["uid"], session["port"], session["checks"], session["reason"], session["exit_code"]) == (61000, None, [], "worker-failed", None)
+    assert (session["uid"], session["port"], session["checks"], session["reason"], session["exit_code"]) == (
+        61000,
+        None,
+        [],
+        "worker-failed",
+        None,
+    )
 
 
 def test_random_frames_do_not_harm_the_agent(lying):
     api, say = lying
     chance = random.Random(6)
     for _ in range(60):
-        frames = [frame(bytes([chance.choice(b"QCDZNPOE")]), chance.randbytes(chance.choice([0, 3, 70000]))) for _ in range(4)]
+        frames = [
+            frame(bytes([chance.choice(b"QCDZNPOE")]), chance.randbytes(chance.choice([0, 3, 70000]))) for _ in range(4)
+        ]
         say(chance.choice([b"", READY]) + b"".join(frames))
         reply = api.post("/sessions", program="/a")
         assert reply.status == 502 or api.ended(reply.json)["reason"] == "worker-failed"
@@ -69,25 +91,56 @@ def impostor(as_root, host):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             body = answers.get(self.path.split("/")[-1], answers.get("*", {}))
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
-            self.wfile.write(body if body.startswith(b"HTTP") else b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            self.wfile.write(
+                body
+                if body.startswith(b"HTTP")
+                else b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+            )
+
         do_GET = do_POST = do_PUT = do_DELETE = answer
 
-    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=x",
-        "-keyout", host.folder / "key", "-out", host.folder / "certificate")
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-subj",
+        "/CN=x",
+        "-keyout",
+        host.folder / "key",
+        "-out",
+        host.folder / "certificate",
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(host.folder / "certificate", host.folder / "key")
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.socket = context.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     answers["status"] = {"verdict": "ready", "checks": [{}], "cuda": {"gdbserver": {"version": "12.9"}}}
-    host.pair("127.0.0.1", {"token": "jd_x", "pin": Api("127.0.0.1", server.server_port).pin(), "port": server.server_port})
+    host.pair(
+        "127.0.0.1", {"token": "jd_x", "pin": Api("127.0.0.1", server.server_port).pin(), "port": server.server_port}
+    )
     yield answers
     server.shutdown()
 
 
 def test_a_boards_nonsense_is_an_error_and_never_ready(impostor, host, stage):
-    for body in (b"", b"<html>", b"[]", b"[" * 100000, b'{"verdict": "ready"}', b'{"verdict": 1, "checks": 2}', b" " * (20 << 20),
-                 b"HTTP/1.1 500 x\r\n\r\n{}", b"HTTP/1.1 302 x\r\nLocation: http://127.0.0.1:9/\r\n\r\n", b"HTTP junk"):
+    for body in (
+        b"",
+        b"<html>",
+        b"[]",
+        b"[" * 100000,
+        b'{"verdict": "ready"}',
+        b'{"verdict": 1, "checks": 2}',
+        b" " * (20 << 20),
+        b"HTTP/1.1 500 x\r\n\r\n{}",
+        b"HTTP/1.1 302 x\r\nLocation: http://127.0.0.1:9/\r\n\r\n",
+        b"HTTP junk",
+    ):
         impostor["status"] = body
         for command in (["status"], ["run", stage / "hello"], ["explain", "--board", "orin"]):
             done = host(*command, check=False)
@@ -96,9 +149,22 @@ def test_a_boards_nonsense_is_an_error_and_never_ready(impostor, host, stage):
 
 def test_a_boards_text_cannot_steer_the_terminal(impostor, host):
     sly = "\033]0;x\007\n[ ok ]"
-    impostor["status"] = {"verdict": sly, "subject": {"user": sly}, "privilege": {"needs": "groups", "groups": [sly, 1]}, "checks": [
-        {"id": name, "state": "fail", "summary": sly, "evidence": [sly], "symptom": sly, "fix": {"advice": sly, "commands": [sly]}}
-        for name in ("gpu.driver", sly)]}
+    impostor["status"] = {
+        "verdict": sly,
+        "subject": {"user": sly},
+        "privilege": {"needs": "groups", "groups": [sly, 1]},
+        "checks": [
+            {
+                "id": name,
+                "state": "fail",
+                "summary": sly,
+                "evidence": [sly],
+                "symptom": sly,
+                "fix": {"advice": sly, "commands": [sly]},
+            }
+            for name in ("gpu.driver", sly)
+        ],
+    }
     impostor["sessions"] = {"sessions": [{"id": sly, "program": sly}, 5]}
     for command in (["status"], ["status", "--verbose"], ["status", "orin", "orin"], ["sessions"]):
         done = host(*command, check=False)
@@ -106,11 +172,18 @@ def test_a_boards_text_cannot_steer_the_terminal(impostor, host):
     assert host("status", check=False).returncode == 3
 
 
-@pytest.mark.parametrize("bundle", [b"file 4 x\nevil" * 3, b"file 99 x\nshort", b"same\n", b"file -1 ../x\n", b"\0" * 500])
+@pytest.mark.parametrize(
+    "bundle", [b"file 4 x\nevil" * 3, b"file 99 x\nshort", b"same\n", b"file -1 ../x\n", b"\0" * 500]
+)
 def test_a_board_cannot_write_outside_the_cache(impostor, host, stage, bundle):
-    impostor.update({"files": {"path": "/x", "missing": ["../../etc/passwd"]}, "libraries": bundle,
-                     "sessions": {"id": "1", "relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
-                     "gdb": b"HTTP/1.1 101 x\r\n\r\n%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000)})
+    impostor.update(
+        {
+            "files": {"path": "/x", "missing": ["../../etc/passwd"]},
+            "libraries": bundle,
+            "sessions": {"id": "1", "relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
+            "gdb": b"HTTP/1.1 101 x\r\n\r\n%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000),
+        }
+    )
     done = host("run", *gdb_args("continue"), stage / "hello", check=False)
     assert done.returncode == 1 and not (host.folder / "escaped").exists()
     assert [path.read_bytes() for path in host.sysroot().rglob("escaped")] == [b"evil"] * bundle.startswith(b"file 4")

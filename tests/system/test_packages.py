@@ -15,7 +15,13 @@ def test_an_upgrade_keeps_what_is_stored_and_a_purge_removes_it(orin):
     assert "with 42" in api.run_to_end(program="/opt/hello")
 
     orin.sh("apt purge -y jetson-debug jetson-debug-agent")
-    assert orin.sh("find /etc /var/lib /usr /run -xdev -name '*jetson-debug*' -not -path '/run/systemd/*' -not -path '/var/lib/systemd/*'").stdout == ""
+    assert (
+        orin.sh(
+            "find /etc /var/lib /usr /run -xdev -name '*jetson-debug*' "
+            "-not -path '/run/systemd/*' -not -path '/var/lib/systemd/*'"
+        ).stdout
+        == ""
+    )
     orin.install()
     assert api.get("/sessions").status == 401 and api.pin() != api.made["pin"]
 
@@ -27,22 +33,33 @@ def commands():
 def test_the_man_pages_have_every_command_option_and_setting():
     def page(name):
         return (TOP / "man" / name).read_text().replace("\\-", "-")
+
     assert len(commands()) == 16 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
     for command in commands():
         text = run(CLI, command, "--help").stdout
-        assert f"Examples:\n  jetson-debug {command}" in text and f"\n.B {command}" in page("jetson-debug.1").replace(".BI ", ".B ").replace('"', "")
-        assert [option for option in re.findall(r"^  (--[a-z-]+)", text, re.M) if option not in page("jetson-debug.1")] == []
+        assert f"Examples:\n  jetson-debug {command}" in text and f"\n.B {command}" in page("jetson-debug.1").replace(
+            ".BI ", ".B "
+        ).replace('"', "")
+        assert [
+            option for option in re.findall(r"^  (--[a-z-]+)", text, re.M) if option not in page("jetson-debug.1")
+        ] == []
     agent = run(CLI.with_name("jetson-debug-agent"), "--help").stdout
     assert [option for option in re.findall(r"--[a-z-]+", agent) if option not in page("jetson-debug-agent.8")] == []
     settings = re.findall(r'streq\(key, "([a-z-]+)"\)', (TOP / "agent/base/config.c").read_text())
     assert len(settings) == 10
-    assert [name for name in settings if name not in page("jetson-debug-agent.conf.5") or name not in (TOP / "etc/agent.conf").read_text()] == []
+    assert [
+        name
+        for name in settings
+        if name not in page("jetson-debug-agent.conf.5") or name not in (TOP / "etc/agent.conf").read_text()
+    ] == []
 
 
 def test_completion():
     def complete(*words):
-        script = f'. {TOP}/etc/completion.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _jetson_debug "$1"; echo "${{COMPREPLY[@]}}"'
+        script = f'. {TOP}/etc/completion.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+        script += '_jetson_debug "$1"; echo "${COMPREPLY[@]}"'
         return run("bash", "-c", script, "bash", CLI, *words).stdout.split()
+
     assert complete("st") == ["status", "stop"]
     assert complete("run", "--gd") == ["--gdb", "--gdb-arg"]
     assert complete("ide", "v") == ["vscode"]

@@ -16,14 +16,20 @@ STOP_IN_PLUGIN = ["set breakpoint pending on", "break plugin_work", "continue", 
 @pytest.fixture
 def tapped(orin):
     """Records what the server is sent. Calling it gives the packets of the last session."""
-    orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", '#!/bin/sh\n[ "$2" = --wrapper ] || exec /opt/cuda-gdb/bin/cuda-gdbserver "$@"\n'
-                    'tee /var/tmp/packets | /opt/cuda-gdb/bin/cuda-gdbserver "$@"\n', "755")
+    orin.board.file(
+        f"{TOOLKIT}/bin/cuda-gdbserver",
+        '#!/bin/sh\n[ "$2" = --wrapper ] || exec /opt/cuda-gdb/bin/cuda-gdbserver "$@"\n'
+        'tee /var/tmp/packets | /opt/cuda-gdb/bin/cuda-gdbserver "$@"\n',
+        "755",
+    )
     return lambda: re.findall(r"\$([^#]*)#", orin.board.path("/var/tmp/packets").read_text("latin-1"))
 
 
 def put_plugin(orin, host, edition=1, name="/opt/plugins/libplugin.so"):
     # Two builds with one build id, as a sysroot must be ready for.
-    built = compile_c("plugin", host.folder / "built.so", "-shared", "-fPIC", f"-DEDITION={edition}", "-Wl,--build-id=0x1234abcd")
+    built = compile_c(
+        "plugin", host.folder / "built.so", "-shared", "-fPIC", f"-DEDITION={edition}", "-Wl,--build-id=0x1234abcd"
+    )
     return orin.put(built, name)
 
 
@@ -31,8 +37,14 @@ def with_libraries(orin, host, count):
     one = compile_c("plugin", host.folder / "one.so", "-shared", "-fPIC", "-fvisibility=hidden")
     for number in range(count):
         orin.put(shutil.copy(one, host.folder / f"libmany{number}.so"), f"/opt/many/libmany{number}.so")
-    return compile_c("hello", host.folder / f"app{count}", "-Wl,--no-as-needed", f"-L{host.folder}", "-Wl,-rpath,/opt/many",
-                     *(f"-lmany{number}" for number in range(count)))
+    return compile_c(
+        "hello",
+        host.folder / f"app{count}",
+        "-Wl,--no-as-needed",
+        f"-L{host.folder}",
+        "-Wl,-rpath,/opt/many",
+        *(f"-lmany{number}" for number in range(count)),
+    )
 
 
 def known_at_each_resume(packets):
@@ -51,9 +63,19 @@ def test_the_server_learns_the_same_addresses_and_gdb_shows_the_same_threads(ori
     results = []
     # With the relay twice: the second time it knows the names that the server will ask for.
     for options in (["--no-relay"], [], []):
-        output = paired.debug("run", *options, stage / "threads", "--", plugin,
-                              commands=[*STOP_IN_PLUGIN, "echo ---", "print own", "info threads", "thread apply all backtrace"])
-        threads = re.sub(r"Thread \d+\.\d+|target:|" + re.escape(str(paired.sysroot())), "", output.split("---")[1].split("Reading")[0])
+        output = paired.debug(
+            "run",
+            *options,
+            stage / "threads",
+            "--",
+            plugin,
+            commands=[*STOP_IN_PLUGIN, "echo ---", "print own", "info threads", "thread apply all backtrace"],
+        )
+        threads = re.sub(
+            r"Thread \d+\.\d+|target:|" + re.escape(str(paired.sysroot())),
+            "",
+            output.split("---")[1].split("Reading")[0],
+        )
         results.append((known_at_each_resume(tapped()), threads.split("\n#0  plugin_work")[0]))
     assert results[0] == results[1] == results[2]
     history, threads = results[0]
@@ -65,7 +87,8 @@ def test_packets_do_not_grow_with_the_number_of_libraries(orin, paired, tapped):
     def trips(program):
         assert "Breakpoint 1, main" in paired.debug("run", program, commands=["break main", "continue"])
         # The worker answers the server's questions itself; only a round's opening crosses the link.
-        return len([packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]|m", packet)])
+        return len([packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]", packet)])
+
     few, many = with_libraries(orin, paired, 10), with_libraries(orin, paired, 100)
     trips(few)
     assert trips(many) == trips(few)
@@ -81,12 +104,16 @@ def test_a_replaced_library_is_fetched_again_and_no_other(orin, paired, stage):
         assert (paired.sysroot() / plugin[1:]).read_bytes() == orin.board.path(plugin).read_bytes()
         assert all(path.stat().st_ino == inode for path, inode in before.items())
     assert before
-    assert {path.name for path in paired.sysroot().rglob("*") if path.is_file()} == {"libc.so.6", "ld-linux-x86-64.so.2", "libplugin.so"}
+    assert {path.name for path in paired.sysroot().rglob("*") if path.is_file()} == {
+        "libc.so.6",
+        "ld-linux-x86-64.so.2",
+        "libplugin.so",
+    }
 
 
-@pytest.mark.parametrize("name", ["/opt/../../../../../opt/plugins/a <&> \"b\".so", "./a <&> \"b\".so"])
+@pytest.mark.parametrize("name", ['/opt/../../../../../opt/plugins/a <&> "b".so', './a <&> "b".so'])
 def test_no_library_name_leads_out_of_the_cache(orin, paired, stage, name):
-    put_plugin(orin, paired, name="/opt/plugins/a <&> \"b\".so")
+    put_plugin(orin, paired, name='/opt/plugins/a <&> "b".so')
     output = paired.debug("run", "--cwd", "/opt/plugins", stage / "threads", "--", name, commands=STOP_IN_PLUGIN)
     assert "= 1\n" in output and "from remote target" not in output
     assert [path.parent for path in paired.folder.rglob("a <*")] == [paired.sysroot() / "opt/plugins"]
@@ -107,7 +134,12 @@ def test_an_interrupted_or_damaged_copy_is_never_taken_for_whole(orin, host, sta
 def test_two_runs_at_once_share_an_empty_cache(orin, paired):
     program = with_libraries(orin, paired, 30)
     with ThreadPoolExecutor() as pool:
-        outputs = list(pool.map(lambda _: paired.debug("run", program, commands=["break main", "continue", "info sharedlibrary"]), range(3)))
+        outputs = list(
+            pool.map(
+                lambda _: paired.debug("run", program, commands=["break main", "continue", "info sharedlibrary"]),
+                range(3),
+            )
+        )
     assert all(output.count("Yes") == 32 and "target:" not in output for output in outputs)
 
 
@@ -131,5 +163,13 @@ def test_the_cache_is_capped_and_can_be_cleared(orin, paired, stage):
 
 @pytest.mark.parametrize("setting", ["set remote noack-packet off", "set non-stop on"])
 def test_the_relay_takes_gdbs_other_modes(orin, paired, stage, setting):
-    output = paired.debug("run", "--gdb-arg=-iex", f"--gdb-arg={setting}", stage / "threads", "--", put_plugin(orin, paired), commands=STOP_IN_PLUGIN)
+    output = paired.debug(
+        "run",
+        "--gdb-arg=-iex",
+        f"--gdb-arg={setting}",
+        stage / "threads",
+        "--",
+        put_plugin(orin, paired),
+        commands=STOP_IN_PLUGIN,
+    )
     assert "= 1\n" in output and "from remote target" not in output

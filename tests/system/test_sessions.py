@@ -13,8 +13,17 @@ from support.tools import checks, cuda_gdb, run, shown, states, wait_until
 
 
 def gdb_command(stage, program, target, *commands):
-    return [cuda_gdb(), "-q", "-nx", stage / program, "-ex", "set sysroot /", "-ex", f"target remote {target}",
-            *(word for command in commands for word in ("-ex", command))]
+    return [
+        cuda_gdb(),
+        "-q",
+        "-nx",
+        stage / program,
+        "-ex",
+        "set sysroot /",
+        "-ex",
+        f"target remote {target}",
+        *(word for command in commands for word in ("-ex", command)),
+    ]
 
 
 def bridge(remote):
@@ -30,6 +39,7 @@ def bridge(remote):
                 if not data:
                     return
                 (gdb if source is board else board).sendall(data)
+
     threading.Thread(target=copy, daemon=True).start()
     return f"127.0.0.1:{listener.getsockname()[1]}"
 
@@ -54,8 +64,9 @@ def test_the_sandboxed_agent_sees_the_same_facts_as_check(orin, stage):
     for part in ("board", "cuda", "display", "privilege"):
         assert served[part] == by_hand[part]
     closable = ("gpu.debug-access", "user.stale-login", "cuda.versions", "debugger.tmpdir")
-    assert [check for check in served["checks"] if check["id"] not in closable] == \
-        [check for check in by_hand["checks"] if check["id"] not in closable]
+    assert [check for check in served["checks"] if check["id"] not in closable] == [
+        check for check in by_hand["checks"] if check["id"] not in closable
+    ]
 
 
 def test_the_agent_is_not_root_and_is_well_sandboxed(orin):
@@ -86,8 +97,19 @@ def test_cuda_gdb_stops_at_a_breakpoint(orin, stage, host, way):
 
 def test_curl_alone_can_ask_for_a_session(orin):
     made = orin.token()
-    done = run("curl", "-sSfk", "--noproxy", "*", "--pinnedpubkey", made["pin"], f"https://{ADDRESS}:{made['port']}/sessions",
-               "-H", f"Authorization: Bearer {made['token']}", "-d", '{"program": "/opt/hello", "listen": true}')
+    done = run(
+        "curl",
+        "-sSfk",
+        "--noproxy",
+        "*",
+        "--pinnedpubkey",
+        made["pin"],
+        f"https://{ADDRESS}:{made['port']}/sessions",
+        "-H",
+        f"Authorization: Bearer {made['token']}",
+        "-d",
+        '{"program": "/opt/hello", "listen": true}',
+    )
     assert '"port": 2346' in done.stdout
 
 
@@ -111,7 +133,10 @@ def test_a_root_only_node_takes_a_root_token(orin, mode):
     assert "udev" in " ".join(checks(refused.json)["gpu.debug-access"]["fix"]["commands"])
     assert ordinary.get("/status").json["verdict"] == "blocked"
     assert "uid=1000 node=closed" in ordinary.run_to_end(program="/opt/hello", force=True)
-    assert ordinary.post("/sessions", program="/opt/hello", privilege="root", force=True).problem == (403, "root-not-allowed")
+    assert ordinary.post("/sessions", program="/opt/hello", privilege="root", force=True).problem == (
+        403,
+        "root-not-allowed",
+    )
 
     assert powerful.get("/status").json["verdict"] == "ready"
     session = powerful.start(program="/opt/hello")
@@ -122,16 +147,21 @@ def test_a_root_only_node_takes_a_root_token(orin, mode):
 
 def test_a_root_session_listens_only_if_configured(orin):
     api = orin.api("nvidia", "--allow-root")
-    assert api.post("/sessions", program="/opt/hello", privilege="root", listen=True).problem == (403, "root-not-allowed")
+    assert api.post("/sessions", program="/opt/hello", privilege="root", listen=True).problem == (
+        403,
+        "root-not-allowed",
+    )
     orin.configure("listen-root = yes\nlisten-port = 4000")
     assert api.start(program="/opt/hello", privilege="root", listen=True)["port"] == 4000
 
 
 def test_strangers_start_nothing(orin):
     good = orin.token()["token"]
-    for api, problem in [(Api(ADDRESS, 8346), (401, "unauthorized")),
-                         (Api(ADDRESS, 8346, good[:-1] + "x"), (401, "unauthorized")),
-                         (Api(ADDRESS, 8345, good, tls=False), (403, "tls-required"))]:
+    for api, problem in [
+        (Api(ADDRESS, 8346), (401, "unauthorized")),
+        (Api(ADDRESS, 8346, good[:-1] + "x"), (401, "unauthorized")),
+        (Api(ADDRESS, 8345, good, tls=False), (403, "tls-required")),
+    ]:
         assert api.post("/sessions", program="/opt/hello").problem == problem
     assert Api(ADDRESS, 8345, good, tls=False).get("/status").problem == (403, "tls-required")
     assert not orin.session_processes()
@@ -180,11 +210,16 @@ def test_nothing_outlives_the_debugger(orin, stage, host, running, ending):
 
 
 def test_the_program_gets_its_request_intact(orin):
-    awkward = ["two words", "", "it's \"quoted\"", "$HOME `id` $(id)", "line\nbreak", "größe ✓", "*", "-x"]
+    awkward = ["two words", "", 'it\'s "quoted"', "$HOME `id` $(id)", "line\nbreak", "größe ✓", "*", "-x"]
     name = orin.put(orin.board.path("/opt/hello"), "/opt/odd $name 'x' \"y\"\nü")
     orin.board.file("/opt/input", "from a file\n")
-    output = orin.api().run_to_end(program=name, args=awkward, cwd="/usr/share", stdin="/opt/input",
-                                   env={"GREETING": awkward[3] + awkward[4], "READ_INPUT": "1", "LD_LIBRARY_PATH": "/x"})
+    output = orin.api().run_to_end(
+        program=name,
+        args=awkward,
+        cwd="/usr/share",
+        stdin="/opt/input",
+        env={"GREETING": awkward[3] + awkward[4], "READ_INPUT": "1", "LD_LIBRARY_PATH": "/x"},
+    )
     assert shown(output, "arg") == awkward
     assert shown(output, "greeting") == [awkward[3] + awkward[4]]
     assert shown(output, "cwd") == ["/usr/share"] and shown(output, "read") == ["from a file\n"]
@@ -201,23 +236,40 @@ def test_the_environment_is_the_programs_alone_and_each_session_has_its_own_fold
     assert len(folders) == 2 and "/tmp" not in folders
 
 
-@pytest.mark.parametrize("steps, request_, problem, cause", [
-    ("", {"program": "/opt/absent"}, (422, "not-ready"), "No such file"),
-    ("", {"program": "/opt/absent", "force": True}, (422, "not-ready"), "No such file"),
-    ("", {"program": "/opt"}, (422, "not-ready"), "Is a directory"),
-    ("file /opt/script '#!/bin/sh\\n' 755", {"program": "/opt/script"}, (422, "not-ready"), "script"),
-    ("own /opt/hello root:root 644", {"program": "/opt/hello"}, (422, "not-ready"), "not executable"),
-    ("own /opt/hello root:root 700", {"program": "/opt/hello"}, (422, "not-ready"), "Permission denied"),
-    ("", {"program": "/opt/hello", "cwd": "/root"}, (422, "not-ready"), "Permission denied"),
-    ("", {"program": "/opt/hello", "toolkit": "11.4"}, (422, "not-ready"), "not installed"),
-    ("", {"program": "/opt/hello", "display": True}, (422, "not-ready"), "desktop"),
-    ("", {"program": "/opt/hello", "sha256": "0" * 64}, (422, "stale-program"), "not the file"),
-    ("", {"pid": 4000000}, (404, "not-found"), "no process"),
-    (f"remove {TOOLKIT}/bin/cuda-gdbserver", {"program": "/opt/hello"}, (422, "not-ready"), "cuda-gdbserver is missing"),
-    (f"remove {TOOLKIT}/bin/cuda-gdbserver", {"program": "/opt/hello", "force": True}, (422, "not-ready"), "is missing"),
-    (f"file {TOOLKIT}/bin/cuda-gdbserver '#!/bin/sh\\necho no libncurses.so.5 >&2; exit 127' 755",
-     {"program": "/opt/hello"}, (422, "not-ready"), "does not start: no libncurses.so.5"),
-])
+@pytest.mark.parametrize(
+    "steps, request_, problem, cause",
+    [
+        ("", {"program": "/opt/absent"}, (422, "not-ready"), "No such file"),
+        ("", {"program": "/opt/absent", "force": True}, (422, "not-ready"), "No such file"),
+        ("", {"program": "/opt"}, (422, "not-ready"), "Is a directory"),
+        ("file /opt/script '#!/bin/sh\\n' 755", {"program": "/opt/script"}, (422, "not-ready"), "script"),
+        ("own /opt/hello root:root 644", {"program": "/opt/hello"}, (422, "not-ready"), "not executable"),
+        ("own /opt/hello root:root 700", {"program": "/opt/hello"}, (422, "not-ready"), "Permission denied"),
+        ("", {"program": "/opt/hello", "cwd": "/root"}, (422, "not-ready"), "Permission denied"),
+        ("", {"program": "/opt/hello", "toolkit": "11.4"}, (422, "not-ready"), "not installed"),
+        ("", {"program": "/opt/hello", "display": True}, (422, "not-ready"), "desktop"),
+        ("", {"program": "/opt/hello", "sha256": "0" * 64}, (422, "stale-program"), "not the file"),
+        ("", {"pid": 4000000}, (404, "not-found"), "no process"),
+        (
+            f"remove {TOOLKIT}/bin/cuda-gdbserver",
+            {"program": "/opt/hello"},
+            (422, "not-ready"),
+            "cuda-gdbserver is missing",
+        ),
+        (
+            f"remove {TOOLKIT}/bin/cuda-gdbserver",
+            {"program": "/opt/hello", "force": True},
+            (422, "not-ready"),
+            "is missing",
+        ),
+        (
+            f"file {TOOLKIT}/bin/cuda-gdbserver '#!/bin/sh\\necho no libncurses.so.5 >&2; exit 127' 755",
+            {"program": "/opt/hello"},
+            (422, "not-ready"),
+            "does not start: no libncurses.so.5",
+        ),
+    ],
+)
 def test_a_launch_that_cannot_work_names_the_cause(orin, steps, request_, problem, cause):
     orin.board.apply(steps)
     reply = orin.api().post("/sessions", **request_)
@@ -268,8 +320,11 @@ def test_each_start_refusal_and_end_is_one_journal_line(orin):
     api.run_to_end(program="/opt/hello")
     api.post("/sessions", program="/opt/x\nsession 0 started: user=root")
     lines = [line for line in orin.journal().splitlines() if "user=" in line]
-    assert [word for line in lines for word in ("started:", "ended:", "refused:") if word in line.split()[:3]] == \
-        ["started:", "ended:", "refused:"]
+    assert [word for line in lines for word in ("started:", "ended:", "refused:") if word in line.split()[:3]] == [
+        "started:",
+        "ended:",
+        "refused:",
+    ]
     for line in lines:
         assert all(part in line for part in ("user=nvidia", "from=10.77.0.1", "privilege=", "program=", api.made["id"]))
     assert "privilege=groups" in lines[0] and api.token not in orin.journal()

@@ -39,14 +39,19 @@ def test_a_failed_upload_leaves_the_earlier_copy(orin):
 def test_old_uploads_make_way_but_not_one_in_use(orin, stage):
     orin.configure("upload-quota-mb = 3")
     api, program = orin.api(), (stage / "spin").read_bytes()
-    path = api.call("PUT", f"/files/running/spin?executable=1&sha256={hashlib.sha256(program).hexdigest()}", program).json["path"]
+    path = api.call(
+        "PUT", f"/files/running/spin?executable=1&sha256={hashlib.sha256(program).hexdigest()}", program
+    ).json["path"]
     api.start(program=path)
     for age, name in ((40, "ancient"), (3, "old"), (2, "recent")):
         put(api, f"{name}/data", bytes(1 << 20 if age < 40 else 1))
         orin.sh(f"touch -d '{age} days ago' {TOP}/{name}; touch -d '99 days ago' {TOP}/running")
     assert put(api, "new/data", bytes(1 << 20)).status == 201
     assert sorted(os.listdir(orin.board.path(TOP))) == ["new", "recent", "running"]
-    assert api.post("/files", folder="new", files=[{"name": "b", "size": 3 << 20, "sha256": "0" * 64}]).problem == (413, "too-large")
+    assert api.post("/files", folder="new", files=[{"name": "b", "size": 3 << 20, "sha256": "0" * 64}]).problem == (
+        413,
+        "too-large",
+    )
 
 
 @pytest.mark.parametrize("name", ["a/../../../../../.profile", "../x", "a//etc/passwd", "a/", "a", "a/./b"])

@@ -1,0 +1,48 @@
+"""Prometheus, and the debug adapter on which Nsight for VS Code is built."""
+import json
+import shutil
+import subprocess
+
+from support.dap import Adapter
+from support.tools import CACHE, TOP, compile_c, run, wait_until
+
+
+def test_prometheus_scrapes_the_agent_and_the_rule_sees_a_failure(serve, folder):
+    agent = serve("orin-jetpack6", "remove /dev/nvgpu/igpu0/dbg")
+    run("promtool", "check", "metrics", input=agent.public().get("/metrics").text)
+    run("promtool", "check", "config", TOP / "etc/prometheus.yml")
+    shutil.copy(TOP / "etc/alerts.yml", folder)
+    example = (TOP / "etc/prometheus.yml").read_text().replace("1m", "1s").split("targets:")[0]
+    (folder / "prometheus.yml").write_text(
+        f'global: {{evaluation_interval: 1s}}\n{example}targets: ["127.0.0.1:{agent.http}"]\n'
+    )
+    server = subprocess.Popen(
+        [
+            "prometheus",
+            f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={folder}/data",
+            "--web.listen-address=127.0.0.1:9090",
+        ],
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        wait_until(
+            lambda: "gpu.debug-node fails on"
+            in run("curl", "-s", "--noproxy", "*", "127.0.0.1:9090/api/v1/alerts", check=False).stdout,
+            90,
+        )
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_cdt_gdb_adapter_takes_the_launch_json_as_it_is(serve, host):
+    host.pair("127.0.0.1", serve().token())
+    launch = json.loads(host("ide", "vscode", compile_c("hello", host.folder / "app")).stdout)["configurations"][0]
+    script = CACHE / "adapter/node_modules/cdt-gdb-adapter/dist/debugTargetAdapter.js"
+    with Adapter([shutil.which("node"), script], host) as adapter:
+        adapter.ask("initialize", adapterID="gdbtarget", pathFormat="path")
+        adapter.ask("attach", program=launch["program"], gdb=launch["debuggerPath"], target=launch["target"])
+        adapter.ask("setFunctionBreakpoints", breakpoints=[{"name": "checkpoint"}])
+        adapter.ask("configurationDone")
+        assert adapter.variables_at_breakpoint()["answer"] == "42"
