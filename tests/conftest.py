@@ -86,9 +86,9 @@ def serve(simulate, stage, real_server, folder):
 
 @pytest.fixture(scope="session")
 def installed(stage):
-    container = Container(os.environ.get("JETSON_DEBUG_SUITE", "bookworm"))
+    container = Container()
     try:
-        container.install(os.environ.get("JETSON_DEBUG_PACKAGES", BUILD / "packages"))
+        container.install()
         for name in ("hello", "spin", "threads"):
             container.put(stage / name, f"/opt/{name}")
         yield container

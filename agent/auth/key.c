@@ -22,8 +22,8 @@ static int load(const char *path, gnutls_x509_privkey_t *key) {
     AUTO_FREE char *text = NULL;
     /* Root calls this too, in a folder that the agent's account can write. */
     int r = lstat(path, &status) < 0 ? -errno : S_ISREG(status.st_mode) ? file_read_text(path, 16384, &text) : -EBADMSG;
-    if (r != 0)
-        return r == -EFBIG ? -EBADMSG : r;
+    if (!text)
+        return r == -EFBIG || r == 0 ? -EBADMSG : r;
     AUTO_KEY gnutls_x509_privkey_t loaded = NULL;
     gnutls_datum_t pem = {(unsigned char *)text, (unsigned)strlen(text)};
     if (gnutls_x509_privkey_init(&loaded) < 0 || gnutls_x509_privkey_import(loaded, &pem, GNUTLS_X509_FMT_PEM) < 0 ||

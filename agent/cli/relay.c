@@ -86,7 +86,9 @@ static bool take_from_board(struct relay *relay, struct rsp_item *item) {
 
 static bool take_from_gdb(struct relay *relay, struct rsp_item *item) {
     while (rsp_take(&relay->from_gdb, item)) {
-        if (relay->passive || (item->kind != RSP_PACKET && item->kind != RSP_ACK)) {
+        /* Even a passive relay sends the new build before another run. */
+        bool passive = relay->passive && !(relay->tracker.no_acks && rsp_packet(item, "vRun;"));
+        if (passive || (item->kind != RSP_PACKET && item->kind != RSP_ACK)) {
             relay_pass_to_board(relay, item);
         } else if (item->kind == RSP_PACKET) {
             if (!relay->tracker.no_acks)

@@ -6,11 +6,10 @@
 
 struct route {
     const char *method;
-    const char *path; /* a * stands for one part; at the end, ** for all that is left */
-    bool needs_token;
+    const char *path;                        /* a * stands for one part; at the end, ** for all that is left */
     void (*handle)(struct request *request); /* once the body has come */
     enum job_kind job;
-    bool streams_body;
+    bool needs_token, streams_body;
 };
 
 /* When the headers have come. */

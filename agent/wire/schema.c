@@ -182,7 +182,7 @@ bool schema_too_deep(const char *data, size_t length) {
 }
 
 json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault) {
-    json_error_t error;
+    json_error_t error = {0};
     if (schema_too_deep(data, length)) {
         *fault = xformat("The JSON is nested more than %d deep", MAX_DEPTH);
         return NULL;

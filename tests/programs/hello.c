@@ -29,10 +29,12 @@ int main(int argc, char **argv) {
     show("libraries", getenv("LD_LIBRARY_PATH"));
     show("display", getenv("DISPLAY"));
     show("cwd", getcwd(text, sizeof text));
-    FILE *input = getenv("READ") ? fopen(getenv("READ"), "r") : getenv("READ_INPUT") ? stdin : NULL;
+    const char *path = getenv("READ");
+    const char *flood = getenv("FLOOD");
+    FILE *input = path ? fopen(path, "r") : getenv("READ_INPUT") ? stdin : NULL;
     if (input && fgets(text, sizeof text, input))
         show("read", text);
-    for (long lines = getenv("FLOOD") ? strtol(getenv("FLOOD"), NULL, 10) : 0; lines > 0; lines--)
+    for (long lines = flood ? strtol(flood, NULL, 10) : 0; lines > 0; lines--)
         printf("flood %093ld\n", lines);
     checkpoint(ANSWER);
     return 7;

@@ -17,6 +17,8 @@ from .tools import BUILD, CACHE, TOP, assert_no_sanitizer_report, compile_c, con
 HOST, OTHER_HOST, ADDRESS = "10.77.0.1", "10.77.0.3", "10.77.0.2"
 TOOLKIT = "/usr/local/cuda-12.9"
 DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
+# The container's C library must be no older than the one that the packages were built against.
+SUITE = "bookworm" if int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]) <= 36 else "trixie"
 
 
 def make_root(kind, suite):
@@ -31,7 +33,7 @@ def make_root(kind, suite):
 
 
 class Container:
-    def __init__(self, suite="bookworm"):
+    def __init__(self, suite=SUITE):
         self.configured = False
         tools = conda("cuda-gdb-12.9")
         self.folder = Path(tempfile.mkdtemp(prefix="jetson-debug-test-"))
@@ -95,9 +97,9 @@ class Container:
         ):
             self.put(self.double, name)
 
-    def install(self, packages=BUILD / "packages"):
+    def install(self):
         self.board.remove("/root/packages")
-        for package in Path(packages).glob("*.deb"):
+        for package in (BUILD / "packages").glob("*.deb"):
             self.put(package, f"/root/packages/{package.name}")
         self.sh("cd /root/packages && apt install -y --reinstall ./*.deb")
 

@@ -95,6 +95,12 @@ def test_kill_9_without_systemd(serve, stage, victim):
     assert run("pgrep", "-f", f"{stage}/spin", check=False).returncode == 1 and not os.path.exists(scratch)
 
 
+def test_the_agent_never_serves_without_the_brokers_socket(orin):
+    api = orin.api()
+    orin.sh("systemctl stop jetson-debug-broker.socket")
+    assert_recovers(orin, api)
+
+
 def test_a_link_that_goes_silent(orin):
     orin.configure("link-timeout = 2")
     api = orin.api()

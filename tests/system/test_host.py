@@ -168,10 +168,12 @@ def test_run_loses_no_output_and_takes_piped_input(paired, stage):
     assert output.count("flood 0") == 50000 and shown(output, "read") == ["piped\n"]
 
 
-def test_a_second_run_in_one_gdb_gets_the_new_build(paired):
+@pytest.mark.parametrize("options", [[], ["--no-relay"]])
+def test_a_second_run_in_one_gdb_gets_the_new_build(paired, options):
     compile_c("hello", paired.folder / "app")
     compile_c("hello", paired.folder / "next", "-DANSWER=43")
-    output = paired.debug("run", "app", commands=["continue", "shell mv next app; touch -d tomorrow app", "run"])
+    commands = ["continue", "shell mv next app; touch -d tomorrow app", "run"]
+    output = paired.debug("run", *options, "app", commands=commands)
     assert "with 42" in output and "with 43" in output
 
 
