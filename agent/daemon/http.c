@@ -15,7 +15,6 @@ struct http {
     struct agent *agent;
     struct MHD_Daemon *daemon;
     struct watch ready, soon, timeout;
-    struct peer *adopting; /* the library tells of an added connection before MHD_add_connection() returns */
 };
 
 static void run(void *owner) {
@@ -35,13 +34,27 @@ void http_wake(struct http *http) {
         watch_soon(&http->soon, http->agent->event, run, http);
 }
 
+/* The library tells of an added connection at once, or from release 1.0 at its next run. */
+static struct peer *take_offer(struct agent *agent, int fd) {
+    struct peer *peer = NULL;
+    TAILQ_FOREACH(peer, &agent->peers, entry)
+        if (peer->offered_fd == fd) {
+            peer->offered_fd = -1;
+            return peer;
+        }
+    return NULL;
+}
+
 static void on_connection(void *owner, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code) {
     struct http *http = owner;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        struct peer *peer = http->adopting ? http->adopting : peer_new(http->agent, fd, false);
-        peer->http_fd = fd;
+        bool behind_tls = address_of(fd, false).any.sa_family == AF_UNIX;
+        /* Null when the TLS client has left already. */
+        struct peer *peer = behind_tls ? take_offer(http->agent, fd) : peer_new(http->agent, fd, false);
+        if (peer)
+            peer->http_fd = fd;
         *context = peer;
         return;
     }
@@ -76,6 +89,8 @@ static mhd_result on_request(void *owner, struct MHD_Connection *connection, con
                              const char *version, const char *body, size_t *body_size, void **context) {
     struct request *request = *context;
     (void)owner, (void)version;
+    if (!request && !peer_of(connection))
+        return MHD_NO;
     if (!request) {
         request = *context = request_new(peer_of(connection), connection, method, path);
         routes_begin(request);
@@ -101,11 +116,10 @@ static mhd_result on_request(void *owner, struct MHD_Connection *connection, con
 
 bool http_adopt(struct peer *peer, int fd) {
     struct http *http = peer->agent->http;
-    http->adopting = peer;
+    /* An earlier offer of this number is one that the library dropped. */
+    take_offer(peer->agent, fd);
+    peer->offered_fd = fd;
     bool added = MHD_add_connection(http->daemon, fd, &peer->address.any, address_size(&peer->address)) == MHD_YES;
-    http->adopting = NULL;
-    if (!added)
-        peer->http_fd = -1;
     peer_idle(peer);
     http_wake(http);
     return added;

@@ -81,6 +81,7 @@ struct peer *peer_new(struct agent *agent, int fd, bool over_tls) {
                           .local = address_of(fd, false),
                           .fd = fd,
                           .http_fd = over_tls ? -1 : fd,
+                          .offered_fd = -1,
                           .over_tls = over_tls};
     peer->origin = origin_for(agent, &peer->address);
     peer->origin->connections++;

@@ -19,8 +19,9 @@ struct peer {
     struct agent *agent;
     struct origin *origin; /* null once it was told to leave */
     struct address address, local;
-    int fd;      /* the TCP socket; not ours to close */
-    int http_fd; /* what libmicrohttpd reads: the same, or our end of the TLS front; -1 with none */
+    int fd;         /* the TCP socket; not ours to close */
+    int http_fd;    /* what libmicrohttpd reads: the same, or our end of the TLS front; -1 with none */
+    int offered_fd; /* that end, until the library says that it has it; else -1 */
     bool over_tls, trusted;
     struct tls_front *front;
     struct request *request;

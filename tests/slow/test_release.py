@@ -1,5 +1,7 @@
 """The release's repository, on the Debian releases that stand in for JetPack 5, 6 and 7."""
+import os
 import shutil
+import sys
 
 import pytest
 
@@ -11,7 +13,7 @@ REPOSITORY = TOP / "dist/test"
 
 @pytest.mark.parametrize("suite", ["bullseye", "bookworm", "trixie"])
 def test_apt_installs_it_from_the_signed_repository_and_it_does_the_job(as_root, host, suite):
-    old_compiler = next((conda("cuda-nvcc-12.2") / "bin").glob("*-gnu-gcc"))
+    old_compiler = next((conda("floor") / "bin").glob("*-gnu-gcc"))
     orin = Container(suite)
     try:
         shutil.copytree(REPOSITORY, orin.board.path("/srv/apt"))
@@ -38,6 +40,13 @@ def test_apt_installs_it_from_the_signed_repository_and_it_does_the_job(as_root,
         orin.assert_clean()
     finally:
         orin.stop()
+
+
+def test_the_system_tests_pass_on_the_newest_libraries():
+    """libmicrohttpd 1.0, which JetPack 7 has, differs from 0.9 in when it calls back."""
+    files = [TOP / f"tests/system/test_{name}.py" for name in ("sessions", "uploads", "packages")]
+    environment = {**os.environ, "JETSON_DEBUG_SUITE": "trixie"}
+    run(sys.executable, "-Bm", "pytest", "-q", "--tb=short", *files, env=environment, timeout=1800)
 
 
 def test_lintian_finds_no_error():

@@ -19,6 +19,7 @@ TOOLKIT = "/usr/local/cuda-12.9"
 DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
 # The container's C library must be no older than the one that the packages were built against.
 SUITE = "bookworm" if int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]) <= 36 else "trixie"
+SUITE = os.environ.get("JETSON_DEBUG_SUITE", SUITE)
 
 
 def make_root(kind, suite):
