@@ -95,3 +95,17 @@ def test_first_packet(orin, record):
         "100 ms",
         statistics.median(times) < 100,
     )
+
+
+def test_clearing_up(orin, record):
+    api, times = orin.api(), []
+    for running in (False, True) * 5:
+        with api.upgrade(api.start(program="/opt/spin", args=["fork"])) as remote:
+            remote.ask("?")
+            if running:
+                remote.send("c")
+                wait_until(lambda: list(orin.session_processes().values()).count("/opt/spin fork") == 2)
+        start = time.monotonic()
+        orin.assert_clean()
+        times.append(time.monotonic() - start)
+    record("from a lost debugger to nothing left, the slowest of 10", f"{max(times):.2f} s", "2 s", max(times) < 2)

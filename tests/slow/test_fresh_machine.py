@@ -21,7 +21,8 @@ def test_the_readme_works_as_written(as_root, folder):
     (root / "usr/sbin/policy-rc.d").chmod(0o755)
     # The downloads are shared, to spare the mirrors. The tests there install the packages that were built there.
     script = f"""mount --bind {root} {root}; cd {root}; mkdir -p .{CACHE} old; mount --bind {CACHE} .{CACHE}
-        for system in proc sys dev; do mount --rbind /$system $system; done; pivot_root . old; cd /; umount -l /old
+        for system in proc sys dev; do mount --rbind /$system $system; done; pivot_root . old; cd /
+        /old/usr/bin/umount -l /old
         git clone file:///srv/jetson-debug.git /srv/checkout; cd /srv/checkout; {"; ".join(commands)}"""
     done = subprocess.run(
         ["unshare", "-m", "sh", "-ec", script],
