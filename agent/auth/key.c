@@ -1,14 +1,12 @@
 #include "auth/key.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gnutls/abstract.h>
 #include <gnutls/crypto.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -18,12 +16,10 @@
 #define HEADER "jetson-debug key, version 1\n"
 
 static int load(const char *path, gnutls_x509_privkey_t *key) {
-    struct stat status;
     AUTO_FREE char *text = NULL;
-    /* Root calls this too, in a folder that the agent's account can write. */
-    int r = lstat(path, &status) < 0 ? -errno : S_ISREG(status.st_mode) ? file_read_text(path, 16384, &text) : -EBADMSG;
+    int r = file_read_text(path, 16384, &text);
     if (!text)
-        return r == -EFBIG || r == 0 ? -EBADMSG : r;
+        return r == -EFBIG || r == -EINVAL || r == 0 ? -EBADMSG : r;
     AUTO_KEY gnutls_x509_privkey_t loaded = NULL;
     gnutls_datum_t pem = {(unsigned char *)text, (unsigned)strlen(text)};
     if (gnutls_x509_privkey_init(&loaded) < 0 || gnutls_x509_privkey_import(loaded, &pem, GNUTLS_X509_FMT_PEM) < 0 ||
@@ -34,20 +30,12 @@ static int load(const char *path, gnutls_x509_privkey_t *key) {
     return 0;
 }
 
-static int store(const char *path, gnutls_x509_privkey_t key, int folder) {
+static int store(const char *path, gnutls_x509_privkey_t key) {
     char pem[4096] = HEADER;
     size_t size = sizeof pem - strlen(HEADER);
-    struct stat owner;
-    AUTO_DRAFT struct draft draft = DRAFT_NONE;
     if (gnutls_x509_privkey_export(key, GNUTLS_X509_FMT_PEM, pem + strlen(HEADER), &size) < 0)
         return -EIO;
-    int r = draft_open(&draft, path, 0600);
-    if (r == 0)
-        r = write_all(draft.fd, pem, strlen(pem));
-    if (r == 0 && (fstat(folder, &owner) < 0 || (geteuid() == 0 && fchown(draft.fd, owner.st_uid, owner.st_gid) < 0) ||
-                   fsync(draft.fd) < 0))
-        r = -errno;
-    return r < 0 ? r : draft_commit(&draft);
+    return file_write(path, 0600, pem);
 }
 
 int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
@@ -58,6 +46,11 @@ int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
     AUTO_CLOSE int lock = r < 0 ? r : folder_lock(folder, LOCK_EX);
     if (lock < 0)
         return lock;
+    /* `token create` comes here as root, and the folder is the agent's. */
+    struct stat owner;
+    if (fstat(lock, &owner) < 0)
+        return -errno;
+    ACTING acting = act_as_owner(&owner);
 
     int results[2];
     for (size_t i = 0; i < COUNT(results); i++) {
@@ -76,7 +69,7 @@ int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
         if (results[i] == -EBADMSG && rename(copies.items[i], aside) == 0)
             log_warning("%s was damaged; %s", copies.items[i],
                         fresh ? "there is a new key, so hosts must pair again" : "it is restored from its twin");
-        r = results[i] < 0 ? store(copies.items[i], found, lock) : 0;
+        r = results[i] < 0 ? store(copies.items[i], found) : 0;
         if (r < 0 && fresh && i == 0)
             return r;
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/fsuid.h>
 #include <unistd.h>
 
 #include "base/decoder.h"
@@ -167,4 +168,19 @@ void folder_remove(const char *path) {
 int folder_lock(const char *path, int operation) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) < 0 ? -errno : take_fd(&fd);
+}
+
+bool act_as_owner(const struct stat *folder) {
+    if (geteuid() != 0 || folder->st_uid == 0)
+        return false;
+    setfsgid(folder->st_gid);
+    setfsuid(folder->st_uid);
+    return true;
+}
+
+void act_as_self(const bool *acting) {
+    if (*acting) {
+        setfsuid(0);
+        setfsgid(getegid());
+    }
 }

@@ -69,7 +69,10 @@ static void sweep(const char *place) {
         AUTO_FREE char *path = path_under(place, entry->d_name);
         AUTO_CLOSE int lock = folder_lock(path, LOCK_EX | LOCK_NB);
         struct stat status;
-        if (lock >= 0 && fstat(lock, &status) == 0 && (status.st_uid == geteuid() || geteuid() == 0))
+        if (lock < 0 || fstat(lock, &status) < 0)
+            continue;
+        ACTING acting = act_as_owner(&status);
+        if (acting || status.st_uid == geteuid())
             folder_remove(path);
     }
 }

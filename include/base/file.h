@@ -39,3 +39,9 @@ int folder_list(const char *path, struct strv *names);
 void folder_remove(const char *path);
 /* Opens a folder and takes flock() on it. Returns the descriptor that holds the lock. */
 int folder_lock(const char *path, int operation);
+
+/* For root at work in a folder that someone else can change: until the end of the scope, files are reached with that
+ * owner's rights, so that no link or moved folder can turn root against another file. For others it does nothing. */
+bool act_as_owner(const struct stat *folder);
+void act_as_self(const bool *acting);
+#define ACTING CLEANUP(act_as_self) bool

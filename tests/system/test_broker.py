@@ -105,6 +105,20 @@ def test_only_the_agent_reaches_the_socket_and_root_needs_saying(orin):
     assert "--allow-root" in orin.sh("jetson-debug token create root", check=False).stderr
 
 
+def test_root_does_nothing_for_others_that_they_could_not_do(orin):
+    planted = "/tmp/jetson-debug-scratch.planted"
+    orin.sh(f"install -d -o other -g other {planted}; mkdir {planted}/roots; touch {planted}/roots/file")
+    orin.sh("/usr/lib/jetson-debug/jetson-debug-worker sweep")
+    orin.sh(f"rm {planted}/roots/file && rm -r {planted}")
+
+    pin = orin.token()["pin"]
+    orin.sh("cd /var/lib/jetson-debug/tls; cp key.pem /root/secret.pem; rm key.*; ln -s /root/secret.pem key.pem")
+    assert "Permission denied" in orin.sh("jetson-debug token create nvidia", check=False).stderr
+    orin.sh("cd /var/lib/jetson-debug/tls; rm key.pem; install -o jetson-debug -m 600 /root/secret.pem key.pem")
+    assert orin.token()["pin"] == pin
+    assert orin.sh("stat -c '%U %a' /var/lib/jetson-debug/tls/key.spare.pem").stdout == "jetson-debug 600\n"
+
+
 def test_the_broker_is_small_and_links_no_parser():
     assert sum(len(path.read_text().splitlines()) for path in (TOP / "agent/broker").iterdir()) < 600
     libraries = run("ldd", BUILD / "bin/jetson-debug-broker").stdout
