@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.container import ADDRESS, TOOLKIT
+from support.host import gdb_args
 from support.proxy import Throttle
 from support.tools import compile_c, run
 
@@ -63,24 +64,19 @@ def test_the_server_learns_the_same_addresses_and_gdb_shows_the_same_threads(ori
     results = []
     # With the relay twice: the second time it knows the names that the server will ask for.
     for options in (["--no-relay"], [], []):
-        output = paired.debug(
-            "run",
-            *options,
-            stage / "threads",
-            "--",
-            plugin,
-            commands=[*STOP_IN_PLUGIN, "echo ---", "print own", "info threads", "thread apply all backtrace"],
-        )
+        commands = gdb_args(*STOP_IN_PLUGIN, "echo ---", "print own", "info threads", "thread apply all backtrace")
+        done = paired("run", *options, *commands, stage / "threads", "--", plugin)
         threads = re.sub(
             r"Thread \d+\.\d+|target:|" + re.escape(str(paired.sysroot())),
             "",
-            output.split("---")[1].split("Reading")[0],
+            done.stdout.split("---")[1],
         )
-        results.append((known_at_each_resume(tapped()), threads.split("\n#0  plugin_work")[0]))
+        # gdb pads its columns to the width of the thread ids, which differ from run to run.
+        results.append((known_at_each_resume(tapped()), re.sub(" +", " ", threads)))
     assert results[0] == results[1] == results[2]
     history, threads = results[0]
     assert "cudbgSessionId" not in history[0] and {"cudbgApiClientPid", "cudbgSessionId"} <= set(history[-1])
-    assert threads.count("in rest (") == 3 and "= 5" in threads
+    assert threads.count("in rest (") == 3 and "in main (" in threads and "= 5" in threads
 
 
 def test_packets_do_not_grow_with_the_number_of_libraries(orin, paired, tapped):
