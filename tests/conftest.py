@@ -105,7 +105,7 @@ def orin(installed):
 
 @pytest.fixture
 def host(folder):
-    return Host(folder, cuda_gdb().parent)
+    return Host(folder, f"{cuda_gdb().parent}:{conda('cuda-cuobjdump-12.9')}/bin")
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ static void try_breakpoint(const char *gdb, char *const *trial, char *const *env
         return;
 
     AUTO_FREE char *failure = spawn_failure(r, &output);
-    if (strstr(buffer_text(&output), "kernel-ran"))
+    proof->ran_past = strstr(buffer_text(&output), "kernel-ran");
+    if (proof->ran_past)
         replace(&failure, xstrdup("the kernel ran to its end"));
     else if (r >= 0 && strstr(buffer_text(&output), "CUDBG_ERROR"))
         replace(&failure, xstrdup("its back end reported an error"));

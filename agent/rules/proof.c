@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "rules/rules.h"
+#include "rules/signs.h"
 #include "wording.h"
 
 static void overrule_predictions(struct findings *findings) {
@@ -11,6 +12,37 @@ static void overrule_predictions(struct findings *findings) {
             replace(&finding->summary, xformat("%s; but the trial worked", finding->summary));
             finding->state = finding->state == STATE_FAIL ? STATE_WARN : STATE_PASS;
         }
+    }
+}
+
+/* Of the checks that the debugger's error points to, the likeliest of those that are worst off here. */
+static const struct finding *suspect_of(const struct proof_facts *proof, const struct findings *findings) {
+    AUTO_FREE char *text = strv_join(&proof->transcript, "\n");
+    const struct finding *suspect = NULL;
+    for (const struct sign *sign = signs; sign->text && !suspect; sign++)
+        for (size_t i = 0; i < MAX_SUSPECTS && !sign->weak && !sign->harmless && strstr(text, sign->text); i++) {
+            const struct finding *finding = findings_get(findings, sign->suspects[i]);
+            if (finding && (!suspect || (finding->state >= STATE_WARN && finding->state > suspect->state)))
+                suspect = finding;
+        }
+    return suspect;
+}
+
+static void explain_refusal(const struct facts *facts, const struct proof_facts *proof, struct findings *findings) {
+    struct finding *finding = findings_add(findings, "proof.breakpoint", STATE_FAIL, "%s", proof->breakpoint_failure);
+    const struct finding *suspect = suspect_of(proof, findings);
+    strv_extend(&finding->evidence, proof->transcript.items);
+    if (suspect && suspect->state >= STATE_WARN) {
+        replace(&finding->summary, xformat("%s. The cause: %s", finding->summary, suspect->summary));
+        finding_advise(finding, "Cure %s, as its check says.", suspect->check->id);
+    } else if (suspect) {
+        finding_advise(finding, "The usual cause (%s): %s %s", suspect->check->id, suspect->check->cause,
+                       suspect->check->cure);
+    } else if (proof->ran_past && !facts->cuda.backend) {
+        replace(&finding->summary, xformat("%s. The likely cause: libcudadebugger.so.1 is missing", finding->summary));
+        finding_advise(finding, "%s", catalogue_find("debugger.backend")->cure);
+    } else {
+        finding_advise(finding, "Cure the other checks that fail, or give these lines to 'jetson-debug explain'.");
     }
 }
 
@@ -38,9 +70,7 @@ void rules_proof(const struct facts *facts, const struct proof_facts *proof, str
             findings_add(findings, "proof.breakpoint", STATE_UNKNOWN, "Not tried, because the board has no cuda-gdb");
         advise_install(facts, finding, package, "cuda-gdb");
     } else if (proof->breakpoint_failure) {
-        finding = findings_add(findings, "proof.breakpoint", STATE_FAIL, "%s", proof->breakpoint_failure);
-        strv_extend(&finding->evidence, proof->transcript.items);
-        finding_advise(finding, "Cure the other checks that fail, or give these lines to 'jetson-debug explain'.");
+        explain_refusal(facts, proof, findings);
     } else {
         findings_add(findings, "proof.breakpoint", STATE_PASS, "cuda-gdb stopped inside it");
         overrule_predictions(findings);

@@ -10,6 +10,7 @@ struct proof_facts {
     bool watchdog, preemption;
     char *debugger;           /* the cuda-gdb that was tried, or null when there was none to try */
     char *breakpoint_failure; /* null when it stopped in the kernel */
+    bool ran_past;            /* the kernel ended without that stop */
     struct strv transcript;   /* the last lines of a failed try */
 };
 

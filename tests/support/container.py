@@ -10,9 +10,10 @@ from pathlib import Path
 
 from boards.lay_out import Board
 
+from . import gpu
 from .api import Api
 from .isolation import rejoin_network
-from .tools import BUILD, CACHE, TOP, assert_no_sanitizer_report, compile_c, conda, run, wait_until
+from .tools import BUILD, CACHE, TOP, assert_no_sanitizer_report, conda, run, wait_until
 
 HOST, OTHER_HOST, ADDRESS = "10.77.0.1", "10.77.0.3", "10.77.0.2"
 TOOLKIT = "/usr/local/cuda-12.9"
@@ -34,9 +35,9 @@ def make_root(kind, suite):
 
 
 class Container:
-    def __init__(self, suite=SUITE):
+    def __init__(self, suite=SUITE, debugger="12.9"):
         self.configured = False
-        tools = conda("cuda-gdb-12.9")
+        tools = conda(f"cuda-gdb-{debugger}")
         self.folder = Path(tempfile.mkdtemp(prefix="jetson-debug-test-"))
         for name in ("upper", "work", "root", "cgroup"):
             (self.folder / name).mkdir(0o755)
@@ -73,7 +74,8 @@ class Container:
         )
         self.sh(f"ip addr add {ADDRESS}/24 dev host0 && ip link set host0 up && systemctl reset-failed")
         run("sh", "-ec", f"ip addr add {HOST}/24 dev out0; ip addr add {OTHER_HOST}/24 dev out0; ip link set out0 up")
-        self.double = compile_c("libcuda_double", self.folder / "libcuda.so.1", "-shared", "-fPIC")
+        self.put(gpu.build() / "simulated-gpu", f"{DRIVER}/simulated-gpu")
+        self.put(conda(gpu.NVCC) / "bin/ptxas", f"{DRIVER}/ptxas")
         self.dress()
         self.sh("pwconv; grpconv; usermod -p '*' nvidia; install -d -o nvidia -g nvidia /home/nvidia; ldconfig")
 
@@ -89,14 +91,12 @@ class Container:
             link {TOOLKIT}/bin/cuda-gdbserver /opt/cuda-gdb/bin/cuda-gdbserver
             file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\nPYTHONHOME=/opt/cuda-gdb exec /opt/cuda-gdb/bin/cuda-gdb "$@"' 755
             user other 1001
-            remove /etc/double-fault /tmp/cuda-dbg"""
+            remove /etc/simulated-gpu /run/simulated-gpu /tmp/cuda-dbg
+            folder /run/simulated-gpu 1777
+            link {TOOLKIT}/compat/libcuda.so.1 {DRIVER}/libcuda.so.1"""
         )
-        for name in (
-            f"{DRIVER}/libcuda.so.1",
-            f"{DRIVER}/libnvidia-ptxjitcompiler.so.1",
-            f"{TOOLKIT}/compat/libcuda.so.1",
-        ):
-            self.put(self.double, name)
+        for name in ("libcuda.so.1", "libcudadebugger.so.1", "libnvidia-ptxjitcompiler.so.1"):
+            self.put(gpu.build() / "libcuda.so.1", f"{DRIVER}/{name}")
 
     def install(self):
         self.board.remove("/root/packages")

@@ -1,4 +1,4 @@
-"""`fix` and `--prove`, in the container. No GPU is there, so libcuda is a test double."""
+"""`fix` and `--prove`, in the container. The GPU is simulated, and the debugger is the real one."""
 import json
 
 import pytest
@@ -60,15 +60,43 @@ def test_fix_installs_nothing(orin):
     )
 
 
-def test_the_real_debugger_is_not_fooled_by_a_driver_that_only_pretends(orin):
-    report = orin.check("--prove")
+def test_the_proof_stops_in_a_kernel(orin, paired):
+    orin.board.user("nvidia", "1000", "video", "render", "debug")
+    report = orin.check("--prove", user="nvidia")
     assert (
         "CUDA 12.9, compute capability 8.7, watchdog off, preemption supported"
         in checks(report)["proof.driver"]["evidence"][0]
     )
-    assert (states(report)["proof.driver"], report["verdict"]) == ("pass", "blocked")
-    assert "the kernel ran to its end" in checks(report)["proof.breakpoint"]["summary"]
+    assert (states(report)["proof.breakpoint"], report["verdict"]) == ("pass", "ready")
     assert report["cuda"]["driver"] == "12.9"
+
+    orin.board.user("nvidia", "1000", "video", "render")
+    assert states(json.loads(paired("status", "--prove", "--json").stdout))["proof.breakpoint"] == "pass"
+    assert orin.sh("pgrep simulated-gpu", check=False).returncode == 1
+
+
+def refusal(orin):
+    report = orin.check("--prove", user="nvidia")
+    assert (states(report)["proof.driver"], states(report)["proof.breakpoint"]) == ("pass", "fail")
+    assert report["verdict"] == "blocked"
+    return checks(report)["proof.breakpoint"]["summary"]
+
+
+def test_the_proof_names_a_closed_debug_node(orin):
+    assert "The cause: nvidia cannot open /dev/nvgpu/igpu0/dbg" in refusal(orin)
+
+
+def test_the_proof_names_a_missing_back_end(orin):
+    orin.board.apply(f"user nvidia 1000 video render debug\nremove {DRIVER}/libcudadebugger.so.1")
+    assert "the kernel ran to its end. The likely cause: libcudadebugger.so.1 is missing" in refusal(orin)
+
+
+def test_the_proof_names_a_display_in_the_way(orin):
+    orin.board.apply("user nvidia 1000 video render debug\nfile /etc/nv_boot_control.conf 'TEGRA_CHIPID 0x21'")
+    assert states(orin.check("--prove", user="nvidia"))["proof.driver"] == "pass"
+    orin.sh("cp /bin/sleep /opt/Xorg")
+    orin.spawn("/opt/Xorg 600")
+    assert "The cause: Xorg runs on a GPU that cannot preempt a kernel" in refusal(orin)
 
 
 @pytest.mark.parametrize(
@@ -76,8 +104,8 @@ def test_the_real_debugger_is_not_fooled_by_a_driver_that_only_pretends(orin):
     [
         (f"remove {DRIVER}/libcuda.so.1", "cannot open shared object file"),
         (f"file {DRIVER}/libcuda.so.1 junk", "too short"),
-        ("file /etc/double-fault hang", "did not answer in time"),
-        ("file /etc/double-fault crash", "signal 6"),
+        ("file /etc/simulated-gpu hang", "did not answer in time"),
+        ("file /etc/simulated-gpu crash", "signal 6"),
     ],
 )
 def test_a_driver_that_fails(orin, steps, cause):
@@ -97,12 +125,11 @@ def test_the_trial_runs_as_the_subject(orin):
 @pytest.mark.parametrize(
     "script, state, verdict",
     [
-        ("echo 'NVIDIA (R) cuda-gdb 12.9'; echo stopped-in-block-of 7.", "pass", "ready"),
         ("echo cuda-gdb-minimal: not found; exit 127", "fail", "blocked"),
         (None, "unknown", "unknown"),
     ],
 )
-def test_what_the_boards_debugger_says_decides(orin, paired, script, state, verdict):
+def test_a_board_without_a_working_debugger_is_not_proved(orin, paired, script, state, verdict):
     orin.board.remove(f"{TOOLKIT}/bin/cuda-gdb")
     if script:
         orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", f"#!/bin/sh\n{script}\n", "755")

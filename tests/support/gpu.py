@@ -1,0 +1,58 @@
+"""Builds the simulated GPU of tests/gpu, and programs for it."""
+import functools
+import json
+import tempfile
+from pathlib import Path
+
+from .tools import PROGRAMS, TOP, conda, run, wait_until
+
+SOURCES = TOP / "tests/gpu"
+NVCC = "cuda-nvcc-12.2"
+
+
+@functools.cache
+def build():
+    """The folder of libcuda.so.1, simulated-gpu and runtime.o."""
+    folder = Path(tempfile.mkdtemp(prefix="gpu-", dir="/var/tmp"))
+    gcc = ["gcc", "-O1", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", f"-I{TOP}/include"]
+    base = [TOP / f"agent/base/{name}.c" for name in ("buffer", "io", "memory")]
+    library = ["-shared", "-pthread", "-fvisibility=hidden"]
+    run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1")
+    run(*gcc, *SOURCES.glob("device/*.c"), *base, "-o", folder / "simulated-gpu")
+    run(*gcc, "-c", SOURCES / "runtime.c", "-o", folder / "runtime.o")
+    return folder
+
+
+@functools.cache
+def compile_cuda(name):
+    tools, program = conda(NVCC) / "bin", build() / name
+    compiler = [tools / "nvcc", "-ccbin", next(tools.glob("*-gnu-g++")), "-g", "-G", "-arch=sm_87"]
+    simulated = ["-Xfatbin=-compress=false", "-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
+    run(*compiler, PROGRAMS / f"{name}.cu", *simulated, "-o", program)
+    return program
+
+
+def line_of(text, program="pipeline"):
+    """A place for a breakpoint."""
+    lines = (PROGRAMS / f"{program}.cu").read_text().splitlines()
+    return f"{program}.cu:{next(number for number, line in enumerate(lines, 1) if text in line)}"
+
+
+class Device:
+    """What the simulated GPU says about itself, for one process of the container."""
+
+    def __init__(self, container, pid):
+        self.pid, self.report = pid, container.board.path(f"/run/simulated-gpu/{pid}")
+        self.await_kernels()
+
+    def state(self):
+        return json.loads(wait_until(lambda: self.report.exists() and self.report.read_text()))
+
+    def await_kernels(self):
+        before = self.state()["kernels"]
+        wait_until(lambda: self.state()["kernels"] > before + 10, what=self.state)
+
+    def left(self):
+        """Once it has run some more kernels."""
+        self.await_kernels()
+        return {name: value for name, value in self.state().items() if value and name not in ("kernels", "steps")}
