@@ -12,7 +12,7 @@ add_library(core STATIC base/buffer.c base/config.c base/decoder.c base/digest.c
 target_link_libraries(core ${gnutls_LDFLAGS} ${libacl_LDFLAGS})
 
 add_library(common STATIC base/json.c wire/bundle.c wire/schema.c rsp/libraries.c rsp/packet.c rsp/symbols.c
-    rsp/tracker.c probe/cuda.c probe/debugger.c probe/facts.c probe/proof.c probe/subject.c probe/system.c
+    rsp/cuda.c rsp/registers.c elf/exports.c rsp/tracker.c probe/cuda.c probe/debugger.c probe/facts.c probe/proof.c probe/subject.c probe/system.c
     probe/trial.c elf/fatbin.c elf/image.c elf/loader.c elf/program.c rules/board.c rules/catalogue.c rules/cuda.c
     rules/cure.c rules/debugger.c rules/device_code.c rules/display.c rules/finding.c rules/gpu.c rules/program.c
     rules/proof.c rules/signs.c rules/system.c rules/wording.c report/explanation.c report/html.c report/json.c
@@ -39,7 +39,7 @@ add_executable(jetson-debug-broker broker/grant.c broker/main.c)
 target_link_libraries(jetson-debug-broker core)
 
 add_executable(jetson-debug-worker worker/debug.c worker/job.c worker/keeper.c worker/launch.c worker/libraries.c
-    worker/main.c worker/processes.c worker/remains.c worker/reports.c worker/stream.c worker/terminal.c
+    worker/main.c worker/processes.c worker/target/backend.c worker/target/call.c worker/target/detach.c worker/target/driver.c worker/target/interrupt.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c worker/reports.c worker/stream.c worker/terminal.c
     worker/uploads.c)
 target_link_libraries(jetson-debug-worker common)
 

@@ -53,7 +53,8 @@ static void become(const struct spawn *how, pid_t parent) {
         setsid();
     if (how->on_our_death && (prctl(PR_SET_PDEATHSIG, how->on_our_death) < 0 || getppid() != parent))
         return;
-    if (place_descriptors(how->fds) == 0 && (!how->cwd || chdir(how->cwd) == 0))
+    if (place_descriptors(how->fds) == 0 && (!how->cwd || chdir(how->cwd) == 0) &&
+        (!how->prepare || how->prepare(how->context)))
         execve(how->argv[0], how->argv, how->env ? how->env : environ);
 }
 

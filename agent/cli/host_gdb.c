@@ -100,6 +100,26 @@ int host_gdb_choose(const struct options *options, const json_t *report, struct 
                 RELEASE(wanted), wanted.major, wanted.minor);
 }
 
+/* cuda-gdb looks for each on PATH, and then beside itself. */
+static bool has_helper(const struct host_gdb *gdb, const char *name) {
+    AUTO_STRV struct strv found = {0};
+    AUTO_FREE char *real = realpath(gdb->path, NULL);
+    AUTO_FREE char *folder = path_folder(real ? real : gdb->path);
+    AUTO_FREE char *beside = path_under(folder, name);
+    path_search(&found, name);
+    return found.count || access(beside, X_OK) == 0;
+}
+
+/* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
+static bool lacks_disassembler(const struct host_gdb *gdb, const char *consequence) {
+    if (!gdb->release.parts || (has_helper(gdb, "cuobjdump") && has_helper(gdb, "nvdisasm")))
+        return false;
+    log_warning("cuda-gdb needs cuobjdump and nvdisasm, beside it or on PATH. Without them %s. Run 'sudo apt install "
+                "cuda-cuobjdump-%d-%d cuda-nvdisasm-%d-%d'",
+                consequence, gdb->release.major, gdb->release.minor, gdb->release.major, gdb->release.minor);
+    return true;
+}
+
 int host_gdb_check_parent(const struct options *options, const json_t *report) {
     struct process process = {.parent = getppid()};
     /* A shell or two may stand between. */
@@ -109,6 +129,7 @@ int host_gdb_check_parent(const struct options *options, const json_t *report) {
         struct host_gdb gdb = {.path = path};
         if (path && after_prefix(path_name(path), "cuda-gdb")) {
             free(debugger_release(path, &gdb.release));
+            lacks_disassembler(&gdb, "stepping in a kernel takes 'set cuda single_stepping_optimizations off'");
             return require_match(&gdb, server_of(options, report));
         }
         if (!process_read(process.parent, &process))
@@ -142,5 +163,13 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
         strv_format(commands, "set cuda break_on_launch %s", options->break_on_launch ? "application" : "none");
     if (options->software_preemption)
         strv_add(commands, "set cuda software_preemption on");
+    if (lacks_disassembler(gdb, "a kernel is stepped slowly, and cannot be disassembled"))
+        strv_add(commands, "set cuda single_stepping_optimizations off");
     return 0;
+}
+
+void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands) {
+    /* gdb 7.12 hangs in `run` unless it has seen the program stop once. This is the loader's first instruction. */
+    if (gdb->release.parts && !host_gdb_is_recent(gdb))
+        strv_add(commands, "stepi");
 }

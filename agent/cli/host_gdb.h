@@ -22,3 +22,5 @@ bool host_gdb_is_recent(const struct host_gdb *gdb);
 /* The commands that go before `target`. */
 int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const char *sysroot,
                       struct strv *commands);
+/* Those that go after it, unless the process was attached to. */
+void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands);

@@ -98,6 +98,8 @@ static int describe(struct session *session, const struct host_gdb *gdb, bool vs
         log_warning("%s is not there yet; build it before you start debugging", program);
     pipe_arguments(options, session->client.board.name, program, &words);
     strv_take(&commands, connect_command(self, &words));
+    if (!vscode)
+        host_gdb_after_launch(gdb, &commands);
     if (vscode)
         print_launch_json(session, gdb->path, symbols, &commands);
     else

@@ -66,7 +66,7 @@ bool relay_library_list(struct relay *relay, const char *request) {
     struct buffer piece = {0};
     offset = min_size(offset, list->length);
     size_t length = min_size(wanted, list->length - offset);
-    rsp_add_binary(&piece, offset + length < list->length ? 'm' : 'l', buffer_text(list) + offset, length);
+    rsp_add_binary(&piece, offset + length < list->length ? "m" : "l", buffer_text(list) + offset, length);
     relay_send_to_gdb(relay, &piece);
     return true;
 }

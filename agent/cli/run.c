@@ -77,6 +77,15 @@ static char *program_for_gdb(const struct session *session, bool on_board) {
     return sysroot_has(&session->sysroot, program) ? sysroot_file(&session->sysroot, program) : NULL;
 }
 
+static pid_t detaching_gdb;
+
+/* gdb detaches from the GPU as it quits, and needs the relay for that. If it does not get done, the board does it. */
+static void let_gdb_detach(int number) {
+    enum { GRACE_SECONDS = 15 };
+    kill(detaching_gdb, number);
+    alarm(GRACE_SECONDS);
+}
+
 static int debug(const struct options *options, bool attach) {
     AUTO_SESSION struct session session = {0};
     CLEANUP(debugger_free) struct debugger debugger = {.listener = -1, .ours = -1, .theirs = -1};
@@ -89,6 +98,8 @@ static int debug(const struct options *options, bool attach) {
         replace(&debugger.settings.items[0], xstrdup("set sysroot target:"));
     if (!listen_for_gdb(&debugger) && pipe_for_gdb(&debugger) < 0)
         return -1;
+    if (!attach)
+        host_gdb_after_launch(&debugger.gdb, &debugger.settings);
 
     AUTO_STRV struct strv argv = {0};
     STRV_ADD_ALL(&argv, debugger.gdb.path, "-q", program);
@@ -103,6 +114,11 @@ static int debug(const struct options *options, bool attach) {
                                       .on_our_death = SIGTERM});
     if (pid < 0)
         return fail("cannot start %s: %s", debugger.gdb.path, strerror(-pid));
+    if (attach) {
+        detaching_gdb = pid;
+        signal(SIGHUP, let_gdb_detach);
+        signal(SIGTERM, let_gdb_detach);
+    }
     closep(&debugger.theirs);
     if (debugger.listener < 0 || accept_gdb(&debugger, pid) >= 0)
         session_relay(&session, debugger.ours, debugger.ours, STDOUT_FILENO);

@@ -168,7 +168,10 @@ static void end(struct session *session) {
     /* This returns once the board has cleared up, so that the next run finds the GPU and the target free. */
     AUTO_JSON json_t *deleted = call_quietly(session, "DELETE");
     AUTO_JSON json_t *after = deleted && unexpected ? call_quietly(session, NULL) : NULL;
-    if (unexpected && after)
+    if (json_get_text(after, "detail"))
+        log_warning("cuda-gdbserver ended on the board (%s): %s", json_get_text_or(after, "reason", "no reason given"),
+                    json_get_text(after, "detail"));
+    else if (unexpected && after)
         log_warning("the session was ended on the board (%s)", json_get_text_or(after, "reason", "no reason given"));
     else if (unexpected)
         log_warning("the link to %s was lost, or its token revoked. 'jetson-debug status' tells which",

@@ -163,6 +163,8 @@ static void take_end(struct session *session, const struct frame *frame) {
     json_t *code = json_object_get(end, "exit_code");
     if (json_is_integer(code) && json_integer_value(code) >= 0 && json_integer_value(code) < 512)
         json_object_set(session->document, "exit_code", code);
+    const char *detail = json_get_text(end, "detail");
+    json_set_text(session->document, "detail", detail && strlen(detail) < 4096 ? detail : NULL);
     for (size_t i = 0; i < COUNT(reasons) && !session->reason; i++)
         if (streq(json_get_text(end, "reason"), reasons[i]))
             session->reason = reasons[i];
@@ -226,8 +228,8 @@ void session_create(struct request *request) {
                                 .local = request->peer->local,
                                 .what = xstrdup(request->subject),
                                 .wants_port = json_get_flag(body, "listen")};
-    session->document = json_pack("{sssnsnsnsnsOsnsn}", "id", session->id, "state", "uid", "privilege", "port", "pid",
-                                  pid ? pid : json_null(), "reason", "exit_code");
+    session->document = json_pack("{sssnsnsnsnsOsnsnsn}", "id", session->id, "state", "uid", "privilege", "port", "pid",
+                                  pid ? pid : json_null(), "reason", "detail", "exit_code");
     debugger_init(&session->debugger, session);
     TAILQ_INSERT_TAIL(&agent->sessions, session, entry);
     session->link = link_open(request, JOB_DEBUG, body, on_worker, session);

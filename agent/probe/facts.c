@@ -58,7 +58,7 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
         facts->libcuda_file = permissions_probe(root, facts->cuda.libcuda);
     if (facts->cuda.server)
         facts->server_file = permissions_probe(root, facts->cuda.server->path);
-    facts->system = system_probe(root, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
+    facts->system = system_probe(root, subject.view, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
 
     learn_names(root, facts, &facts->system.debugger_folder);
     facts->debug_group = group_id(root, "debug");

@@ -47,8 +47,9 @@ bool process_read(pid_t pid, struct process *process) {
     process->identity.uid = first_of(text, "\nUid:", &mixed);
     process->identity.gid = first_of(text, "\nGid:", &mixed);
     gids_add(&process->identity.groups, process->identity.gid);
-    /* The kernel gives the files of an undumpable process to root. Capabilities that a tracer lacks guard it too. */
-    process->guarded = mixed || status.st_uid != process->identity.uid || !strstr(text, "\nCapPrm:\t0000000000000000");
+    process->memory_is_roots = status.st_uid != process->identity.uid;
+    /* Capabilities that a tracer lacks guard it too. */
+    process->guarded = mixed || process->memory_is_roots || !strstr(text, "\nCapPrm:\t0000000000000000");
     return true;
 }
 

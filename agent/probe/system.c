@@ -52,16 +52,18 @@ static void probe_timeouts(const char *root, struct system_facts *system) {
         system->timeout_ms = (unsigned)milliseconds;
 }
 
-struct system_facts system_probe(const char *root, const char *tmpdir) {
+struct system_facts system_probe(const char *root, const char *view, const char *tmpdir) {
+    const char *tree = root ? root : view;
+    AUTO_FREE char *real = NULL;
     AUTO_FREE char *debugger_folder = path_under(tmpdir, "cuda-dbg");
     struct system_facts system = {.yama = yama_scope(root),
                                   .cpus_online = tree_value(root, "/sys/devices/system/cpu/online"),
                                   .cpus_present = tree_value(root, "/sys/devices/system/cpu/present"),
                                   .cpus_offline = tree_value(root, "/sys/devices/system/cpu/offline"),
-                                  .tmpdir = permissions_probe(root, tmpdir),
-                                  .debugger_folder = permissions_probe(root, debugger_folder)};
+                                  .tmpdir = permissions_probe(tree, tmpdir),
+                                  .debugger_folder = permissions_probe(tree, debugger_folder)};
     struct statvfs volume;
-    if (!root && statvfs(tmpdir, &volume) == 0) {
+    if (!root && tree_locate(view, tmpdir, &real) == 0 && statvfs(real, &volume) == 0) {
         system.tmpdir_read_only = volume.f_flag & ST_RDONLY;
         system.tmpdir_full = volume.f_blocks && !volume.f_bavail;
     }

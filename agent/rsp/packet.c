@@ -115,9 +115,9 @@ void rsp_add_data(struct buffer *out, const char *name, const char *data, size_t
     rsp_add_notice(out, RSP_OURS "%s:%s", name, buffer_text(&hex));
 }
 
-void rsp_add_binary(struct buffer *out, char letter, const char *data, size_t length) {
+void rsp_add_binary(struct buffer *out, const char *prefix, const char *data, size_t length) {
     AUTO_BUFFER struct buffer body = {0};
-    buffer_add_char(&body, letter);
+    buffer_add_text(&body, prefix);
     for (size_t i = 0; i < length; i++) {
         bool special = data[i] && strchr("#$}*", data[i]);
         if (special)

@@ -11,14 +11,16 @@
 #include "launch.h"
 #include "probe/process.h"
 #include "probe/tree.h"
-#include "remains.h"
 #include "report/report.h"
 #include "rules/rules.h"
 #include "stream.h"
+#include "target/driver.h"
+#include "target/rights.h"
 
 struct session {
     struct job *job;
     pid_t target; /* 0 for a launch */
+    struct process process;
     struct facts *facts;
     struct program_facts program;
     struct findings findings;
@@ -33,9 +35,9 @@ struct session {
 
 static bool examine_target(struct session *session) {
     pid_t pid = session->target;
-    struct process target = {0};
-    bool exists = process_read(pid, &target);
-    AUTO_IDENTITY struct identity identity = target.identity;
+    bool exists = process_read(pid, &session->process);
+    const struct process target = session->process;
+    const struct identity identity = target.identity;
     if (!exists || target.state == 'Z' || target.leader != pid)
         return REFUSED("not-found", NULL, "There is no process %d", pid);
     if (target.tracer)
@@ -52,6 +54,7 @@ static bool examine_target(struct session *session) {
     struct subject subject = {.user = xstrdup(session->job->user),
                               .identity = identity_with(&identity, NULL),
                               .process = pid,
+                              .view = driver_is_loaded(pid) ? xformat("/proc/%d/root", pid) : NULL,
                               .tmpdir = xstrdup(environment_get(&environment, "TMPDIR")),
                               .library_path = xstrdup(environment_get(&environment, "LD_LIBRARY_PATH"))};
     AUTO_ACCOUNT struct account owner = {0};
@@ -153,9 +156,10 @@ static bool launch(struct session *session) {
     STRV_ADD_ALL(&session->argv, session->server, "--once", "--wrapper", self, LAUNCH_COMMAND, description, "--", "-",
                  session->program_path);
     launch_login_environment(job, session->facts, session->scratch.path, &session->environment);
-    AUTO_FREE char *failure =
-        stream_start_server(&session->stream, session->argv.items, session->environment.items, session->folder, 0);
-    return !failure || REFUSED("not-ready", NULL, "cuda-gdbserver could not start the program: %s", failure);
+    struct spawn how = {
+        .argv = session->argv.items, .env = session->environment.items, .cwd = session->folder, .fds[3] = -1};
+    return stream_start_server(&session->stream, how, 0) ||
+           REFUSED("not-ready", NULL, "cuda-gdbserver could not start the program: %s", session->stream.detail);
 }
 
 /* Opening a process's memory takes the same permission as tracing it, and disturbs nothing. */
@@ -166,15 +170,43 @@ static bool may_attach(const struct session *session) {
                                   session->target, strerror(errno));
 }
 
+/* The target's TMPDIR, by a path that leads there for us. That through /proc goes when the target does. */
+static char *shared_tmpdir(const struct session *session) {
+    const char *tmpdir = session->facts->system.tmpdir.path;
+    AUTO_FREE char *theirs = NULL;
+    struct stat seen;
+    struct stat ours;
+    /* Where it has no use of its folder, the session was forced, and CPU code can still be debugged. */
+    if (findings_get(&session->findings, "debugger.tmpdir")->state == STATE_FAIL)
+        return xstrdup(access(tmpdir, W_OK) == 0 ? tmpdir : "/tmp");
+    bool differs = tree_locate(session->facts->subject.view, tmpdir, &theirs) == 0 && stat(theirs, &seen) == 0 &&
+                   (stat(tmpdir, &ours) < 0 || ours.st_dev != seen.st_dev || ours.st_ino != seen.st_ino);
+    return differs ? TAKE(theirs) : xstrdup(tmpdir);
+}
+
 static void attach(struct session *session) {
     struct remains *remains = session->job->remains;
-    const char *tmpdir = session->facts->system.tmpdir.path;
+    AUTO_FREE char *tmpdir = shared_tmpdir(session);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
+    bool hands_over = geteuid() == 0 && session->process.identity.uid != 0;
+    /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
+    AUTO_CLOSE int handle = after_prefix(tmpdir, "/proc/") ? open(tmpdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     remains->own_litter_parent = access(parent, F_OK) < 0;
+    remains->litter_owner = hands_over ? session->process.identity.uid : geteuid();
+    remains->ledger.native = program_image(&session->program)->wide;
+    remains->ledger.major = (uint32_t)session->facts->cuda.server->protocol.major;
     STRV_ADD_ALL(&session->argv, session->server, "--once", "--attach", "-");
     strv_format(&session->argv, "%d", session->target);
-    launch_login_environment(session->job, session->facts, tmpdir, &session->environment);
-    free(stream_start_server(&session->stream, session->argv.items, session->environment.items, "/", session->target));
+    launch_login_environment(session->job, session->facts, handle < 0 ? tmpdir : "/proc/self/fd/3",
+                             &session->environment);
+    stream_start_server(&session->stream,
+                        (struct spawn){.argv = session->argv.items,
+                                       .env = session->environment.items,
+                                       .cwd = "/",
+                                       .fds[3] = handle,
+                                       .prepare = hands_over ? rights_of_target : NULL,
+                                       .context = &session->process},
+                        session->target);
     if (remains->server)
         snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, remains->server);
 }
@@ -215,7 +247,7 @@ int job_debug(struct job *job) {
     stream_open(&session.stream, job);
     if (admitted && (session.target ? may_attach(&session) : launch(&session)))
         serve(&session);
-    remains_clear(job->remains);
+    remains_clear(job->remains, &session.stream.fifos);
 
     stream_close(&session.stream);
     scratch_remove(&session.scratch);
@@ -227,5 +259,6 @@ int job_debug(struct job *job) {
     free(session.program_path);
     free(session.folder);
     free(session.server);
+    identity_free(&session.process.identity);
     return 0;
 }

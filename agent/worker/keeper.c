@@ -12,8 +12,9 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "job.h"
+#include "target/detach.h"
 
-/* Longer than a detach may take. */
+/* For the job to end by itself, beside what a detach may take. */
 enum { GRACE_MS = 2500 };
 
 int keeper_signals(void) {
@@ -34,7 +35,7 @@ bool keeper_told_to_end(int signals) {
     return told;
 }
 
-static void watch(pid_t job, int signals) {
+static void watch(pid_t job, int signals, const struct remains *remains) {
     int64_t deadline = NO_DEADLINE;
     while (waitpid(job, NULL, WNOHANG) == 0) {
         struct pollfd fds[] = {{signals, POLLIN, 0}, {deadline == NO_DEADLINE ? AGENT_FD : -1, POLLRDHUP, 0}};
@@ -45,7 +46,7 @@ static void watch(pid_t job, int signals) {
         }
         if ((keeper_told_to_end(signals) || fds[1].revents) && deadline == NO_DEADLINE) {
             kill(job, SIGTERM);
-            deadline = now_ms() + GRACE_MS;
+            deadline = now_ms() + GRACE_MS + (remains->ledger.target ? DETACH_MS : 0);
         }
     }
 }
@@ -66,8 +67,8 @@ struct remains *keeper_start(void) {
         return remains;
     }
     close(remains->server_end);
-    watch(job, signals);
-    remains_clear(remains);
+    watch(job, signals, remains);
+    remains_clear(remains, &(struct backend_fifos)NO_FIFOS);
     scratch_sweep();
     /* systemd holds the connection too. The agent takes its end to mean that nothing is left. */
     shutdown(AGENT_FD, SHUT_RDWR);

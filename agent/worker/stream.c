@@ -10,7 +10,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "keeper.h"
-#include "probe/process.h"
+#include "target/detach.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
 
@@ -18,6 +18,8 @@ void stream_open(struct stream *stream, struct job *job) {
     *stream = (struct stream){.job = job,
                               .signals = keeper_signals(),
                               .messages = -1,
+                              .server_status = -1,
+                              .fifos = NO_FIFOS,
                               .terminal = {-1, -1, ""},
                               .from_server.has_runs = true};
 }
@@ -31,6 +33,8 @@ void stream_close(struct stream *stream) {
     buffer_free(&stream->to_agent);
     buffer_free(&stream->to_server);
     buffer_free(&stream->last_words);
+    free(stream->detail);
+    backend_let_go(&stream->fifos);
     symbols_free(&stream->answers);
     strv_free(&stream->asked);
 }
@@ -46,10 +50,13 @@ static void send_to_gdb(struct stream *stream, struct buffer *packets) {
     buffer_free(packets);
 }
 
-void stream_add_output(struct stream *stream, const char *data, size_t length) {
+/* Until the server answers, what comes on the terminal is from the start of the program, and may say why that failed.
+ */
+static void add_output(struct stream *stream, const char *data, size_t length, bool from_server) {
     if (!length)
         return;
-    buffer_add(&stream->last_words, data, length);
+    if (from_server || stream->server != SERVER_ANSWERS)
+        buffer_add(&stream->last_words, data, length);
     buffer_drop(&stream->last_words, stream->last_words.length - min_size(stream->last_words.length, LAST_WORDS));
     if (stream->to_agent.length > (size_t)8 * BACKLOG)
         return;
@@ -65,7 +72,7 @@ static bool read_terminal(struct stream *stream) {
     AUTO_BUFFER struct buffer text = {0};
     if (stream->terminal.master < 0 || buffer_read(&text, stream->terminal.master) <= 0)
         return false;
-    stream_add_output(stream, text.data, text.length);
+    add_output(stream, text.data, text.length, false);
     return true;
 }
 
@@ -82,7 +89,7 @@ static bool read_messages(struct stream *stream) {
             memmove(line, line + strlen(chatter[i]), text.length - (size_t)(line - text.data));
         }
     }
-    stream_add_output(stream, text.data, text.length);
+    add_output(stream, text.data, text.length, true);
     return count > 0;
 }
 
@@ -110,35 +117,54 @@ static void take_notice(struct stream *stream, const char *notice) {
     }
 }
 
-/* After a detach gdb can go on to debug something else, and the process is then none of our business. */
-static bool holds_target(const struct remains *remains) {
-    struct process target = {0};
-    bool held = remains->target && process_read(remains->target, &target) && target.tracer == remains->server;
-    identity_free(&target.identity);
-    return held;
+/* True when the item is dealt with. */
+static bool take_interrupt(struct stream *stream, const struct rsp_item *item, struct buffer *answer) {
+    const struct remains *remains = stream->job->remains;
+    int signal = 0;
+    /* After a detach gdb can go on to debug something else, and the process is then none of our business. */
+    if (!remains->ledger.target || (item->kind == RSP_INTERRUPT && !detach_is_held(&remains->ledger, remains->server)))
+        return false;
+    bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &signal);
+    if (signal)
+        kill(remains->ledger.target, signal);
+    return taken;
 }
 
 static void take_from_gdb(struct stream *stream) {
-    struct remains *remains = stream->job->remains;
+    struct ledger *ledger = &stream->job->remains->ledger;
     struct rsp_item item;
     while (stream->server == SERVER_ANSWERS && rsp_take(&stream->from_gdb, &item)) {
+        struct buffer answer = {0};
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
-        } else if (item.kind == RSP_INTERRUPT && holds_target(remains)) {
-            /* The server would interrupt the target's whole process group, and so kill the others in it. */
-            if (remains->tracker.running)
-                kill(remains->target, SIGINT);
-        } else if (!remains_note(remains, &item)) {
-            struct buffer refusal = {0};
-            buffer_add_text(&refusal, remains->tracker.no_acks ? "" : "+");
-            rsp_add_packet(&refusal, "E01");
-            send_to_gdb(stream, &refusal);
+        } else if (take_interrupt(stream, &item, &answer)) {
+        } else if (!ledger_from_gdb(ledger, &item, &stream->to_server)) {
+            buffer_add_text(&answer, ledger->tracker.no_acks ? "" : "+");
+            rsp_add_packet(&answer, "E01");
         } else {
-            tracker_from_gdb(&remains->tracker, &item);
             buffer_add(&stream->to_server, item.raw, item.raw_length);
             stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
         }
+        if (answer.length)
+            send_to_gdb(stream, &answer);
     }
+}
+
+static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
+    struct remains *remains = stream->job->remains;
+    struct buffer packet = {0};
+    /* What the program printed before it stopped goes first. */
+    if (remains->ledger.tracker.running)
+        drain_output(stream);
+    if (!ledger_from_server(&remains->ledger, item))
+        return;
+    if (!remains->ledger.target)
+        backend_let_go(&stream->fifos);
+    else if (stream->fifos.requests < 0 && rsp_packet(item, "OK;"))
+        backend_hold(&stream->fifos, remains->server);
+    if (!interrupt_from_server(&stream->interrupt, item, &packet))
+        buffer_add(&packet, item->raw, item->raw_length);
+    send_to_gdb(stream, &packet);
 }
 
 /* Answers the server from the table that the relay sent, where that has the very name. */
@@ -147,7 +173,7 @@ static bool answer_symbol(struct stream *stream, const struct rsp_item *item) {
     if (name && symbols_is_name(name) && stream->asked.count < MAX_SYMBOLS)
         strv_add_unique(&stream->asked, name);
     const char *address = name ? symbols_get(&stream->answers, name) : NULL;
-    if (address && !stream->job->remains->tracker.no_acks)
+    if (address && !stream->job->remains->ledger.tracker.no_acks)
         buffer_add_char(&stream->to_server, '+');
     if (address)
         rsp_add_packet(&stream->to_server, "qSymbol:%s:%s", address, name);
@@ -168,18 +194,16 @@ static void read_server(struct stream *stream) {
         end(stream, "server-exited");
     while (rsp_take(&stream->from_server, &item)) {
         if (item.kind == RSP_NOISE) {
-            stream_add_output(stream, item.raw, item.raw_length);
+            add_output(stream, item.raw, item.raw_length, true);
         } else if (stream->server == SERVER_STARTING) {
             if (item.kind == RSP_PACKET) {
                 buffer_add_char(&stream->to_server, '+');
+                read_messages(stream);
+                buffer_clear(&stream->last_words);
                 stream->server = SERVER_ANSWERS;
             }
         } else if (!(stream->in_round && item.kind == RSP_PACKET && answer_symbol(stream, &item))) {
-            /* What the program printed before it stopped goes first. */
-            if (remains->tracker.running)
-                drain_output(stream);
-            tracker_from_server(&remains->tracker, &item);
-            frame_add(&stream->to_agent, FRAME_DATA, item.raw, item.raw_length);
+            pass_to_gdb(stream, &item);
         }
     }
 }
@@ -199,8 +223,10 @@ static void take_from_agent(struct stream *stream) {
 static void take_signals(struct stream *stream) {
     if (keeper_told_to_end(stream->signals))
         end(stream, "stopped");
-    for (pid_t pid = 0; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+    int status = 0;
+    for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == stream->job->remains->server) {
+            stream->server_status = status;
             /* Its last packet may still wait in the socket. */
             if (wait_for(stream->job->remains->our_end, POLLIN, 0) == 0)
                 read_server(stream);
@@ -211,7 +237,7 @@ static void take_signals(struct stream *stream) {
 /* Typed lines belong to gdb, unless the program is waiting for one. Returns when to look again. */
 static int64_t look_for_reader(struct stream *stream) {
     const struct remains *remains = stream->job->remains;
-    if (!stream->relayed || !remains->tracker.running || !json_get_flag(stream->job->request, "interactive"))
+    if (!stream->relayed || !remains->ledger.tracker.running || !json_get_flag(stream->job->request, "interactive"))
         return NO_DEADLINE;
     if (now_ms() >= stream->next_look_for_reader) {
         stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
@@ -263,26 +289,47 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
     return !stream->end_reason;
 }
 
-char *stream_start_server(struct stream *stream, char *const *argv, char *const *environment, const char *folder,
-                          pid_t target) {
+static void find_detail(struct stream *stream) {
+    AUTO_STRV struct strv lines = {0};
+    pid_t server = stream->job->remains->server;
+    /* Its connection closes a moment before it can be reaped. */
+    for (int i = 0; i < 100 && stream->server_status < 0 && waitpid(server, &stream->server_status, WNOHANG) == 0; i++)
+        usleep(1000);
+    drain_output(stream);
+    if (!stream->end_reason)
+        strv_add(&lines, "it did not answer in time");
+    strv_split(&lines, buffer_text(&stream->last_words), "\r\n");
+    if (stream->server_status >= 0 && WIFSIGNALED(stream->server_status))
+        strv_format(&lines, "it died of signal %d (%s)", WTERMSIG(stream->server_status),
+                    strsignal(WTERMSIG(stream->server_status)));
+    stream->detail = lines.count ? strv_join(&lines, "; ") : xstrdup("it exited without a word");
+}
+
+static pid_t spawn_server(struct stream *stream, struct spawn *how) {
     struct remains *remains = stream->job->remains;
+    AUTO_CLOSE int connection = remains->server_end;
     int messages[2];
     if (pipe2(messages, O_CLOEXEC) < 0)
-        return xstrdup(strerror(errno));
+        return -errno;
+    AUTO_CLOSE int theirs = messages[1];
     stream->messages = messages[0];
     set_nonblocking(stream->messages);
-    pid_t pid = spawn(&(struct spawn){.argv = argv,
-                                      .env = environment,
-                                      .cwd = folder,
-                                      .fds = {remains->server_end, remains->server_end, messages[1], -1},
-                                      .own_session = true,
-                                      .block_sigterm = true});
-    close(messages[1]);
-    close(remains->server_end);
-    if (pid < 0)
-        return xstrdup(strerror(-pid));
+    how->fds[STDIN_FILENO] = how->fds[STDOUT_FILENO] = connection;
+    how->fds[STDERR_FILENO] = theirs;
+    how->own_session = how->block_sigterm = true;
+    return spawn(how);
+}
+
+bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) {
+    struct remains *remains = stream->job->remains;
+    pid_t pid = spawn_server(stream, &how);
+    if (pid < 0) {
+        stream->detail = xformat("cannot run %s: %s", how.argv[0], strerror(-pid));
+        end(stream, "server-exited");
+        return false;
+    }
     remains->server = pid;
-    remains->target = target;
+    remains->ledger.target = target;
 
     /* A packet that changes nothing. The server answers it once it holds the program. */
     stream->server = SERVER_STARTING;
@@ -291,25 +338,26 @@ char *stream_start_server(struct stream *stream, char *const *argv, char *const 
     while (stream->server == SERVER_STARTING && now_ms() < deadline && stream_turn(stream, deadline))
         continue;
     if (stream->server == SERVER_ANSWERS)
-        return NULL;
-    drain_output(stream);
-    AUTO_STRV struct strv lines = {0};
-    if (!stream->end_reason)
-        strv_add(&lines, "it did not answer in time");
-    strv_split(&lines, buffer_text(&stream->last_words), "\r\n");
+        return true;
+    find_detail(stream);
     end(stream, "server-exited");
-    return lines.count ? strv_join(&lines, "; ") : xstrdup("it exited without a word");
+    return false;
 }
 
 void stream_finish(struct stream *stream) {
     struct remains *remains = stream->job->remains;
+    const struct tracker *tracker = &remains->ledger.tracker;
+    bool server_ended = streq(stream->end_reason, "server-exited");
+    if (server_ended && !stream->detail)
+        find_detail(stream);
     /* Half a packet would swallow the first of those that detach. */
     buffer_send(&stream->to_server, remains->our_end);
-    remains_clear(remains);
+    remains_clear(remains, &stream->fifos);
     drain_output(stream);
-    bool exited = remains->tracker.exited;
-    const char *reason = exited && streq(stream->end_reason, "server-exited") ? "program-exited" : stream->end_reason;
+    bool failed = server_ended && !tracker->exited;
     if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
-        job_send(FRAME_END, json_pack("{ssso}", "reason", reason, "exit_code",
-                                      exited ? json_integer(remains->tracker.exit_code) : json_null()));
+        job_send(FRAME_END,
+                 json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason,
+                           "exit_code", tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
+                           json_text(failed ? stream->detail : NULL)));
 }

@@ -20,6 +20,7 @@ struct subject {
     struct identity login; /* what the subject's present login really holds */
     pid_t process;         /* not 0 when the subject is a running process, the target of an attach */
     char *tmpdir, *library_path;
+    char *view; /* the tree in which its TMPDIR lies, if not in the board's: a service can have a /tmp of its own */
 };
 
 /* The user who starts cuda-gdb by hand: the named one, else whoever called sudo, else this process. False when the

@@ -10,6 +10,7 @@ struct process {
     struct identity identity;
     /* It changed its ids or made itself undumpable, so that its own account may not trace it. */
     bool guarded;
+    bool memory_is_roots; /* the kernel gives the files of an undumpable process to root */
 };
 /* False when there is no such process. The caller frees the identity. */
 bool process_read(pid_t pid, struct process *process);

@@ -19,5 +19,6 @@ struct system_facts {
     bool tmpdir_read_only, tmpdir_full;
 };
 
-struct system_facts system_probe(const char *root, const char *tmpdir);
+/* tmpdir lies in the tree `view`, unless that is null. */
+struct system_facts system_probe(const char *root, const char *view, const char *tmpdir);
 void system_free(struct system_facts *system);

@@ -42,6 +42,6 @@ void rsp_add_packet(struct buffer *out, const char *format, ...) PRINTF(2);
 void rsp_add_notice(struct buffer *out, const char *format, ...) PRINTF(2);
 /* A notice of ours with the data in hex. */
 void rsp_add_data(struct buffer *out, const char *name, const char *data, size_t length);
-/* A packet of one letter and binary data, as qXfer's answers are; and the reverse, for the part after the letter. */
-void rsp_add_binary(struct buffer *out, char letter, const char *data, size_t length);
+/* A packet of a prefix and binary data, as qXfer's answers are; and the reverse, for the part after the prefix. */
+void rsp_add_binary(struct buffer *out, const char *prefix, const char *data, size_t length);
 void rsp_unescape(struct buffer *out, const char *data, size_t length);

@@ -3,13 +3,19 @@
 
 #include "rsp/packet.h"
 
+/* gdb numbers signals in its own way. */
+enum { GDB_SIGINT = 2, GDB_SIGILL = 4, GDB_SIGTRAP = 5, GDB_SIGSEGV = 11, GDB_SIGURG = 16, GDB_SIGSTOP = 17 };
+
 struct tracker {
     bool no_acks, multiprocess, non_stop;
     bool asked_no_acks;
     bool running; /* gdb has resumed the program and waits for its stop */
     bool exited;
-    int exit_code; /* 128 plus the signal, if one ended it */
+    int signal;      /* of the last stop, in gdb's numbering */
+    char thread[40]; /* whose registers g and G mean */
+    int exit_code;   /* 128 plus the signal, if one ended it */
 };
 
+bool rsp_resumes(const struct rsp_item *item);
 void tracker_from_gdb(struct tracker *tracker, const struct rsp_item *item);
 void tracker_from_server(struct tracker *tracker, const struct rsp_item *item);

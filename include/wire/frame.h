@@ -12,7 +12,7 @@ enum frame_type {
     FRAME_PROBLEM = 'P', /* from the worker: JSON with "code", "detail" and perhaps "checks" */
     FRAME_REPLY = 'R',   /* from the worker: JSON */
     FRAME_OUTPUT = 'O',  /* from the worker: what the program or the server printed */
-    FRAME_END = 'E',     /* from the worker: JSON with "reason" and "exit_code" */
+    FRAME_END = 'E',     /* from the worker: JSON with "reason", "detail" and "exit_code" */
 };
 enum { FRAME_HEADER = 5, FRAME_LIMIT = 2 << 20 };
 

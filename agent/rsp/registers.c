@@ -1,0 +1,53 @@
+#include "rsp/registers.h"
+
+#include "base/text.h"
+
+/* Offsets in bytes. */
+#if defined(__aarch64__)
+enum { LINK = 30 * 8, STACK = 31 * 8, PC = 32 * 8, SYSTEM_CALL = -1 };
+#else
+enum { LINK = -1, STACK = 7 * 8, PC = 16 * 8, SYSTEM_CALL = 536 };
+#endif
+/* More than a function may use below its stack pointer. */
+enum { STACK_GAP = 256 };
+
+static bool has(const char *registers, int offset) {
+    return offset >= 0 && strlen(registers) >= 2 * (offset + sizeof(uint64_t));
+}
+
+static uint64_t get(const char *registers, int offset) {
+    AUTO_BUFFER struct buffer bytes = {0};
+    uint64_t value = 0;
+    if (has(registers, offset) && hex_decode(&bytes, registers + 2 * offset, 2 * sizeof value))
+        memcpy(&value, bytes.data, sizeof value);
+    return value;
+}
+
+static void set(char *registers, int offset, uint64_t value) {
+    AUTO_BUFFER struct buffer hex = {0};
+    hex_encode(&hex, &value, sizeof value);
+    if (has(registers, offset))
+        memcpy(registers + 2 * offset, hex.data, hex.length);
+}
+
+uint64_t registers_pc(const char *registers) {
+    return get(registers, PC);
+}
+
+uint64_t registers_stack(const char *registers) {
+    return get(registers, STACK);
+}
+
+uint64_t registers_return_address(const char *registers) {
+    return get(registers, LINK);
+}
+
+uint64_t registers_prepare_call(char *registers, uint64_t function, uint64_t returns_to) {
+    uint64_t stack = ((registers_stack(registers) - STACK_GAP) & ~UINT64_C(15)) - (LINK < 0 ? sizeof returns_to : 0);
+    set(registers, STACK, stack);
+    set(registers, PC, function);
+    set(registers, LINK, returns_to);
+    /* Else the kernel would move the new pc back, to restart the system call that the thread was in. */
+    set(registers, SYSTEM_CALL, UINT64_MAX);
+    return LINK < 0 ? stack : 0;
+}

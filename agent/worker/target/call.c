@@ -1,0 +1,64 @@
+#include "call.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "rsp/registers.h"
+
+/* The size of a trap, which is a Z packet's kind. */
+#if defined(__aarch64__)
+enum { TRAP_KIND = 4 };
+#else
+enum { TRAP_KIND = 1 };
+#endif
+
+void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to) {
+    struct ledger *ledger = talk->ledger;
+    struct call *call = &ledger->call;
+    const char *thread = after_prefix(talk_ask(talk, "qC"), "QC");
+    if (!thread || !ledger->native || ledger->tracker.non_stop)
+        return;
+    snprintf(call->thread, sizeof call->thread, "%s", thread);
+    AUTO_FREE char *registers = xstrdup(talk_ask(talk, "g"));
+    if (!registers || !registers_stack(registers) || strlen(registers) >= sizeof call->registers)
+        return;
+    memcpy(call->registers, registers, strlen(registers) + 1);
+    AUTO_CLOSE int memory = ledger_open_memory(ledger);
+    uint64_t slot = registers_prepare_call(registers, function, returns_to);
+    if (slot && pwrite(memory, &returns_to, sizeof returns_to, (off_t)slot) != sizeof returns_to)
+        return;
+    call->stack = registers_stack(registers);
+    call->returns_to = returns_to;
+    call->phase = CALL_EDITED;
+    if (streq(talk_ask(talk, "G%s", registers), "OK"))
+        call->phase = CALL_RUNNING;
+}
+
+bool call_advance(struct talk *talk) {
+    struct call *call = &talk->ledger->call;
+    const struct tracker *tracker = &talk->ledger->tracker;
+    if (call->phase != CALL_RUNNING)
+        return false;
+    /* Where gdb has a call return to the stack, that faults by itself. */
+    if (call->returns_to && !streq(talk_ask(talk, "Z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND), "OK"))
+        return false;
+    if (!talk_run(talk))
+        return false;
+    if (streq(tracker->thread, call->thread) &&
+        (tracker->signal == GDB_SIGTRAP || tracker->signal == GDB_SIGSEGV || tracker->signal == GDB_SIGILL))
+        call->phase = CALL_EDITED;
+    return call->phase == CALL_RUNNING;
+}
+
+void call_end(struct talk *talk) {
+    struct call *call = &talk->ledger->call;
+    if (call->phase == CALL_NONE)
+        return;
+    if (call->returns_to)
+        talk_ask(talk, "z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND);
+    const char *now = streq(talk_ask(talk, "Hg%s", call->thread), "OK") ? talk_ask(talk, "g") : NULL;
+    /* A function can leave by longjmp() or an exception, and the thread has then gone its own way. */
+    if (now && (call->phase == CALL_EDITED || registers_stack(now) <= call->stack))
+        talk_ask(talk, "G%s", call->registers);
+    call->phase = CALL_NONE;
+}

@@ -1,0 +1,13 @@
+/* Lets an attached process go unharmed when gdb has not: does what gdb's own `detach` would have done. A server that
+ * merely loses its input leaves its traps in the process, which dies of them, and the GPU suspended. */
+#pragma once
+
+#include "backend.h"
+
+/* It takes no longer than this. On the CPU alone it takes milliseconds. */
+enum { DETACH_MS = 10000 };
+
+/* Whether the process is traced by this server, or by a child of a script of that pid. */
+bool detach_is_held(const struct ledger *ledger, pid_t server);
+/* `fd` is our end of the server's connection. A second process can take over from one that was killed in here. */
+void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fifos *fifos);

@@ -1,0 +1,17 @@
+/* Ctrl-C for an attached process. The server would send SIGINT to its whole process group, and one that is still
+ * pending at the detach would kill it. So we stop it with SIGSTOP, and tell gdb that it was SIGINT. */
+#pragma once
+
+#include "ledger.h"
+
+struct interrupt {
+    bool wanted; /* gdb has yet to hear of it */
+    bool sent;
+};
+
+/* Call before the ledger sees the item. Gives a signal for the process, or 0. True when the item is not for the server;
+ * there may then be an answer for gdb. */
+bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
+                        struct buffer *to_gdb, int *signal);
+/* True when gdb gets another packet in place of this one. */
+bool interrupt_from_server(struct interrupt *interrupt, const struct rsp_item *item, struct buffer *to_gdb);

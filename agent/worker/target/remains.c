@@ -1,0 +1,69 @@
+#include "remains.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "detach.h"
+#include "probe/process.h"
+
+enum { KILL_MS = 1000 };
+
+struct remains *remains_new(void) {
+    int ends[2];
+    struct remains *remains = mmap(NULL, sizeof *remains, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (remains == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return NULL;
+    remains->our_end = ends[0];
+    remains->server_end = ends[1];
+    return remains;
+}
+
+/* As a subreaper we inherit each orphan, so killing our children again and again reaches every descendant. */
+static void kill_descendants(void) {
+    for (int64_t deadline = now_ms() + KILL_MS; now_ms() < deadline; usleep(500)) {
+        pid_t reaped = 0;
+        while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+            continue;
+        if (reaped < 0)
+            return;
+        pid_list pids = process_list(NULL);
+        VEC_FOREACH(pid, pids) {
+            struct process process = {0};
+            if (process_read(*pid, &process) && process.parent == getpid())
+                kill(*pid, SIGKILL);
+            identity_free(&process.identity);
+        }
+        free(pids.items);
+    }
+}
+
+static void remove_litter(struct remains *remains) {
+    AUTO_FREE char *parent = path_folder(remains->litter);
+    struct stat status;
+    /* The target's owner could have made cuda-dbg a link to anywhere. */
+    AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d/%s", folder, path_name(remains->litter));
+    if (folder >= 0 && lstat(by_handle, &status) == 0 && status.st_uid == remains->litter_owner) {
+        ACTING acting = act_as_owner(&status);
+        folder_remove(by_handle);
+    }
+    if (remains->own_litter_parent)
+        rmdir(parent);
+    remains->litter[0] = '\0';
+}
+
+void remains_clear(struct remains *remains, const struct backend_fifos *fifos) {
+    if (remains->ledger.target)
+        detach(&remains->ledger, remains->server, remains->our_end, fifos);
+    remains->ledger.target = 0;
+    kill_descendants();
+    if (remains->litter[0])
+        remove_litter(remains);
+}

@@ -1,0 +1,20 @@
+/* What must be undone when a session ends. It is in memory that the job shares with its keeper. */
+#pragma once
+
+#include <limits.h>
+
+#include "backend.h"
+
+struct remains {
+    int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */
+    pid_t server;
+    char litter[PATH_MAX]; /* the server's folder in the target's TMPDIR */
+    uid_t litter_owner;
+    bool own_litter_parent;
+    struct ledger ledger;
+};
+
+/* Null, with errno set, on failure. */
+struct remains *remains_new(void);
+/* Lets an attached process go unharmed, then ends every descendant. It may be called twice. */
+void remains_clear(struct remains *remains, const struct backend_fifos *fifos);

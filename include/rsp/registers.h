@@ -1,0 +1,13 @@
+/* The registers of a 64-bit thread on this processor, in the hex of a g or G packet. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* 0 when the text is too short. */
+uint64_t registers_pc(const char *registers);
+uint64_t registers_stack(const char *registers);
+/* Where a function that starts now will return to; 0 on a processor that has that on the stack. */
+uint64_t registers_return_address(const char *registers);
+/* Changes them to those of a call with no arguments. If the return address belongs on the stack, returns where. */
+uint64_t registers_prepare_call(char *registers, uint64_t function, uint64_t returns_to);
