@@ -1,14 +1,18 @@
 #include <cstdio>
-
+#include <unistd.h>
 __global__ void fill(int *values) {
     int doubled = threadIdx.x * 2;
     values[threadIdx.x] = doubled;
 }
 
-int main() {
+/* With an argument it goes on until it is killed. */
+int main(int argc, char **) {
     int *values;
     cudaMalloc(&values, 32 * sizeof(int));
-    fill<<<1, 32>>>(values);
-    printf("kernel: %s\n", cudaGetErrorString(cudaDeviceSynchronize()));
+    do {
+        fill<<<1, 32>>>(values);
+        printf("kernel: %s\n", cudaGetErrorString(cudaDeviceSynchronize()));
+        fflush(stdout);
+    } while (argc > 1 && usleep(10000) == 0);
     return 0;
 }

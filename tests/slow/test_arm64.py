@@ -155,3 +155,17 @@ def test_under_yama_an_attach_takes_root_and_the_target_survives(machine, folder
         assert "tick ()" in gdb.output()
     wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
     assert machine(f"sleep 2; ps -o state= -p {pid}").stdout.strip() in ("R", "S")
+
+
+def test_a_call_that_gdb_left_unfinished_is_undone(machine, folder):
+    """On this processor the return address is in a register, and the trap is at the program's entry."""
+    pid = machine(
+        f"chmod 666 {DEBUG_NODE}; systemd-run -q --unit caller -p User=nvidia /opt/spin; "
+        "sleep 2; systemctl show -p MainPID --value caller"
+    ).stdout.strip()
+    commands = ["break tick", "continue", "call tick()", "echo held\\n"]
+    with pair(machine, folder, "--allow-root").start("attach", *gdb_args(*commands, batch=False), pid) as gdb:
+        gdb.expect("held")
+        assert "stopped while in a function called from GDB" in gdb.output()
+    wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
+    assert machine(f"sleep 2; ps -o state= -p {pid}").stdout.strip() in ("R", "S")
