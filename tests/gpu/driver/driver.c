@@ -70,6 +70,9 @@ EXPORT int cuCtxSetCurrent(void *context) {
 
 EXPORT int cuModuleLoadDataEx(uint64_t *module, const void *image, unsigned count, void *options, void *values) {
     AUTO_BUFFER struct buffer cubin = {0};
+    AUTO_FILE FILE *copy = getenv("DOUBLE_PTX") ? fopen(getenv("DOUBLE_PTX"), "we") : NULL;
+    if (copy)
+        fputs(image, copy);
     int result = image_to_cubin(image, &cubin);
     struct call call = {.kind = CALL_LOAD, .length = cubin.length};
     result = result ? result : connection_call(&call, cubin.data, NULL);
