@@ -22,7 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
-include_directories(include)
+include_directories(include agent)
 add_definitions(-D_GNU_SOURCE -DPROJECT_VERSION="${PROJECT_VERSION}" -DHELPER_DIR="${HELPER_DIR}"
                 -DCONFIG_FILE="/etc/jetson-debug/agent.conf" -DSTATE_DIR="/var/lib/jetson-debug")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

@@ -1,10 +1,10 @@
 pkg_check_modules(cmocka REQUIRED cmocka)
 include_directories(SYSTEM ${cmocka_INCLUDE_DIRS})
-foreach(name access config rsp rules text token wire)
+foreach(name access config detach documents relay rsp rules session sysroot text token wire)
     add_executable(test-${name} unit/${name}.c)
     set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(test-${name} common ${cmocka_LDFLAGS})
-    add_test(NAME ${name} COMMAND test-${name})
+    target_link_libraries(test-${name} cli daemon worker broker ${cmocka_LDFLAGS})
+    add_test(NAME ${name} COMMAND test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
 add_executable(bare-server bench/bare_server.c)

@@ -1,16 +1,13 @@
 #include "auth/key.h"
 
 #include <errno.h>
-#include <gnutls/abstract.h>
-#include <gnutls/crypto.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/ports.h"
 #include "base/text.h"
-#include "wire/ports.h"
 
 /* PEM readers pass over text before the first marker. */
 #define HEADER "jetson-debug key, version 1\n"
@@ -78,24 +75,16 @@ int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
 }
 
 char *key_pin(gnutls_x509_privkey_t key) {
-    gnutls_privkey_t private_key = NULL;
-    gnutls_pubkey_t public_key = NULL;
-    unsigned char der[2048];
     unsigned char hash[32];
-    size_t size = sizeof der;
     gnutls_datum_t pem = {0};
-    if (gnutls_privkey_init(&private_key) < 0 || gnutls_privkey_import_x509(private_key, key, 0) < 0 ||
-        gnutls_pubkey_init(&public_key) < 0 || gnutls_pubkey_import_privkey(public_key, private_key, 0, 0) < 0 ||
-        gnutls_pubkey_export(public_key, GNUTLS_X509_FMT_DER, der, &size) < 0 ||
-        gnutls_hash_fast(GNUTLS_DIG_SHA256, der, size, hash) < 0 ||
+    /* This id is the hash of the public key's DER, as a pin is. */
+    if (gnutls_x509_privkey_get_key_id(key, GNUTLS_KEYID_USE_SHA256, hash, &(size_t){sizeof hash}) < 0 ||
         gnutls_pem_base64_encode2("", &(gnutls_datum_t){hash, sizeof hash}, &pem) < 0)
         abort();
     /* GnuTLS 3.5 has base64 only inside PEM markers, and later ones leave the markers out for an empty label. */
     const char *text = (const char *)pem.data;
     char *pin = xformat("sha256//%.44s", text[0] == '-' ? strchr(text, '\n') + 1 : text);
     gnutls_free(pem.data);
-    gnutls_pubkey_deinit(public_key);
-    gnutls_privkey_deinit(private_key);
     return pin;
 }
 

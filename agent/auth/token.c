@@ -39,44 +39,21 @@ int token_create(const char *state, struct token *token, char **secret) {
     return r;
 }
 
-struct reading {
-    struct token token;
-    unsigned seen;
-};
+enum field { VERSION, USER, UID, ALLOW_ROOT, CREATED, SHA256, FIELDS };
 
-static bool copy_value(char *field, size_t size, const char *value) {
-    return *value && (size_t)snprintf(field, size, "%s", value) < size;
-}
+/* Longer than any good value. */
+typedef char field_text[sizeof(struct token)];
 
 static const char *read_field(void *context, const char *key, const char *value) {
-    static const char *const keys[] = {"version", "user", "uid", "allow-root", "created", "sha256"};
-    struct reading *reading = context;
-    struct token *token = &reading->token;
-    uint64_t uid = 0;
-    bool good = false;
-    if (streq(key, "version"))
-        good = streq(value, "1");
-    else if (streq(key, "user"))
-        good = copy_value(token->user, sizeof token->user, value);
-    else if (streq(key, "created"))
-        good = copy_value(token->created, sizeof token->created, value);
-    else if (streq(key, "sha256"))
-        good = is_digest(value) && copy_value(token->hash.hex, sizeof token->hash.hex, value);
-    if (streq(key, "uid")) {
-        good = parse_number(value, UINT32_MAX - 1, &uid);
-        token->uid = (uid_t)uid;
-    }
-    if (streq(key, "allow-root")) {
-        good = settings_boolean(value) >= 0;
-        token->allow_root = settings_boolean(value) > 0;
-    }
-    for (size_t i = 0; i < COUNT(keys); i++)
-        if (streq(key, keys[i])) {
-            good = good && !(reading->seen & 1U << i);
-            reading->seen |= 1U << i;
-        }
-    return good ? NULL : "bad";
+    static const char *const keys[FIELDS] = {"version", "user", "uid", "allow-root", "created", "sha256"};
+    field_text *values = context;
+    for (enum field i = 0; i < FIELDS; i++)
+        if (streq(key, keys[i]) && !values[i][0] && snprintf(values[i], sizeof values[i], "%s", value) > 0)
+            return NULL;
+    return "bad";
 }
+
+#define COPIED(field, value) (*(value) && (size_t)snprintf(field, sizeof(field), "%s", value) < sizeof(field))
 
 static int require_trusted(const char *path) {
     struct stat status;
@@ -96,13 +73,17 @@ int token_load(const char *state, const char *id, struct token *token) {
         r = file_read_text(path, 4096, &text);
     if (r != 0)
         return r;
-    struct reading reading = {0};
-    AUTO_FREE char *fault = settings_parse(text, read_field, &reading);
-    if (fault || reading.seen != 0x3f || !after_prefix(reading.token.hash.hex, id))
-        return -EBADMSG;
-    *token = reading.token;
-    memcpy(token->id, id, sizeof token->id);
-    return 0;
+    field_text values[FIELDS] = {0};
+    uint64_t uid = 0;
+    AUTO_FREE char *fault = settings_parse(text, read_field, values);
+    bool good = !fault && streq(values[VERSION], "1") && parse_number(values[UID], UINT32_MAX - 1, &uid) &&
+                settings_boolean(values[ALLOW_ROOT]) >= 0 && is_digest(values[SHA256]) &&
+                after_prefix(values[SHA256], id);
+    *token = (struct token){.uid = (uid_t)uid, .allow_root = good && settings_boolean(values[ALLOW_ROOT]) > 0};
+    return good && COPIED(token->id, id) && COPIED(token->user, values[USER]) &&
+                   COPIED(token->created, values[CREATED]) && COPIED(token->hash.hex, values[SHA256])
+               ? 0
+               : -EBADMSG;
 }
 
 int token_verify(const char *state, const char *secret, struct token *token) {

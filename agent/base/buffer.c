@@ -39,15 +39,11 @@ void buffer_add_text(struct buffer *buffer, const char *text) {
 }
 
 void buffer_add_char(struct buffer *buffer, int character) {
-    char byte = (char)character;
-    buffer_add(buffer, &byte, 1);
+    buffer_add(buffer, &(char){(char)character}, 1);
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     buffer_add_text(buffer, text);
 }
 

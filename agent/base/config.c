@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/saved.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -61,7 +62,7 @@ char *config_parse(struct config *config, const char *text) {
 char *config_load(struct config *config, const char *path) {
     const char *file = path ? path : CONFIG_FILE;
     AUTO_FREE char *text = NULL;
-    int r = file_read_text(file, 65536, &text);
+    int r = saved_read(file, 65536, &text);
     AUTO_FREE char *fault = config_parse(config, text ? text : "");
     if (r < 0 && (path || r != -ENOENT))
         return xformat("cannot read %s: %s", file, file_error(r));

@@ -16,10 +16,8 @@ gnutls_hash_hd_t digest_begin(void) {
 struct digest digest_end(gnutls_hash_hd_t hash) {
     unsigned char raw[32];
     struct digest digest;
-    AUTO_BUFFER struct buffer hex = {0};
     gnutls_hash_deinit(hash, raw);
-    hex_encode(&hex, raw, sizeof raw);
-    memcpy(digest.hex, hex.data, sizeof digest.hex);
+    gnutls_hex_encode(&(gnutls_datum_t){raw, sizeof raw}, digest.hex, &(size_t){sizeof digest.hex});
     return digest;
 }
 
@@ -30,8 +28,7 @@ struct digest digest_of(const void *data, size_t length) {
 }
 
 int digest_file(const char *path, struct digest *digest) {
-    struct stat status;
-    AUTO_CLOSE int fd = file_open(path, &status);
+    AUTO_CLOSE int fd = file_open(path, NULL);
     if (fd < 0)
         return fd;
     gnutls_hash_hd_t hash = digest_begin();
@@ -50,9 +47,7 @@ int is_digest(const char *text) {
 
 char *random_hex(size_t bytes) {
     AUTO_FREE char *raw = xzalloc(bytes);
-    AUTO_BUFFER struct buffer hex = {0};
     if (gnutls_rnd(GNUTLS_RND_KEY, raw, bytes) < 0)
         abort();
-    hex_encode(&hex, raw, bytes);
-    return xstrdup(hex.data);
+    return hex_encode(raw, bytes);
 }

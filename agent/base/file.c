@@ -6,7 +6,6 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
-#include "base/decoder.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -15,7 +14,8 @@ static int require_regular(const struct stat *status) {
     return S_ISREG(status->st_mode) ? 0 : S_ISDIR(status->st_mode) ? -EISDIR : -EINVAL;
 }
 
-int file_open(const char *path, struct stat *status) {
+int file_open(const char *path, struct stat *wanted) {
+    struct stat *status = wanted ? wanted : &(struct stat){0};
     int r = stat(path, status) < 0 ? -errno : require_regular(status);
     if (r < 0)
         return r;
@@ -25,8 +25,7 @@ int file_open(const char *path, struct stat *status) {
 }
 
 int file_read(const char *path, size_t limit, struct buffer *content) {
-    struct stat status;
-    AUTO_CLOSE int fd = file_open(path, &status);
+    AUTO_CLOSE int fd = file_open(path, NULL);
     if (fd < 0)
         return fd;
     for (;;) {
@@ -41,13 +40,9 @@ int file_read(const char *path, size_t limit, struct buffer *content) {
 int file_read_text(const char *path, size_t limit, char **text) {
     AUTO_BUFFER struct buffer content = {0};
     int r = file_read(path, limit, &content);
-    if (r < 0)
-        return r;
-    char *decoded = decode_text(content.data, content.length);
-    if (!decoded)
-        return -EBADMSG;
-    *text = decoded;
-    return 0;
+    if (r == 0)
+        *text = xstrdup(buffer_text(&content));
+    return r;
 }
 
 const char *file_error(int error) {
@@ -122,24 +117,23 @@ int folder_make(const char *path, mode_t mode) {
     return chmod(path, mode) < 0 ? -errno : 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void list_names(DIR *folder, struct strv *names) {
-    for (struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            strv_add(names, entry->d_name);
+static int list_at(int parent, const char *path, struct strv *names) {
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(parent, path, &entries, NULL, versionsort);
+    for (int i = 0; i < count; free(entries[i++]))
+        if (!streq(entries[i]->d_name, ".") && !streq(entries[i]->d_name, ".."))
+            strv_add(names, entries[i]->d_name);
+    return count < 0 ? -errno : 0;
 }
 
 int folder_list(const char *path, struct strv *names) {
-    AUTO_DIR DIR *folder = opendir(path);
-    if (!folder)
-        return -errno;
-    list_names(folder, names);
-    if (names->count)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
-    return 0;
+    return list_at(AT_FDCWD, path, names);
+}
+
+struct strv folder_names(const char *path) {
+    struct strv names = {0};
+    folder_list(path, &names);
+    return names;
 }
 
 static void remove_at(int parent, const char *name, unsigned depth) {
@@ -151,11 +145,8 @@ static void remove_at(int parent, const char *name, unsigned depth) {
     /* A program may have taken its own rights to the folder away. */
     AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
     chmod(by_handle, 0700);
-    int fd = openat(handle, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_DIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     AUTO_STRV struct strv names = {0};
-    if (folder)
-        list_names(folder, &names);
+    list_at(handle, ".", &names);
     STRV_FOREACH(child, names)
         remove_at(handle, *child, depth + 1);
     unlinkat(parent, name, AT_REMOVEDIR);

@@ -46,9 +46,7 @@ bool json_get_flag(const json_t *object, const char *key) {
 }
 
 void json_get_texts(const json_t *object, const char *key, struct strv *list) {
-    size_t i = 0;
-    json_t *item = NULL;
-    json_array_foreach(json_object_get(object, key), i, item)
+    JSON_FOREACH(item, json_object_get(object, key))
         if (json_is_string(item))
             strv_add(list, json_string_value(item));
 }

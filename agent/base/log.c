@@ -16,10 +16,7 @@ static bool writes_to_journal(void) {
 }
 
 void log_line(int priority, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     AUTO_FREE char *line = printable(text);
     if (writes_to_journal())
         fprintf(stderr, "<%d>%s\n", priority, line);

@@ -40,11 +40,7 @@ char *xvformat(const char *format, va_list arguments) {
 }
 
 char *xformat(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvformat(format, arguments);
-    va_end(arguments);
-    return text;
+    return FORMATTED(format);
 }
 
 void replace(char **slot, char *value) {

@@ -1,14 +1,8 @@
 #include "base/path.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/text.h"
-
-const char *path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
 
 char *path_folder(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -20,8 +14,7 @@ char *path_under(const char *folder, const char *path) {
 }
 
 char *path_normal(const char *path) {
-    AUTO_STRV struct strv parts = {0};
-    strv_split(&parts, path, "/");
+    AUTO_STRV struct strv parts = strv_of(path, "/");
     char *normal = xzalloc(strlen(path) + 2);
     char *end = normal;
     STRV_FOREACH(part, parts) {
@@ -51,15 +44,14 @@ char *path_absolute(const char *path) {
     return path_under(here ? here : "/", path);
 }
 
-char *path_of_link(const char *link) {
+char *path_of_symlink(const char *link) {
     char target[PATH_MAX];
     ssize_t length = readlink(link, target, sizeof target);
     return length > 0 && length < PATH_MAX ? xstrndup(target, (size_t)length) : NULL;
 }
 
 void path_search(struct strv *found, const char *name) {
-    AUTO_STRV struct strv folders = {0};
-    strv_split(&folders, getenv("PATH"), ":");
+    AUTO_STRV struct strv folders = strv_of(getenv("PATH"), ":");
     STRV_FOREACH(folder, folders) {
         AUTO_FREE char *candidate = path_under(*folder, name);
         if (access(candidate, X_OK) == 0)

@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "base/text.h"
 
 enum { CAPTURE_LIMIT = 256 * 1024 };
 
@@ -24,6 +23,13 @@ void reset_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+void block_signal(int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
 static int place_descriptors(const int wanted[4]) {
     int copies[4];
     for (int i = 0; i < 4; i++) {
@@ -31,8 +37,7 @@ static int place_descriptors(const int wanted[4]) {
         copies[i] = fcntl(fd, F_DUPFD_CLOEXEC, 4);
     }
     /* Ours are close-on-exec from creation, but inherited ones and a library's need not be. */
-    AUTO_STRV struct strv open_fds = {0};
-    folder_list("/proc/self/fd", &open_fds);
+    AUTO_STRV struct strv open_fds = folder_names("/proc/self/fd");
     STRV_FOREACH(name, open_fds)
         fcntl((int)strtol(*name, NULL, 10), F_SETFD, FD_CLOEXEC);
     for (int i = 0; i < (wanted[3] >= 0 ? 4 : 3); i++)
@@ -43,12 +48,8 @@ static int place_descriptors(const int wanted[4]) {
 
 static void become(const struct spawn *how, pid_t parent) {
     reset_signals();
-    if (how->block_sigterm) {
-        sigset_t blocked;
-        sigemptyset(&blocked);
-        sigaddset(&blocked, SIGTERM);
-        sigprocmask(SIG_BLOCK, &blocked, NULL);
-    }
+    if (how->block_sigterm)
+        block_signal(SIGTERM);
     if (how->own_session)
         setsid();
     if (how->on_our_death && (prctl(PR_SET_PDEATHSIG, how->on_our_death) < 0 || getppid() != parent))
@@ -82,13 +83,10 @@ pid_t spawn(const struct spawn *how) {
     return error > 0 ? -error : -ECHILD;
 }
 
-static int exit_code_of(int wait_status) {
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 int spawn_wait(pid_t pid) {
     int status = 0;
-    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -errno : exit_code_of(status);
+    int r = (int)TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return r < 0 ? -errno : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 bool spawn_has_exited(pid_t pid) {
@@ -138,8 +136,7 @@ char *spawn_failure(int result, const struct buffer *output) {
         return xstrdup("it printed without end");
     if (result < 0)
         return xstrdup(strerror(-result));
-    AUTO_STRV struct strv lines = {0};
-    strv_split(&lines, buffer_text(output), "\r\n");
+    AUTO_STRV struct strv lines = strv_of(buffer_text(output), "\r\n");
     if (lines.count)
         return xformat("%.300s", lines.items[lines.count - 1]);
     return result > 128 ? xformat("it died of signal %d (%s)", result - 128, strsignal(result - 128))
@@ -147,7 +144,7 @@ char *spawn_failure(int result, const struct buffer *output) {
 }
 
 char *helper_path(const char *name) {
-    AUTO_FREE char *self = path_of_link("/proc/self/exe");
+    AUTO_FREE char *self = path_of_symlink("/proc/self/exe");
     AUTO_FREE char *folder = path_folder(self ? self : HELPER_DIR "/");
     AUTO_FREE char *beside = path_under(folder, name);
     return access(beside, F_OK) == 0 ? TAKE(beside) : path_under(HELPER_DIR, name);

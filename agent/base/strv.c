@@ -24,10 +24,7 @@ void strv_add_unique(struct strv *list, const char *text) {
 }
 
 void strv_format(struct strv *list, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    strv_take(list, xvformat(format, arguments));
-    va_end(arguments);
+    strv_take(list, FORMATTED(format));
 }
 
 void strv_extend(struct strv *list, char *const *items) {
@@ -41,6 +38,12 @@ void strv_split(struct strv *list, const char *text, const char *separators) {
         strv_take(list, xstrndup(text, length));
         text += length;
     }
+}
+
+struct strv strv_of(const char *text, const char *separators) {
+    struct strv list = {0};
+    strv_split(&list, text, separators);
+    return list;
 }
 
 int strv_find(const struct strv *list, const char *text) {

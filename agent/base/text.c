@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <gnutls/gnutls.h>
 
 bool streq(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
@@ -44,27 +45,25 @@ bool parse_number(const char *text, uint64_t max, uint64_t *number) {
     return true;
 }
 
-int hex_value(int character) {
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    character |= 0x20;
-    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
+int hex_byte(const char *hex) {
+    unsigned char byte = 0;
+    return hex && hex[0] && hex[1] && gnutls_hex_decode(&(gnutls_datum_t){(void *)hex, 2}, &byte, &(size_t){1}) == 0
+               ? byte
+               : -1;
 }
 
-void hex_encode(struct buffer *out, const void *data, size_t length) {
-    static const char digits[] = "0123456789abcdef";
-    const unsigned char *bytes = data;
-    for (size_t i = 0; i < length; i++)
-        buffer_add(out, (char[]){digits[bytes[i] >> 4], digits[bytes[i] & 15]}, 2);
+char *hex_encode(const void *data, size_t length) {
+    char *hex = xzalloc(2 * length + 1);
+    gnutls_hex_encode(&(gnutls_datum_t){(void *)data, (unsigned)length}, hex, &(size_t){2 * length + 1});
+    return hex;
 }
 
-bool hex_decode(struct buffer *out, const char *hex, size_t length) {
-    for (size_t i = 0; i < length; i += 2) {
-        if (i + 1 == length || hex_value(hex[i]) < 0 || hex_value(hex[i + 1]) < 0)
-            return false;
-        buffer_add_char(out, hex_value(hex[i]) * 16 + hex_value(hex[i + 1]));
-    }
-    return true;
+bool hex_decode(struct buffer *out, const char *hex) {
+    size_t length = strlen(hex) / 2;
+    AUTO_FREE char *bytes = xzalloc(length);
+    bool good = gnutls_hex_decode(&(gnutls_datum_t){(void *)hex, (unsigned)strlen(hex)}, bytes, &length) == 0;
+    buffer_add(out, bytes, good ? length : 0);
+    return good;
 }
 
 char *percent_encode(const char *text) {
@@ -79,26 +78,29 @@ char *percent_encode(const char *text) {
 
 char *percent_decode(const char *text) {
     AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text++)
-        if (*text != '%')
-            buffer_add_char(&out, *text);
-        else if (text[1] && hex_decode(&out, text + 1, 2))
-            text += 2;
-        else
+    for (; *text; text += *text == '%' ? 3 : 1) {
+        if (*text == '%' && hex_byte(text + 1) <= 0)
             return NULL;
-    return strlen(buffer_text(&out)) == out.length ? xstrdup(buffer_text(&out)) : NULL;
+        buffer_add_char(&out, *text == '%' ? hex_byte(text + 1) : *text);
+    }
+    return xstrdup(buffer_text(&out));
+}
+
+char *text_swap(const char *text, const char *const *swaps) {
+    AUTO_BUFFER struct buffer out = {0};
+    while (text && *text) {
+        const char *const *swap = swaps;
+        while (*swap && !after_prefix(text, *swap))
+            swap += 2;
+        buffer_add(&out, *swap ? swap[1] : text, *swap ? strlen(swap[1]) : 1);
+        text += *swap ? strlen(*swap) : 1;
+    }
+    return xstrdup(buffer_text(&out));
 }
 
 char *shell_quote(const char *text) {
-    if (is_word(text, "-_./:=@%+,"))
-        return xstrdup(text);
-    AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text++)
-        if (*text == '\'')
-            buffer_add_text(&out, "'\\''");
-        else
-            buffer_add_char(&out, *text);
-    return xformat("'%s'", buffer_text(&out));
+    AUTO_FREE char *inner = SWAPPED(text, "'", "'\\''");
+    return is_word(text, "-_./:=@%+,") ? xstrdup(text) : xformat("'%s'", inner);
 }
 
 /* The length of the well-formed character at text, or 0. */

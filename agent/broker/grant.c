@@ -4,8 +4,8 @@
 
 #include "rules/access.h"
 
-static char *why_ptrace_takes_root(const char *root, pid_t pid, const struct identity *who) {
-    int yama = yama_scope(root);
+static char *why_ptrace_takes_root(const char *tree, pid_t pid, const struct identity *who) {
+    int yama = yama_scope(tree);
     struct process target = {0};
     if (who->uid != 0 && yama == 2)
         return xstrdup("Yama lets only root debug");
@@ -16,7 +16,7 @@ static char *why_ptrace_takes_root(const char *root, pid_t pid, const struct ide
     return xstrdup(obstacle);
 }
 
-struct grant grant_decide(const char *root, const struct job_request *request, const struct token *token,
+struct grant grant_decide(const char *tree, const struct job_request *request, const struct token *token,
                           const struct account *account) {
     bool privileged = geteuid() == 0;
     struct grant grant = {.identity = privileged ? identity_with(&account->identity, NULL) : identity_of_self()};
@@ -27,15 +27,15 @@ struct grant grant_decide(const char *root, const struct job_request *request, c
     if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE)
         return grant;
 
-    struct board_facts board = board_probe(root);
-    struct gpu_facts gpu = gpu_probe(root, &board);
+    struct board_facts board = board_probe(tree);
+    struct gpu_facts gpu = gpu_probe(tree, &board);
     AUTO_NEED struct need need = need_for_gpu(&gpu, NODES_ALL, &grant.identity);
     if (request->wish == WISH_ROOT)
         grant.why_root = xstrdup("root was asked for");
     else if (need.level == NEED_ROOT)
         grant.why_root = xformat("only root can open %s", need.reason->file.path);
     else
-        grant.why_root = why_ptrace_takes_root(root, (pid_t)request->pid, &grant.identity);
+        grant.why_root = why_ptrace_takes_root(tree, (pid_t)request->pid, &grant.identity);
 
     if (grant.why_root && grant.ceiling == PRIVILEGE_ROOT) {
         identity_free(&grant.identity);

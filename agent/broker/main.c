@@ -13,22 +13,18 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/spawn.h"
-#include "base/text.h"
 #include "grant.h"
 #include "wire/frame.h"
 
 enum { REQUEST_TIMEOUT_MS = 5000 };
 
 struct options {
-    const char *state, *root, *config;
+    const char *state, *tree, *config;
 };
 
 __attribute__((noreturn)) static void deny(const char *code, const char *format, ...) PRINTF(2);
 static void deny(const char *code, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = xformat("%s %s", code, xvformat(format, arguments));
-    va_end(arguments);
+    char *message = xformat("%s %s", code, FORMATTED(format));
     frame_write(STDIN_FILENO, FRAME_DENIED, message, strlen(message));
     shutdown(STDIN_FILENO, SHUT_RDWR);
     _exit(1);
@@ -43,7 +39,7 @@ static struct options read_options(int argc, char **argv) {
     for (int letter = 0; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (letter == '?')
             _exit(2);
-        *(letter == 's' ? &options.state : letter == 'r' ? &options.root : &options.config) = optarg;
+        *(letter == 's' ? &options.state : letter == 'r' ? &options.tree : &options.config) = optarg;
     }
     return options;
 }
@@ -69,7 +65,7 @@ static void authorise(const struct options *options, struct job_request *request
         log_warning("refused a request with a token that is not valid");
         deny("unauthorized", "The token is not valid");
     }
-    if (!account_for_token(options->root, token->user, account))
+    if (!account_for_token(options->tree, token->user, account))
         deny("unauthorized", "The token's account, %s, no longer exists", token->user);
     if (account->identity.uid != token->uid)
         deny("unauthorized", "The token's account, %s, has a new uid; make a new token", token->user);
@@ -95,7 +91,7 @@ int main(int argc, char **argv) {
     struct token token = {0};
     struct account account = {0};
     authorise(&options, &request, &token, &account);
-    struct grant grant = grant_decide(options.root, &request, &token, &account);
+    struct grant grant = grant_decide(options.tree, &request, &token, &account);
 
     struct strv worker = {0};
     strv_take(&worker, helper_path("jetson-debug-worker"));
@@ -104,7 +100,7 @@ int main(int argc, char **argv) {
     add_option(&worker, "privilege", privileges[grant.privilege]);
     add_option(&worker, "ceiling", privileges[grant.ceiling]);
     add_option(&worker, "why-root", grant.why_root);
-    add_option(&worker, "root", options.root);
+    add_option(&worker, "root", options.tree);
     add_option(&worker, "config", options.config);
 
     if (chdir("/") < 0 || !grant_assume(&grant))

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "commands.h"
 
 struct text_style console_style(FILE *stream, bool verbose) {
     const char *no_colour = getenv("NO_COLOR");
@@ -45,14 +45,12 @@ static char *cell(const json_t *row, size_t column) {
 void console_table(const json_t *rows) {
     size_t widths[8] = {0};
     size_t columns = min_size(json_array_size(json_array_get(rows, 0)), COUNT(widths));
-    size_t i = 0;
-    json_t *row = NULL;
-    json_array_foreach(rows, i, row)
+    JSON_FOREACH(row, rows)
         for (size_t column = 0; column + 1 < columns; column++) {
             AUTO_FREE char *text = cell(row, column);
             widths[column] = strlen(text) > widths[column] ? min_size(strlen(text), 60) : widths[column];
         }
-    json_array_foreach(rows, i, row)
+    JSON_FOREACH(row, rows)
         for (size_t column = 0; column < columns; column++) {
             AUTO_FREE char *text = cell(row, column);
             printf("%-*s%s", (int)widths[column], text, column + 1 < columns ? "  " : "\n");
@@ -75,7 +73,7 @@ struct progress progress_begin(const char *label) {
 
 void progress_draw(struct progress *progress, double fraction, uint64_t bytes) {
     static const char filled[] = "########################";
-    if (now_ms() < progress->next_draw)
+    if (now_ms() < progress->next_draw || wait_for(STDERR_FILENO, POLLOUT, 0) < 0)
         return;
     AUTO_FREE char *label = printable(progress->label);
     fraction = fraction > 1 ? 1 : fraction;

@@ -4,6 +4,8 @@
 #include "options.h"
 #include "report/report.h"
 
+enum { EXIT_READY = 0, EXIT_BLOCKED = 1, EXIT_TROUBLE = 2, EXIT_UNKNOWN = 3 };
+
 struct text_style console_style(FILE *stream, bool verbose);
 /* Prints a report as the options ask, and returns the exit code for its verdict. */
 int console_report(const json_t *report, const struct options *options);

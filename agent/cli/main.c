@@ -4,10 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "commands.h"
+#include "cli/commands/commands.h"
 #include "probe/proof.h"
 
-#define LAUNCH_OPTIONS "board remote send directory env cwd stdin display privilege toolkit force no-relay "
 enum { MANY = 1 << 20 };
 
 static const struct command {
@@ -65,8 +64,7 @@ static void print_overview(FILE *to) {
 }
 
 static void print_help(const struct command *command) {
-    AUTO_STRV struct strv examples = {0};
-    strv_split(&examples, command->examples, "\n");
+    AUTO_STRV struct strv examples = strv_of(command->examples, "\n");
     printf("Usage: jetson-debug %s [OPTIONS] %s\n%s\n\n", command->name, command->operands, command->summary);
     options_describe(command->options);
     puts("\nExamples:");
@@ -84,7 +82,7 @@ static int dispatch(const struct command *command, struct strv *arguments) {
     }
     if (options.operands.count < command->least || options.operands.count > command->most)
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
-    if (options.root && options.board)
+    if (options.tree && options.board)
         return fail("give --root or --board, not both");
     if (options.directory && chdir(options.directory) < 0)
         return fail("--directory %s: %s", options.directory, strerror(errno));
@@ -118,6 +116,7 @@ static int run(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
     int code = run(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
         code = fail("cannot write the output: %s", strerror(errno));

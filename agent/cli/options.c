@@ -16,7 +16,7 @@ static const struct known_option {
 } known[] = {
     {"board", "BOARD", VALUE, AT(board), "the paired board; not needed when there is only one"},
     {"user", "NAME", VALUE, AT(user), "judge for this account"},
-    {"root", "DIR", VALUE, AT(root), "judge this tree in place of /; nothing in it is run"},
+    {"root", "DIR", VALUE, AT(tree), "judge this tree in place of /; nothing in it is run"},
     {"config", "FILE", VALUE, AT(config), "read this in place of " CONFIG_FILE},
     {"state-dir", "DIR", VALUE, AT(state_dir), "for an agent that was started with the same option"},
     {"prove", NULL, FLAG, AT(prove), "try it for real: run a kernel, and stop inside it"},
@@ -47,8 +47,7 @@ static const struct known_option {
 };
 
 static bool is_allowed(const struct known_option *option, const char *allowed) {
-    AUTO_STRV struct strv names = {0};
-    strv_split(&names, allowed, " ");
+    AUTO_STRV struct strv names = strv_of(allowed, " ");
     return streq(option->name, "help") || strv_find(&names, option->name) >= 0;
 }
 
@@ -87,6 +86,21 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
     }
     strv_extend(&options->operands, argv + optind);
     return 0;
+}
+
+void options_write(const struct options *options, const char *allowed, struct strv *words) {
+    for (const struct known_option *option = known; option < known + COUNT(known); option++) {
+        const void *field = (const char *)options + option->offset;
+        if (!is_allowed(option, allowed))
+            continue;
+        if (option->shape == FLAG && *(const bool *)field)
+            strv_format(words, "--%s", option->name);
+        if (option->shape == VALUE && *(const char *const *)field)
+            strv_format(words, "--%s=%s", option->name, *(const char *const *)field);
+        if (option->shape == LIST)
+            STRV_FOREACH(value, *(const struct strv *)field)
+                strv_format(words, "--%s=%s", option->name, *value);
+    }
 }
 
 void options_free(struct options *options) {

@@ -5,7 +5,7 @@
 
 struct options {
     struct strv operands;
-    const char *user, *root, *config, *state_dir;
+    const char *user, *tree, *config, *state_dir;
     const char *board, *name, *from;
     const char *gdb, *cwd, *input, *privilege, *toolkit, *directory;
     struct strv gdb_args, ssh_args, env, send;
@@ -15,6 +15,8 @@ struct options {
 
 /* argv[0] is the command, and `allowed` its options' names between spaces. Returns 0, or -1 after saying why. */
 int options_parse(struct options *options, int argc, char **argv, const char *allowed);
+/* The reverse, for the allowed options that are set. */
+void options_write(const struct options *options, const char *allowed, struct strv *words);
 void options_free(struct options *options);
 /* Prints a line for each allowed option. */
 void options_describe(const char *allowed);

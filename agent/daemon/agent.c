@@ -5,19 +5,20 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "address.h"
+#include "api/routes.h"
 #include "auth/key.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/ports.h"
 #include "base/text.h"
-#include "guard.h"
-#include "http.h"
-#include "peer.h"
-#include "session.h"
-#include "status.h"
-#include "tls.h"
-#include "wire/ports.h"
+#include "net/tls.h"
+
+struct agent {
+    struct peers peers;
+    struct api api;
+    struct tls_server *tls;
+};
 
 /* Takes the sockets that systemd holds, by their names. */
 static bool inherit_listeners(int *http, int *https) {
@@ -40,51 +41,42 @@ static int open_listener(const char *text, unsigned usual_port) {
     return fd < 0 ? fail("cannot listen on %s: %s", text ? text : usual, strerror(-fd)) : fd;
 }
 
-static void announce(const struct agent *agent, const char *scheme, int listener) {
+static void announce(const struct setup *setup, const char *scheme, int listener) {
     struct address address = address_of(listener, false);
-    if (listener >= 0)
-        log_info("listening on %s://%s%s", scheme, address_text(&address, true).text,
-                 agent->options.root ? " for a simulated board" : "");
+    log_info("listening on %s://%s%s", scheme, address_text(&address, true).text,
+             setup->tree ? " for a simulated board" : "");
 }
 
-static int start(struct agent *agent) {
-    AUTO_FREE char *fault = config_load(&agent->config, agent->options.config);
+static int start(struct agent *agent, struct setup *setup) {
+    AUTO_FREE char *fault = config_load(&setup->config, setup->config_file);
     if (fault)
         return fail("%s", fault);
     int http = -1;
     int https = -1;
-    agent->installed = inherit_listeners(&http, &https);
-    if (!agent->installed && ((http = open_listener(agent->options.http, HTTP_PORT)) < 0 ||
-                              (https = open_listener(agent->options.https, HTTPS_PORT)) < 0))
+    if (inherit_listeners(&http, &https))
+        setup->broker = "/run/jetson-debug-broker.socket";
+    else if ((http = open_listener(setup->http, HTTP_PORT)) < 0 ||
+             (https = open_listener(setup->https, HTTPS_PORT)) < 0)
         return -1;
     if (http < 0 || https < 0)
         return fail("systemd must pass both sockets, named http and https");
-    int r = folder_make(agent->options.state, 0755);
+    int r = folder_make(setup->state, 0755);
     if (r < 0)
-        return fail("cannot use %s: %s. Name another folder with --state-dir", agent->options.state, strerror(-r));
-    if (sd_event_default(&agent->event) < 0 || sd_event_set_watchdog(agent->event, 1) < 0 ||
-        sd_event_add_signal(agent->event, NULL, SIGTERM, NULL, NULL) < 0 ||
-        sd_event_add_signal(agent->event, NULL, SIGINT, NULL, NULL) < 0)
-        return fail("cannot set up the event loop");
-    if (!(agent->guard = guard_new(agent)) || !(agent->http = http_new(agent, http)) ||
-        !(agent->tls = tls_server_new(agent, https)))
+        return fail("cannot use %s: %s. Name another folder with --state-dir", setup->state, strerror(-r));
+    if (!api_open(&agent->api, &agent->peers, http) ||
+        !(agent->tls = tls_server_new(setup->state, &agent->api.http, https)))
         return fail("cannot start serving: %s", strerror(errno));
 
     struct address served = address_of(https, false);
-    key_note_port(agent->options.state, address_port(&served));
-    announce(agent, "http", http);
-    announce(agent, "https", https);
+    key_note_port(setup->state, address_port(&served));
+    announce(setup, "http", http);
+    announce(setup, "https", https);
     sd_notify(0, "READY=1");
     return 0;
 }
 
 static void prepare_process(void) {
-    sigset_t stops;
     struct rlimit files;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGINT);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
     signal(SIGPIPE, SIG_IGN);
     /* A child's end shows on its socket, so nobody needs to wait for it. */
     signal(SIGCHLD, SIG_IGN);
@@ -95,23 +87,24 @@ static void prepare_process(void) {
     }
 }
 
-int agent_run(const struct agent_options *options) {
-    struct agent agent = {.options = *options};
-    TAILQ_INIT(&agent.peers);
-    TAILQ_INIT(&agent.sessions);
+int agent_run(struct setup *setup) {
+    struct agent agent = {.peers = {.config = &setup->config, .all = TAILQ_HEAD_INITIALIZER(agent.peers.all)},
+                          .api = {.jobs.setup = setup, .token_changes = -1}};
+    CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
+    AUTO_WATCH struct watch terminated = {0};
+    AUTO_WATCH struct watch interrupted = {0};
+    bool stopped = false;
     prepare_process();
-    int r = start(&agent);
-    if (r == 0)
-        r = sd_event_loop(agent.event);
+    watch_signal(&terminated, SIGTERM, set_true, &stopped);
+    watch_signal(&interrupted, SIGINT, set_true, &stopped);
+    int r = sd_event_default(&loop) < 0 || sd_event_set_watchdog(loop, 1) < 0 ? fail("cannot set up the event loop")
+                                                                              : start(&agent, setup);
+    while (r == 0 && !stopped)
+        loop_turn();
 
-    sessions_free(&agent);
-    status_free(&agent);
-    http_free(agent.http);
-    agent.http = NULL;
-    peers_free(&agent);
+    api_close(&agent.api);
     tls_server_free(agent.tls);
-    guard_free(agent.guard);
-    sd_event_unref(agent.event);
-    config_free(&agent.config);
+    peers_free(&agent.peers);
+    config_free(&setup->config);
     return r < 0 ? 2 : 0;
 }

@@ -14,7 +14,6 @@ enum {
     MAX_ENDED_SESSIONS = 64,
     MAX_OUTPUT_KEPT = 256 * 1024,
     MAX_WORKER_REPLY = 1024 * 1024,
-    BACKLOG = 256 * 1024, /* past this, the sender is paused */
 
     HANDSHAKE_MS = 10 * 1000,
     IDLE_MS = 30 * 1000, /* for a whole request from a stranger, or between two requests */

@@ -24,8 +24,8 @@ int main(int argc, char **argv) {
         {"state-dir", required_argument, NULL, 0}, {"root", required_argument, NULL, 0},
         {"config", required_argument, NULL, 0},    {"version", no_argument, NULL, 'V'},
         {"help", no_argument, NULL, 'h'},          {0}};
-    struct agent_options options = {.state = STATE_DIR};
-    const char **slots[] = {&options.http, &options.https, &options.state, &options.root, &options.config};
+    struct setup setup = {.state = STATE_DIR};
+    const char **slots[] = {&setup.http, &setup.https, &setup.state, &setup.tree, &setup.config_file};
     for (int index = 0, letter = 0; (letter = getopt_long(argc, argv, "h", known, &index)) != -1;) {
         if (letter == '?')
             return 2;
@@ -38,16 +38,16 @@ int main(int argc, char **argv) {
         return 2;
     }
     /* The broker gets these, and starts in another folder. */
-    AUTO_FREE char *state = path_absolute(options.state);
-    AUTO_FREE char *config = options.config ? path_absolute(options.config) : NULL;
-    AUTO_FREE char *root = options.root ? realpath(options.root, NULL) : NULL;
-    AUTO_DIR DIR *tree = root ? opendir(root) : NULL;
-    if (options.root && !tree) {
-        log_error("--root %s: %s", options.root, strerror(errno));
+    AUTO_FREE char *state = path_absolute(setup.state);
+    AUTO_FREE char *config = setup.config_file ? path_absolute(setup.config_file) : NULL;
+    AUTO_FREE char *tree = setup.tree ? realpath(setup.tree, NULL) : NULL;
+    AUTO_DIR DIR *readable = tree ? opendir(tree) : NULL;
+    if (setup.tree && !readable) {
+        log_error("--root %s: %s", setup.tree, strerror(errno));
         return 2;
     }
-    options.state = state;
-    options.config = config;
-    options.root = streq(root, "/") ? NULL : root;
-    return agent_run(&options);
+    setup.state = state;
+    setup.config_file = config;
+    setup.tree = streq(tree, "/") ? NULL : tree;
+    return agent_run(&setup);
 }

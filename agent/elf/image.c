@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probe/tree.h"
 
 enum { MAX_ENTRIES = 4096 };
 
@@ -157,12 +156,9 @@ static bool read_elf(const struct reader *reader, bool with_device_code) {
     return read_segments(reader, header.e_phnum) && read_sections(reader, with_device_code);
 }
 
-void image_read(const char *root, const char *path, bool with_device_code, struct image *image) {
+void image_read(int file, const char *path, bool with_device_code, struct image *image) {
     *image = (struct image){.path = xstrdup(path)};
-    AUTO_FREE char *real = NULL;
-    struct stat status;
-    int r = tree_locate(root, path, &real);
-    AUTO_CLOSE int fd = r < 0 ? r : file_open(real, &status);
+    AUTO_CLOSE int fd = file;
     if (fd < 0) {
         image->fault = file_error(fd);
         return;

@@ -55,49 +55,39 @@ void identity_free(struct identity *identity) {
 }
 
 /* One of the tree's tables, as a stream for fgetpwent() and fgetgrent(). */
-struct table {
-    char *text;
-    FILE *stream;
-};
-
-static struct table table_open(const char *root, const char *path) {
-    struct table table = {0};
-    if (tree_read(root, path, &table.text) == 0 && *table.text)
-        table.stream = fmemopen(table.text, strlen(table.text), "r");
+static FILE *table_open(const char *tree, const char *path) {
+    AUTO_FREE char *text = NULL;
+    FILE *table = tree_read(tree, path, &text) == 0 ? fmemopen(NULL, strlen(text) + 1, "w+") : NULL;
+    if (table && fputs(text, table) >= 0)
+        rewind(table);
     return table;
 }
 
-static void table_close(struct table *table) {
-    fclosep(&table->stream);
-    free(table->text);
-}
-#define AUTO_TABLE CLEANUP(table_close)
-
-static const struct passwd *find_user(const char *root, const char *name, uid_t uid) {
-    if (!root)
+static const struct passwd *find_user(const char *tree, const char *name, uid_t uid) {
+    if (!tree)
         return name ? getpwnam(name) : getpwuid(uid);
-    AUTO_TABLE struct table table = table_open(root, "/etc/passwd");
-    for (struct passwd *user = NULL; table.stream && (user = fgetpwent(table.stream));)
+    AUTO_FILE FILE *table = table_open(tree, "/etc/passwd");
+    for (struct passwd *user = NULL; table && (user = fgetpwent(table));)
         if (name ? streq(user->pw_name, name) : user->pw_uid == uid)
             return user;
     return NULL;
 }
 
-static const struct group *find_group(const char *root, const char *name, gid_t gid) {
-    if (!root)
+static const struct group *find_group(const char *tree, const char *name, gid_t gid) {
+    if (!tree)
         return name ? getgrnam(name) : getgrgid(gid);
-    AUTO_TABLE struct table table = table_open(root, "/etc/group");
-    for (struct group *group = NULL; table.stream && (group = fgetgrent(table.stream));)
+    AUTO_FILE FILE *table = table_open(tree, "/etc/group");
+    for (struct group *group = NULL; table && (group = fgetgrent(table));)
         if (name ? streq(group->gr_name, name) : group->gr_gid == gid)
             return group;
     return NULL;
 }
 
-static void add_granted_groups(const char *root, const char *name, struct identity *identity) {
+static void add_granted_groups(const char *tree, const char *name, struct identity *identity) {
     gids_add(&identity->groups, identity->gid);
-    if (root) {
-        AUTO_TABLE struct table table = table_open(root, "/etc/group");
-        for (struct group *group = NULL; table.stream && (group = fgetgrent(table.stream));)
+    if (tree) {
+        AUTO_FILE FILE *table = table_open(tree, "/etc/group");
+        for (struct group *group = NULL; table && (group = fgetgrent(table));)
             for (char **member = group->gr_mem; member && *member; member++)
                 if (streq(*member, name))
                     gids_add(&identity->groups, group->gr_gid);
@@ -110,20 +100,20 @@ static void add_granted_groups(const char *root, const char *name, struct identi
         gids_add(&identity->groups, groups[i]);
 }
 
-bool account_find(const char *root, const char *name, uid_t uid, struct account *account) {
-    const struct passwd *user = find_user(root, name, uid);
+bool account_find(const char *tree, const char *name, uid_t uid, struct account *account) {
+    const struct passwd *user = find_user(tree, name, uid);
     if (!user)
         return false;
     *account = (struct account){.name = xstrdup(user->pw_name),
                                 .home = xstrdup(user->pw_dir && *user->pw_dir ? user->pw_dir : "/"),
                                 .shell = xstrdup(user->pw_shell && *user->pw_shell ? user->pw_shell : "/bin/sh"),
                                 .identity = {.uid = user->pw_uid, .gid = user->pw_gid}};
-    add_granted_groups(root, account->name, &account->identity);
+    add_granted_groups(tree, account->name, &account->identity);
     return true;
 }
 
-bool account_for_token(const char *root, const char *name, struct account *account) {
-    return account_find(root, name, 0, account) || (root && account_find(NULL, name, 0, account));
+bool account_for_token(const char *tree, const char *name, struct account *account) {
+    return account_find(tree, name, 0, account) || (tree && account_find(NULL, name, 0, account));
 }
 
 void account_free(struct account *account) {
@@ -133,12 +123,12 @@ void account_free(struct account *account) {
     identity_free(&account->identity);
 }
 
-char *group_name(const char *root, gid_t gid) {
-    const struct group *group = find_group(root, NULL, gid);
+char *group_name(const char *tree, gid_t gid) {
+    const struct group *group = find_group(tree, NULL, gid);
     return group ? xstrdup(group->gr_name) : NULL;
 }
 
-gid_t group_id(const char *root, const char *name) {
-    const struct group *group = find_group(root, name, 0);
+gid_t group_id(const char *tree, const char *name) {
+    const struct group *group = find_group(tree, name, 0);
     return group ? group->gr_gid : NO_GROUP;
 }

@@ -109,12 +109,12 @@ bool board_read_release(struct board_facts *board, const char *text) {
 }
 
 /* Reads one property of the device tree. False when it is missing or garbled. */
-static bool read_property(const char *root, const char *name, struct board_facts *board, struct buffer *value) {
+static bool read_property(const char *tree, const char *name, struct board_facts *board, struct buffer *value) {
     static const char *const bases[] = {"/proc/device-tree", "/sys/firmware/devicetree/base"};
     for (size_t i = 0; i < COUNT(bases); i++) {
         AUTO_FREE char *path = xformat("%s/%s", bases[i], name);
         AUTO_FREE char *real = NULL;
-        int r = tree_locate(root, path, &real);
+        int r = tree_locate(tree, path, &real);
         if (r == 0)
             r = file_read(real, 4096, value);
         if (r == -ENOENT || r == -ENOTDIR || r == -EACCES)
@@ -127,11 +127,11 @@ static bool read_property(const char *root, const char *name, struct board_facts
     return false;
 }
 
-static struct version packaged_release(const char *root) {
+static struct version packaged_release(const char *tree) {
     AUTO_FREE char *real = NULL;
     AUTO_BUFFER struct buffer status = {0};
     buffer_add_char(&status, '\n');
-    if (tree_locate(root, "/var/lib/dpkg/status", &real) < 0 || file_read(real, 32 << 20, &status) < 0)
+    if (tree_locate(tree, "/var/lib/dpkg/status", &real) < 0 || file_read(real, 32 << 20, &status) < 0)
         return (struct version){0};
     char *stanza = strstr(status.data, "\nPackage: nvidia-l4t-core\n");
     char *end = stanza ? strstr(stanza, "\n\n") : NULL;
@@ -141,32 +141,32 @@ static struct version packaged_release(const char *root) {
     return version_parse(after_prefix(version, "\nVersion: "), NULL);
 }
 
-static void probe_release(const char *root, struct board_facts *board) {
+static void probe_release(const char *tree, struct board_facts *board) {
     AUTO_FREE char *text = NULL;
-    int r = tree_read(root, "/etc/nv_tegra_release", &text);
+    int r = tree_read(tree, "/etc/nv_tegra_release", &text);
     if (r == 0 && !board_read_release(board, text))
         r = -EBADMSG;
     if (r < 0 && r != -ENOENT)
         strv_format(&board->garbled, "/etc/nv_tegra_release: %s", file_error(r));
-    if (r < 0 && (board->soc || tree_has(root, "/dev/nvmap")))
-        board->l4t = packaged_release(root);
+    if (r < 0 && (board->soc || tree_has(tree, "/dev/nvmap")))
+        board->l4t = packaged_release(tree);
     look_up_release(board);
 }
 
-struct board_facts board_probe(const char *root) {
-    struct board_facts board = {.apt = tree_has(root, "/usr/bin/apt") || tree_has(root, "/usr/bin/apt-get") ||
-                                       tree_has(root, "/var/lib/dpkg"),
-                                .container = tree_has(root, "/.dockerenv") || tree_has(root, "/run/.containerenv")};
+struct board_facts board_probe(const char *tree) {
+    struct board_facts board = {.apt = tree_has(tree, "/usr/bin/apt") || tree_has(tree, "/usr/bin/apt-get") ||
+                                       tree_has(tree, "/var/lib/dpkg"),
+                                .container = tree_has(tree, "/.dockerenv") || tree_has(tree, "/run/.containerenv")};
     AUTO_BUFFER struct buffer compatible = {0};
     AUTO_BUFFER struct buffer model = {0};
     AUTO_FREE char *boot_control = NULL;
-    if (read_property(root, "compatible", &board, &compatible))
+    if (read_property(tree, "compatible", &board, &compatible))
         board_read_compatible(&board, compatible.data, compatible.length);
-    if (read_property(root, "model", &board, &model))
+    if (read_property(tree, "model", &board, &model))
         board.model = xstrdup(model.data);
-    if (!board.soc && tree_read(root, "/etc/nv_boot_control.conf", &boot_control) == 0)
+    if (!board.soc && tree_read(tree, "/etc/nv_boot_control.conf", &boot_control) == 0)
         board_read_boot_control(&board, boot_control);
-    probe_release(root, &board);
+    probe_release(tree, &board);
     return board;
 }
 

@@ -7,23 +7,15 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "elf/loader.h"
-#include "probe/debugger.h"
+#include "probe/loader.h"
 #include "probe/tree.h"
 
 #define DEFAULT_LINK "/usr/local/cuda"
 
 /* Where the releases keep the driver, whether or not the loader has been told. */
-static const char *const driver_folders[] = {
-    "/usr/lib/aarch64-linux-gnu/nvidia",
-    "/usr/lib/aarch64-linux-gnu/tegra",
-    "/opt/nvidia/l4t-gpu-libs/nvgpu",
-    "/opt/nvidia/l4t-gpu-libs/openrm",
-    "/usr/lib/aarch64-linux-gnu",
-    "/usr/lib/x86_64-linux-gnu",
-    "/usr/lib64",
-    "/usr/lib",
-};
+static const char driver_folders[] = "/usr/lib/aarch64-linux-gnu/nvidia:/usr/lib/aarch64-linux-gnu/tegra:"
+                                     "/opt/nvidia/l4t-gpu-libs/nvgpu:/opt/nvidia/l4t-gpu-libs/openrm:"
+                                     "/usr/lib/aarch64-linux-gnu:/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib";
 
 static struct version release_of(const char *text) {
     struct version version = version_parse(text, NULL);
@@ -49,10 +41,10 @@ bool toolkit_read_version(struct toolkit *toolkit, const char *text) {
     return version.parts > 0;
 }
 
-static bool probe_version_file(const char *root, struct toolkit *toolkit, const char *name) {
+static bool probe_version_file(const char *tree, struct toolkit *toolkit, const char *name) {
     AUTO_FREE char *path = path_under(toolkit->path, name);
     AUTO_FREE char *text = NULL;
-    int r = tree_read(root, path, &text);
+    int r = tree_read(tree, path, &text);
     if (r == 0 && !toolkit_read_version(toolkit, text))
         r = -EBADMSG;
     if (r < 0 && r != -ENOENT)
@@ -63,30 +55,30 @@ static bool probe_version_file(const char *root, struct toolkit *toolkit, const 
 static void probe_server(const struct cuda_query *query, struct server_facts *server) {
     AUTO_FREE char *real = NULL;
     struct stat status = {0};
-    int r = tree_stat(query->root, server->path, &status);
+    int r = tree_stat(query->tree, server->path, &status);
     if (r == -ENOENT || r == -ENOTDIR)
         return;
     if (r < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111)) {
         server->state = SERVER_BROKEN;
         server->failure = xstrdup(r < 0 ? strerror(-r) : "it is not an executable file");
-    } else if (query->execute && tree_locate(query->root, server->path, &real) == 0) {
+    } else if (query->execute && tree_locate(query->tree, server->path, &real) == 0) {
         debugger_try_server(real, server);
     } else {
         server->state = SERVER_NOT_TRIED;
     }
 }
 
-static bool has_file_in(const char *root, const char *folder, const char *name) {
+static bool has_file_in(const char *tree, const char *folder, const char *name) {
     AUTO_FREE char *path = path_under(folder, name);
-    return tree_has_file(root, path);
+    return tree_has_file(tree, path);
 }
 
-static const struct toolkit *find_toolkit(const char *root, const struct cuda_facts *cuda, const char *path) {
+static const struct toolkit *find_toolkit(const char *tree, const struct cuda_facts *cuda, const char *path) {
     AUTO_FREE char *wanted = NULL;
-    tree_walk(root, path, NULL, NULL, &wanted);
+    tree_walk(tree, path, NULL, NULL, &wanted);
     VEC_FOREACH(toolkit, cuda->toolkits) {
         AUTO_FREE char *resolved = NULL;
-        if (tree_walk(root, toolkit->path, NULL, NULL, &resolved) == 0 && streq(resolved, wanted))
+        if (tree_walk(tree, toolkit->path, NULL, NULL, &resolved) == 0 && streq(resolved, wanted))
             return toolkit;
     }
     return NULL;
@@ -94,16 +86,16 @@ static const struct toolkit *find_toolkit(const char *root, const struct cuda_fa
 
 static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda, const char *path) {
     struct stat status = {0};
-    if (tree_stat(query->root, path, &status) < 0 || !S_ISDIR(status.st_mode) || find_toolkit(query->root, cuda, path))
+    if (tree_stat(query->tree, path, &status) < 0 || !S_ISDIR(status.st_mode) || find_toolkit(query->tree, cuda, path))
         return;
-    struct toolkit toolkit = {.path = xstrdup(path), .version = release_of(after_prefix(path_name(path), "cuda-"))};
-    bool described = probe_version_file(query->root, &toolkit, "version.json") ||
-                     probe_version_file(query->root, &toolkit, "version.txt");
+    struct toolkit toolkit = {.path = xstrdup(path), .version = release_of(after_prefix(basename(path), "cuda-"))};
+    bool described = probe_version_file(query->tree, &toolkit, "version.json") ||
+                     probe_version_file(query->tree, &toolkit, "version.txt");
     toolkit.server.path = path_under(path, "bin/cuda-gdbserver");
     probe_server(query, &toolkit.server);
     /* A removed toolkit leaves its folder behind. */
-    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->root, path, "bin/nvcc") &&
-        !has_file_in(query->root, path, "lib64/libcudart.so")) {
+    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->tree, path, "bin/nvcc") &&
+        !has_file_in(query->tree, path, "lib64/libcudart.so")) {
         free(toolkit.path);
         free(toolkit.server.path);
         return;
@@ -112,8 +104,8 @@ static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda,
         toolkit.version = toolkit.server.release;
     if (!toolkit.server.release.parts && !toolkit.server.plain)
         toolkit.server.release = toolkit.version;
-    if (has_file_in(query->root, path, "compat/libcuda.so.1") ||
-        has_file_in(query->root, path, "compat/libcuda.so.1.1"))
+    if (has_file_in(query->tree, path, "compat/libcuda.so.1") ||
+        has_file_in(query->tree, path, "compat/libcuda.so.1.1"))
         toolkit.compat = path_under(path, "compat");
     *VEC_ADD(cuda->toolkits) = toolkit;
 }
@@ -126,9 +118,8 @@ static int merit(const struct cuda_facts *cuda, const struct toolkit *toolkit, c
 
 static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cuda) {
     AUTO_STRV struct strv paths = {0};
-    AUTO_STRV struct strv names = {0};
     strv_extend(&paths, query->more_toolkits->items);
-    tree_list(query->root, "/usr/local", &names);
+    AUTO_STRV struct strv names = tree_names(query->tree, "/usr/local");
     STRV_FOREACH(name, names)
         if (release_of(after_prefix(*name, "cuda-")).parts && paths.count < 32)
             strv_format(&paths, "/usr/local/%s", *name);
@@ -138,9 +129,9 @@ static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cu
 }
 
 static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cuda) {
-    AUTO_FREE char *link = tree_link(query->root, DEFAULT_LINK);
+    AUTO_FREE char *link = tree_symlink(query->tree, DEFAULT_LINK);
     const char *default_path = query->more_toolkits->count ? query->more_toolkits->items[0] : DEFAULT_LINK;
-    const struct toolkit *preferred = find_toolkit(query->root, cuda, default_path);
+    const struct toolkit *preferred = find_toolkit(query->tree, cuda, default_path);
     cuda->default_link = preferred ? LINK_GOOD : link ? LINK_DANGLING : LINK_MISSING;
     VEC_FOREACH(toolkit, cuda->toolkits) {
         if (query->toolkit.parts && version_compare(toolkit->version, query->toolkit) != 0)
@@ -156,9 +147,10 @@ static char *find_driver_library(const struct loader *loader, const char *name, 
     /* The toolkit's stub is there to link against; it drives nothing. */
     if (path && strstr(path, "/stubs/"))
         replace(&path, NULL);
-    for (size_t i = 0; !path && i < COUNT(driver_folders); i++)
-        if (has_file_in(loader->root, driver_folders[i], name)) {
-            path = path_under(driver_folders[i], name);
+    AUTO_STRV struct strv folders = strv_of(driver_folders, ":");
+    STRV_FOREACH(folder, folders)
+        if (!path && has_file_in(loader->tree, *folder, name)) {
+            path = path_under(*folder, name);
             if (unlisted)
                 *unlisted = loader->cache.length > 0;
         }
@@ -166,7 +158,7 @@ static char *find_driver_library(const struct loader *loader, const char *name, 
 }
 
 static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda) {
-    AUTO_LOADER struct loader loader = loader_open(query->root, query->library_path, "/");
+    AUTO_LOADER struct loader loader = loader_open(query->tree, query->library_path, "/");
     bool unlisted = false;
     cuda->backend = find_driver_library(&loader, "libcudadebugger.so.1", NULL);
     cuda->libcuda = find_driver_library(&loader, "libcuda.so.1", &unlisted);
@@ -174,10 +166,10 @@ static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda
         return;
 
     AUTO_IMAGE struct image image = {0};
-    image_read(query->root, cuda->libcuda, false, &image);
+    image_read(tree_open(query->tree, cuda->libcuda, NULL), cuda->libcuda, false, &image);
     if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE)
         cuda->libcuda_state = LIBCUDA_GARBLED;
-    else if (image.state != IMAGE_SOUND && !query->root)
+    else if (image.state != IMAGE_SOUND && !query->tree)
         cuda->libcuda_state = LIBCUDA_NOT_ELF;
     else if (unlisted)
         cuda->libcuda_state = LIBCUDA_UNLISTED;
@@ -216,11 +208,11 @@ void cuda_probe(const struct cuda_query *query, const struct board_facts *board,
         AUTO_FREE char *folder = cuda->libcuda ? path_folder(cuda->libcuda) : NULL;
         AUTO_FREE char *used = NULL;
         AUTO_FREE char *compat = NULL;
-        if (folder && cuda->chosen->compat && tree_walk(query->root, folder, NULL, NULL, &used) == 0)
-            tree_walk(query->root, cuda->chosen->compat, NULL, NULL, &compat);
+        if (folder && cuda->chosen->compat && tree_walk(query->tree, folder, NULL, NULL, &used) == 0)
+            tree_walk(query->tree, cuda->chosen->compat, NULL, NULL, &compat);
         cuda->compat_in_use = streq(used, compat);
         if (!cuda->backend && cuda->chosen->compat &&
-            has_file_in(query->root, cuda->chosen->compat, "libcudadebugger.so.1"))
+            has_file_in(query->tree, cuda->chosen->compat, "libcudadebugger.so.1"))
             cuda->backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
         cuda->server = &cuda->chosen->server;
     }

@@ -9,45 +9,45 @@ static const struct id_name *find_name(const struct facts *facts, bool group, un
     return NULL;
 }
 
-static void learn_name(const char *root, struct facts *facts, bool group, unsigned id) {
+static void learn_name(const char *tree, struct facts *facts, bool group, unsigned id) {
     if (find_name(facts, group, id))
         return;
     AUTO_ACCOUNT struct account account = {0};
     char *name = NULL;
     if (group)
-        name = group_name(root, id);
-    else if (account_find(root, NULL, id, &account))
+        name = group_name(tree, id);
+    else if (account_find(tree, NULL, id, &account))
         name = TAKE(account.name);
     /* A public report names no person, and a person's own group has the person's name. */
-    if (!facts->subject.user && id != 0 && (!group || (name && id >= 1000 && account_find(root, name, 0, &account))))
+    if (!facts->subject.user && id != 0 && (!group || (name && id >= 1000 && account_find(tree, name, 0, &account))))
         replace(&name, NULL);
     *VEC_ADD(facts->names) = (struct id_name){group, id, name};
 }
 
-static void learn_names(const char *root, struct facts *facts, const struct path_facts *file) {
+static void learn_names(const char *tree, struct facts *facts, const struct path_facts *file) {
     VEC_FOREACH(step, file->steps) {
-        learn_name(root, facts, false, step->uid);
-        learn_name(root, facts, true, step->gid);
+        learn_name(tree, facts, false, step->uid);
+        learn_name(tree, facts, true, step->gid);
         VEC_FOREACH(rule, step->acl)
-            learn_name(root, facts, rule->kind != RULE_USER, rule->id);
+            learn_name(tree, facts, rule->kind != RULE_USER, rule->id);
     }
 }
 
-void facts_probe_gpu(const char *root, struct facts *facts) {
+void facts_probe_gpu(const char *tree, struct facts *facts) {
     gpu_free(&facts->gpu);
-    facts->gpu = gpu_probe(root, &facts->board);
+    facts->gpu = gpu_probe(tree, &facts->board);
     VEC_FOREACH(node, facts->gpu.nodes)
-        learn_names(root, facts, &node->file);
+        learn_names(tree, facts, &node->file);
 }
 
 struct facts *facts_probe(const struct facts_query *query, struct subject subject) {
-    const char *root = query->root;
+    const char *tree = query->tree;
     struct facts *facts = xzalloc(sizeof *facts);
-    facts->simulated = root != NULL;
+    facts->simulated = tree != NULL;
     facts->subject = subject;
-    facts->board = board_probe(root);
-    facts_probe_gpu(root, facts);
-    cuda_probe(&(struct cuda_query){.root = root,
+    facts->board = board_probe(tree);
+    facts_probe_gpu(tree, facts);
+    cuda_probe(&(struct cuda_query){.tree = tree,
                                     .more_toolkits = &query->config->toolkits,
                                     .gdbserver = query->config->gdbserver,
                                     .library_path = subject.library_path,
@@ -55,14 +55,14 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
                                     .execute = query->execute},
                &facts->board, &facts->cuda);
     if (facts->cuda.libcuda)
-        facts->libcuda_file = permissions_probe(root, facts->cuda.libcuda);
+        facts->libcuda_file = permissions_probe(tree, facts->cuda.libcuda);
     if (facts->cuda.server)
-        facts->server_file = permissions_probe(root, facts->cuda.server->path);
-    facts->system = system_probe(root, subject.view, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
+        facts->server_file = permissions_probe(tree, facts->cuda.server->path);
+    facts->system = system_probe(tree, subject.view, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
 
-    learn_names(root, facts, &facts->system.debugger_folder);
-    facts->debug_group = group_id(root, "debug");
-    facts->video_group = group_id(root, "video");
+    learn_names(tree, facts, &facts->system.debugger_folder);
+    facts->debug_group = group_id(tree, "debug");
+    facts->video_group = group_id(tree, "video");
     return facts;
 }
 

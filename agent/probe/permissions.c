@@ -46,9 +46,9 @@ static void add_step(void *context, const char *path, const char *real, const st
     acl_free(acl);
 }
 
-struct path_facts permissions_probe(const char *root, const char *path) {
+struct path_facts permissions_probe(const char *tree, const char *path) {
     struct path_facts facts = {.path = xstrdup(path)};
-    int r = tree_walk(root, path, add_step, &facts, NULL);
+    int r = tree_walk(tree, path, add_step, &facts, NULL);
     if (r < 0)
         facts.error = r;
     return facts;

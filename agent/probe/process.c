@@ -21,11 +21,10 @@ static gid_list numbers_of(const char *status, const char *label) {
 
 /* The first number of a line. Sets *mixed if the others differ from it. */
 static unsigned first_of(const char *status, const char *label, bool *mixed) {
-    gid_list numbers = numbers_of(status, label);
+    AUTO_VEC gid_list numbers = numbers_of(status, label);
     unsigned first = numbers.count ? numbers.items[0] : 0;
     VEC_FOREACH(number, numbers)
         *mixed |= *number != first;
-    free(numbers.items);
     return first;
 }
 
@@ -53,6 +52,10 @@ bool process_read(pid_t pid, struct process *process) {
     return true;
 }
 
+void process_free(struct process *process) {
+    identity_free(&process->identity);
+}
+
 void process_environment(pid_t pid, struct strv *environment) {
     AUTO_FREE char *path = xformat("/proc/%d/environ", pid);
     AUTO_BUFFER struct buffer content = {0};
@@ -70,26 +73,25 @@ const char *environment_get(const struct strv *environment, const char *name) {
     return NULL;
 }
 
-pid_list process_list(const char *root) {
-    AUTO_STRV struct strv names = {0};
+pid_list process_list(const char *tree) {
     pid_list pids = {0};
     uint64_t pid = 0;
-    tree_list(root, "/proc", &names);
+    AUTO_STRV struct strv names = tree_names(tree, "/proc");
     STRV_FOREACH(name, names)
         if (parse_number(*name, INT_MAX, &pid))
             *VEC_ADD(pids) = (pid_t)pid;
     return pids;
 }
 
-char *process_name(const char *root, pid_t pid) {
+char *process_name(const char *tree, pid_t pid) {
     AUTO_FREE char *path = xformat("/proc/%d/comm", pid);
-    return tree_value(root, path);
+    return tree_value(tree, path);
 }
 
-int yama_scope(const char *root) {
+int yama_scope(const char *tree) {
     AUTO_FREE char *text = NULL;
     uint64_t scope = 0;
-    int r = tree_read(root, "/proc/sys/kernel/yama/ptrace_scope", &text);
+    int r = tree_read(tree, "/proc/sys/kernel/yama/ptrace_scope", &text);
     if (r == -ENOENT)
         return 0;
     return r == 0 && parse_number(trim(text), 3, &scope) ? (int)scope : YAMA_UNREADABLE;

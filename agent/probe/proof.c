@@ -51,20 +51,19 @@ static void try_breakpoint(const char *gdb, char *const *trial, char *const *env
     else if (r >= 0 && strstr(buffer_text(&output), "CUDBG_ERROR"))
         replace(&failure, xstrdup("its back end reported an error"));
     proof->breakpoint_failure = xformat("cuda-gdb did not stop in a kernel: %s", failure);
-    AUTO_STRV struct strv lines = {0};
-    strv_split(&lines, buffer_text(&output), "\r\n");
+    AUTO_STRV struct strv lines = strv_of(buffer_text(&output), "\r\n");
     for (size_t i = 0; i < lines.count && proof->transcript.count < 2 * (size_t)TRANSCRIPT_LINES; i++)
         if (i + TRANSCRIPT_LINES >= lines.count || strstr(lines.items[i], "CUDBG_ERROR"))
             strv_format(&proof->transcript, "%.300s", lines.items[i]);
 }
 
-static char *locate(const char *root, const char *folder, const char *name) {
+static char *locate(const char *tree, const char *folder, const char *name) {
     AUTO_FREE char *path = path_under(folder, name);
     char *real = NULL;
-    return tree_has_file(root, path) && tree_locate(root, path, &real) == 0 ? real : NULL;
+    return tree_has_file(tree, path) && tree_locate(tree, path, &real) == 0 ? real : NULL;
 }
 
-struct proof_facts proof_run(const char *root, struct facts *facts) {
+struct proof_facts proof_run(const char *tree, struct facts *facts) {
     struct proof_facts proof = {0};
     const struct toolkit *toolkit = facts->cuda.chosen;
     AUTO_SCRATCH struct scratch scratch = {0};
@@ -76,23 +75,23 @@ struct proof_facts proof_run(const char *root, struct facts *facts) {
         strv_format(&environment, "TMPDIR=%s", scratch.path);
     bool compat = facts->subject.via_agent && toolkit && toolkit->compat;
     if (compat)
-        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", root ? root : "", toolkit->compat);
+        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", tree ? tree : "", toolkit->compat);
     for (char **entry = environ; *entry; entry++)
         if (!after_prefix(*entry, "SHELL=") && !(own_tmpdir && after_prefix(*entry, "TMPDIR=")))
             strv_add(&environment, *entry);
 
     AUTO_FREE char *self = xformat("/proc/%d/exe", getpid());
-    AUTO_FREE char *libcuda = root && facts->cuda.libcuda ? locate(root, "/", facts->cuda.libcuda) : NULL;
+    AUTO_FREE char *libcuda = tree && facts->cuda.libcuda ? locate(tree, "/", facts->cuda.libcuda) : NULL;
     char *trial[] = {self, TRIAL_COMMAND, libcuda ? libcuda : "libcuda.so.1", NULL};
     try_driver(trial, environment.items, &proof);
     if (facts->gpu.asleep)
-        facts_probe_gpu(root, facts);
+        facts_probe_gpu(tree, facts);
     if (proof.sm > 0)
         facts->board.sm = proof.sm;
     if (proof.driver.parts && !compat && !facts->cuda.compat_in_use)
         facts->cuda.driver = proof.driver;
 
-    proof.debugger = toolkit && !proof.driver_failure ? locate(root, toolkit->path, "bin/cuda-gdb") : NULL;
+    proof.debugger = toolkit && !proof.driver_failure ? locate(tree, toolkit->path, "bin/cuda-gdb") : NULL;
     if (proof.debugger)
         try_breakpoint(proof.debugger, trial, environment.items, &proof);
     return proof;

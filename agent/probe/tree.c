@@ -4,24 +4,25 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/saved.h"
 #include "base/text.h"
 
 enum { MAX_LINKS = 40, TEXT_LIMIT = 1 << 20 };
 
-static char *real_path(const char *root, const char *path) {
-    return xformat("%s%s", root ? root : "", path);
+static char *real_path(const char *tree, const char *path) {
+    return xformat("%s%s", tree ? tree : "", path);
 }
 
-int tree_walk(const char *root, const char *path, tree_visitor visit, void *context, char **resolved) {
+int tree_walk(const char *tree, const char *path, tree_visitor visit, void *context, char **resolved) {
     AUTO_FREE char *at = xstrdup("/");
     AUTO_FREE char *rest = xstrdup(path);
     for (int links = 0;;) {
-        AUTO_FREE char *real = real_path(root, at);
+        AUTO_FREE char *real = real_path(tree, at);
         struct stat status;
         if (lstat(real, &status) < 0)
             return -errno;
         if (S_ISLNK(status.st_mode)) {
-            AUTO_FREE char *target = path_of_link(real);
+            AUTO_FREE char *target = path_of_symlink(real);
             if (!target || ++links > MAX_LINKS)
                 return -ELOOP;
             replace(&at, target[0] == '/' ? xstrdup("/") : path_folder(at));
@@ -45,52 +46,58 @@ int tree_walk(const char *root, const char *path, tree_visitor visit, void *cont
     return 0;
 }
 
-int tree_locate(const char *root, const char *path, char **real) {
+int tree_locate(const char *tree, const char *path, char **real) {
     AUTO_FREE char *resolved = NULL;
-    int r = root ? tree_walk(root, path, NULL, NULL, &resolved) : 0;
+    int r = tree ? tree_walk(tree, path, NULL, NULL, &resolved) : 0;
     if (r == 0)
-        *real = real_path(root, resolved ? resolved : path);
+        *real = real_path(tree, resolved ? resolved : path);
     return r;
 }
 
-int tree_stat(const char *root, const char *path, struct stat *status) {
+int tree_open(const char *tree, const char *path, struct stat *status) {
     AUTO_FREE char *real = NULL;
-    int r = tree_locate(root, path, &real);
+    int r = tree_locate(tree, path, &real);
+    return r < 0 ? r : file_open(real, status);
+}
+
+int tree_stat(const char *tree, const char *path, struct stat *status) {
+    AUTO_FREE char *real = NULL;
+    int r = tree_locate(tree, path, &real);
     return r != 0 ? r : stat(real, status) < 0 ? -errno : 0;
 }
 
-bool tree_has(const char *root, const char *path) {
+bool tree_has(const char *tree, const char *path) {
     struct stat status;
-    return tree_stat(root, path, &status) == 0;
+    return tree_stat(tree, path, &status) == 0;
 }
 
-bool tree_has_file(const char *root, const char *path) {
+bool tree_has_file(const char *tree, const char *path) {
     struct stat status = {0};
-    return tree_stat(root, path, &status) == 0 && S_ISREG(status.st_mode);
+    return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-int tree_list(const char *root, const char *path, struct strv *names) {
+struct strv tree_names(const char *tree, const char *path) {
     AUTO_FREE char *real = NULL;
-    int r = tree_locate(root, path, &real);
-    return r < 0 ? r : folder_list(real, names);
+    return tree_locate(tree, path, &real) < 0 ? (struct strv){0} : folder_names(real);
 }
 
-int tree_read(const char *root, const char *path, char **text) {
+int tree_read(const char *tree, const char *path, char **text) {
     AUTO_FREE char *real = NULL;
-    int r = tree_locate(root, path, &real);
-    return r < 0 ? r : file_read_text(real, TEXT_LIMIT, text);
+    int r = tree_locate(tree, path, &real);
+    bool of_kernel = after_prefix(path, "/proc/") || after_prefix(path, "/sys/");
+    return r < 0 ? r : (of_kernel ? file_read_text : saved_read)(real, TEXT_LIMIT, text);
 }
 
-char *tree_value(const char *root, const char *path) {
+char *tree_value(const char *tree, const char *path) {
     AUTO_FREE char *text = NULL;
-    return tree_read(root, path, &text) < 0 ? NULL : xstrdup(trim(text));
+    return tree_read(tree, path, &text) < 0 ? NULL : xstrdup(trim(text));
 }
 
-char *tree_link(const char *root, const char *path) {
+char *tree_symlink(const char *tree, const char *path) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *real = NULL;
-    if (tree_locate(root, folder, &real) < 0)
+    if (tree_locate(tree, folder, &real) < 0)
         return NULL;
-    AUTO_FREE char *link = path_under(real, path_name(path));
-    return path_of_link(link);
+    AUTO_FREE char *link = path_under(real, basename(path));
+    return path_of_symlink(link);
 }

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "report/report.h"
 
 struct cause {
@@ -71,7 +70,7 @@ static uint64_t own_count(const struct sign_scanner *scanner, size_t index) {
 }
 
 json_t *explanation_make(const struct sign_scanner *scanner, const json_t *report) {
-    cause_list causes = {0};
+    AUTO_VEC cause_list causes = {0};
     json_t *harmless = json_array();
     for (size_t i = 0; signs[i].text; i++) {
         if (!own_count(scanner, i) || scanner->counts[i] < signs[i].at_least)
@@ -88,16 +87,13 @@ json_t *explanation_make(const struct sign_scanner *scanner, const json_t *repor
         json_array_append_new(ranked, cause_json(cause, report));
         strv_free(&cause->signs);
     }
-    free(causes.items);
     return json_pack("{sisbsoso}", "schema", 1, "board_checked", report != NULL, "causes", ranked, "harmless",
                      harmless);
 }
 
 void explanation_text(const json_t *explanation, struct text_style style, struct buffer *out) {
-    size_t i = 0;
     size_t shown = 0;
-    json_t *item = NULL;
-    json_array_foreach(json_object_get(explanation, "causes"), i, item) {
+    JSON_FOREACH(item, json_object_get(explanation, "causes")) {
         if (json_get_flag(item, "harmless"))
             continue;
         enum state state = state_from_name(json_get_text(item, "state"));
@@ -111,7 +107,7 @@ void explanation_text(const json_t *explanation, struct text_style style, struct
         text_add_safely(out, "         The log has \"", list, "\"\n");
         text_add_details(item, style, out);
     }
-    json_array_foreach(json_object_get(explanation, "harmless"), i, item)
+    JSON_FOREACH(item, json_object_get(explanation, "harmless"))
         buffer_format(out, "Harmless: \"%s\" (%lld times). %s\n", json_get_text(item, "sign"),
                       json_get_number(item, "count"), json_get_text(item, "why"));
     if (!shown)

@@ -19,26 +19,18 @@ static const char head[] =
     ".unknown{color:var(--unknown)}.skip{color:var(--soft)}\n</style>\n";
 
 static void add(struct buffer *out, const char *before, const char *text, const char *after) {
-    if (!text)
-        return;
-    buffer_add_text(out, before);
-    for (; *text; text++)
-        if (strchr("<>&\"'", *text))
-            buffer_format(out, "&#%d;", *text);
-        else
-            buffer_add_char(out, *text);
-    buffer_add_text(out, after);
+    AUTO_FREE char *safe = SWAPPED(text, "<", "&#60;", ">", "&#62;", "&", "&#38;", "\"", "&#34;", "'", "&#39;");
+    if (text)
+        buffer_format(out, "%s%s%s", before, safe, after);
 }
 
 static void add_each(struct buffer *out, const char *before, const json_t *texts, const char *after) {
-    for (size_t i = 0; i < json_array_size(texts); i++)
-        add(out, before, json_string_value(json_array_get(texts, i)), after);
+    JSON_FOREACH(text, texts)
+        add(out, before, json_string_value(text), after);
 }
 
 static void add_checks(const json_t *report, enum state wanted, struct buffer *out) {
-    size_t i = 0;
-    json_t *check = NULL;
-    json_array_foreach(json_object_get(report, "checks"), i, check) {
+    JSON_FOREACH(check, json_object_get(report, "checks")) {
         if (state_from_name(json_get_text(check, "state")) != wanted)
             continue;
         const json_t *fix = json_object_get(check, "fix");

@@ -81,9 +81,7 @@ void report_add_host_version(json_t *report, struct version host) {
 }
 
 json_t *report_check(const json_t *report, const char *id) {
-    size_t i = 0;
-    json_t *check = NULL;
-    json_array_foreach(json_object_get(report, "checks"), i, check)
+    JSON_FOREACH(check, json_object_get(report, "checks"))
         if (streq(json_get_text(check, "id"), id))
             return check;
     return NULL;

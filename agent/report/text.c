@@ -6,8 +6,9 @@ static const char *const colours[] = {"\033[2m", "\033[32m", "\033[36m", "\033[3
 #define INDENT "         "
 
 void text_add_safely(struct buffer *out, const char *before, const char *text, const char *after) {
-    AUTO_FREE char *safe = printable(text);
-    buffer_format(out, "%s%s%s", before, safe, after);
+    AUTO_FREE char *safe = text ? printable(text) : NULL;
+    if (safe)
+        buffer_format(out, "%s%s%s", before, safe, after);
 }
 
 static void add_line(struct buffer *out, enum state state, const char *label, const char *text,
@@ -24,18 +25,13 @@ static enum state state_of(const json_t *check) {
 
 void text_add_details(const json_t *check, struct text_style style, struct buffer *out) {
     const json_t *fix = json_object_get(check, "fix");
-    AUTO_STRV struct strv evidence = {0};
-    AUTO_STRV struct strv commands = {0};
-    json_get_texts(check, "evidence", &evidence);
-    json_get_texts(fix, "commands", &commands);
-    STRV_FOREACH(line, evidence)
-        text_add_safely(out, INDENT, *line, "\n");
-    if (state_of(check) >= STATE_WARN && json_get_text(check, "symptom"))
+    JSON_FOREACH(line, json_object_get(check, "evidence"))
+        text_add_safely(out, INDENT, json_string_value(line), "\n");
+    if (state_of(check) >= STATE_WARN)
         text_add_safely(out, INDENT "You would see: ", json_get_text(check, "symptom"), "\n");
-    if (json_get_text(fix, "advice"))
-        text_add_safely(out, INDENT, json_get_text(fix, "advice"), "\n");
-    STRV_FOREACH(command, commands)
-        text_add_safely(out, style.colour ? INDENT "  \033[1m" : INDENT "  ", *command,
+    text_add_safely(out, INDENT, json_get_text(fix, "advice"), "\n");
+    JSON_FOREACH(command, json_object_get(fix, "commands"))
+        text_add_safely(out, style.colour ? INDENT "  \033[1m" : INDENT "  ", json_string_value(command),
                         style.colour ? "\033[0m\n" : "\n");
 }
 
@@ -45,9 +41,7 @@ static void add_check(const json_t *check, const char *label, struct text_style 
 }
 
 void report_text_checks(const json_t *checks, enum state least, struct text_style style, struct buffer *out) {
-    size_t i = 0;
-    json_t *check = NULL;
-    json_array_foreach(checks, i, check) {
+    JSON_FOREACH(check, checks) {
         const char *id = json_get_text_or(check, "id", "");
         const struct check *known = catalogue_find(id);
         if (state_of(check) >= least)
@@ -60,9 +54,7 @@ static void add_area(const json_t *checks, enum area area, struct text_style sty
     AUTO_STRV struct strv headlines = {0};
     AUTO_JSON json_t *pressing = json_array();
     enum state worst = STATE_SKIP;
-    size_t i = 0;
-    json_t *check = NULL;
-    json_array_foreach(checks, i, check) {
+    JSON_FOREACH(check, checks) {
         /* A newer board may have checks that we do not know. */
         const struct check *known = catalogue_find(json_get_text(check, "id"));
         unsigned flags = known ? known->flags : 0;

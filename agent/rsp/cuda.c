@@ -41,8 +41,7 @@ void cuda_add_request(struct buffer *out, const struct cuda_request *request) {
 
 /* The number is little-endian, and none is above 255. */
 static int own_number(const char *body) {
-    const char *hex = after_prefix(body, "qnv.");
-    return hex && hex_value(hex[0]) >= 0 && hex_value(hex[1]) >= 0 ? hex_value(hex[0]) * 16 + hex_value(hex[1]) : -1;
+    return hex_byte(after_prefix(body, "qnv."));
 }
 
 bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize) {

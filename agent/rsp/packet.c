@@ -89,30 +89,17 @@ static void add_framed(struct buffer *out, char start, const char *body, size_t 
         sum += (unsigned char)body[i];
     buffer_add_char(out, start);
     buffer_add(out, body, length);
-    buffer_add_char(out, '#');
-    hex_encode(out, &sum, 1);
+    buffer_format(out, "#%02x", sum);
 }
 
 void rsp_add_packet(struct buffer *out, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *body = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *body = FORMATTED(format);
     add_framed(out, '$', body, strlen(body));
 }
 
 void rsp_add_notice(struct buffer *out, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *body = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *body = FORMATTED(format);
     add_framed(out, '%', body, strlen(body));
-}
-
-void rsp_add_data(struct buffer *out, const char *name, const char *data, size_t length) {
-    AUTO_BUFFER struct buffer hex = {0};
-    hex_encode(&hex, data, length);
-    rsp_add_notice(out, RSP_OURS "%s:%s", name, buffer_text(&hex));
 }
 
 void rsp_add_binary(struct buffer *out, const char *prefix, const char *data, size_t length) {

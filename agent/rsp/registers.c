@@ -16,18 +16,14 @@ static bool has(const char *registers, int offset) {
 }
 
 static uint64_t get(const char *registers, int offset) {
-    AUTO_BUFFER struct buffer bytes = {0};
-    uint64_t value = 0;
-    if (has(registers, offset) && hex_decode(&bytes, registers + 2 * offset, 2 * sizeof value))
-        memcpy(&value, bytes.data, sizeof value);
-    return value;
+    AUTO_FREE char *hex = has(registers, offset) ? xstrndup(registers + 2 * offset, 2 * sizeof(uint64_t)) : NULL;
+    return hex ? __builtin_bswap64(strtoull(hex, NULL, 16)) : 0;
 }
 
 static void set(char *registers, int offset, uint64_t value) {
-    AUTO_BUFFER struct buffer hex = {0};
-    hex_encode(&hex, &value, sizeof value);
+    AUTO_FREE char *hex = hex_encode(&value, sizeof value);
     if (has(registers, offset))
-        memcpy(registers + 2 * offset, hex.data, hex.length);
+        memcpy(registers + 2 * offset, hex, 2 * sizeof value);
 }
 
 uint64_t registers_pc(const char *registers) {

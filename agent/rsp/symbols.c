@@ -38,8 +38,7 @@ char *symbols_format(const struct symbols *symbols) {
 }
 
 void symbols_parse(struct symbols *symbols, const char *text) {
-    AUTO_STRV struct strv answers = {0};
-    strv_split(&answers, text, ",");
+    AUTO_STRV struct strv answers = strv_of(text, ",");
     STRV_FOREACH(answer, answers)
         symbols_put(symbols, *answer);
 }

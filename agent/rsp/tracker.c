@@ -43,7 +43,7 @@ void tracker_from_server(struct tracker *tracker, const struct rsp_item *item) {
         stop = item->body;
     }
     if (stop && stop[0] == 'T' && stop[1])
-        tracker->signal = hex_value(stop[1]) * 16 + hex_value(stop[2]);
+        tracker->signal = hex_byte(stop + 1);
     if (stop && (stop[0] == 'W' || stop[0] == 'X')) {
         int number = (int)(strtoul(stop + 1, NULL, 16) & 0xff);
         tracker->exited = true;

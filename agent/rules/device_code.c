@@ -1,6 +1,5 @@
 #include "device_code.h"
 
-#include "base/path.h"
 #include "base/text.h"
 
 /* How well an image suits a GPU, from the worst. */
@@ -54,7 +53,7 @@ static char *targets_phrase(const struct image *file) {
             strv_add_unique(&names, name);
     }
     AUTO_FREE char *list = strv_join(&names, ", ");
-    return xformat("%s has code for %s", path_name(file->path), list);
+    return xformat("%s has code for %s", basename(file->path), list);
 }
 
 /* Adds the finding for a program whose device code cannot be judged, and says whether it did. */
@@ -64,7 +63,7 @@ static bool nothing_to_judge(const struct program_facts *program, const char *id
         images += file->image.device.images.count;
         if (file->image.device.garbled) {
             findings_add(findings, id, STATE_UNKNOWN, "The device code of %s cannot be read",
-                         path_name(file->image.path))
+                         basename(file->image.path))
                 ->essential = true;
             return true;
         }
@@ -89,7 +88,7 @@ void check_device_targets(const struct facts *facts, const struct program_facts 
         enum fit worst = FIT_NONE;
         fit_of_file(facts, &file->image.device, &best, &worst);
         if (!culprit || best < by_file)
-            culprit = path_name(file->image.path);
+            culprit = basename(file->image.path);
         by_file = best < by_file ? best : by_file;
         by_unit = worst < by_unit ? worst : by_unit;
         strv_take(&evidence, targets_phrase(&file->image));
@@ -149,7 +148,7 @@ static struct version runtime_of(const struct program_facts *program, char **sou
 
 void check_cuda_runtime(const struct facts *facts, const struct program_facts *program, struct findings *findings) {
     const char *id = "program.cuda-runtime";
-    char *source = NULL;
+    char *source = program_image(program)->path;
     struct version runtime = runtime_of(program, &source);
     struct version driver = usable_driver(facts);
     if (!runtime.parts) {
@@ -174,7 +173,7 @@ void check_cuda_runtime(const struct facts *facts, const struct program_facts *p
         if (toolkit && toolkit->compat && toolkit->version.major >= runtime.major && !facts->subject.via_agent)
             finding_advise(finding, "Or put %s on LD_LIBRARY_PATH, as a session does.", toolkit->compat);
     }
-    strv_format(&finding->evidence, "%s shows CUDA %s", path_name(source), RELEASE(runtime));
+    strv_format(&finding->evidence, "%s shows CUDA %s", basename(source), RELEASE(runtime));
 }
 
 void check_device_debug(const struct program_facts *program, struct findings *findings) {
@@ -194,7 +193,7 @@ void check_device_debug(const struct program_facts *program, struct findings *fi
         any_debug |= debug > 0;
         all_lines &= lines == all;
         if (debug < all)
-            strv_format(&evidence, "%s was built %s", path_name(file->image.path),
+            strv_format(&evidence, "%s was built %s", basename(file->image.path),
                         debug          ? "with -G only in part"
                         : lines == all ? "with -lineinfo, without -G"
                                        : "without -G");

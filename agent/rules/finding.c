@@ -22,18 +22,12 @@ struct finding *findings_add(struct findings *findings, const char *id, enum sta
     struct finding *finding = VEC_ADD(*findings);
     *finding = (struct finding){
         .check = check, .state = state, .essential = check->flags & ESSENTIAL, .symptom = check->symptom};
-    va_list arguments;
-    va_start(arguments, format);
-    finding->summary = xvformat(format, arguments);
-    va_end(arguments);
+    finding->summary = FORMATTED(format);
     return finding;
 }
 
 void finding_advise(struct finding *finding, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *more = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *more = FORMATTED(format);
     replace(&finding->advice, finding->advice ? xformat("%s %s", finding->advice, more) : TAKE(more));
 }
 

@@ -1,13 +1,12 @@
 /* Whether a program can start on the board, and whether its CPU code can be debugged. */
 
-#include "base/path.h"
 #include "base/text.h"
 #include "device_code.h"
 #include "rules/rules.h"
 
 static bool check_arch(const struct program_facts *program, struct findings *findings) {
     const struct image *image = program_image(program);
-    const char *name = path_name(image->path);
+    const char *name = basename(image->path);
     const char *machine = machine_name(image->machine);
     struct finding *finding = NULL;
     if (image->state != IMAGE_SOUND) {
@@ -65,7 +64,7 @@ static void check_host_debug(const struct image *image, struct findings *finding
         return;
     }
     struct finding *finding = findings_add(findings, "program.host-debug", STATE_WARN,
-                                           "%s was built without -g, or stripped", path_name(image->path));
+                                           "%s was built without -g, or stripped", basename(image->path));
     strv_add(&finding->evidence, image->debug_link
                                      ? "It points to a separate debug file, which the host's debugger must find"
                                      : "It has no .debug_info section");

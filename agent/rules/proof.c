@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "rules/rules.h"
 #include "rules/signs.h"
 #include "wording.h"

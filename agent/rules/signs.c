@@ -104,17 +104,12 @@ static uint64_t count_sign(const struct buffer *window, size_t old, const char *
 }
 
 void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
-    AUTO_BUFFER struct buffer text = {0};
-    decoder_feed(&scanner->decoder, data, length, &text);
-    size_t kept = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        unsigned char character = (unsigned char)text.data[i];
-        /* NULs are dropped first, so that UTF-16 appended to a UTF-8 log still reads. */
-        if (character && !is_escaped(scanner, character) && isalnum(character))
-            text.data[kept++] = (char)tolower(character);
-    }
     size_t old = scanner->window.length;
-    buffer_add(&scanner->window, text.data, kept);
+    /* Without its NULs and its other bytes, UTF-16 reads as UTF-8 does, even where a log has both. */
+    for (const unsigned char *at = (const unsigned char *)data; at && at < (const unsigned char *)data + length; at++)
+        if (*at && !is_escaped(scanner, *at) && isalnum(*at))
+            buffer_add_char(&scanner->window, tolower(*at));
+    buffer_add(&scanner->window, "", 0);
     for (size_t i = 0; signs[i].text; i++)
         scanner->counts[i] += count_sign(&scanner->window, old, signs[i].text);
     buffer_drop(&scanner->window, scanner->window.length - min_size(scanner->window.length, OVERLAP));

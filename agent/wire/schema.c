@@ -16,11 +16,9 @@ struct field {
 };
 
 static char *check_object(json_t *object, const struct field *fields) {
-    const char *key = NULL;
-    json_t *value = NULL;
     if (!json_is_object(object))
         return xstrdup("The body must be a JSON object");
-    json_object_foreach(object, key, value) {
+    JSON_MEMBERS(key, value, object) {
         const struct field *field = fields;
         while (field->name && !streq(field->name, key))
             field++;
@@ -104,10 +102,8 @@ static const char *arguments(json_t *value) {
 }
 
 static const char *environment(json_t *value) {
-    const char *name = NULL;
-    json_t *item = NULL;
     bool good = json_is_object(value) && json_object_size(value) <= MAX_ARGUMENTS;
-    json_object_foreach(value, name, item)
+    JSON_MEMBERS(name, item, value)
         good = good && *name && !strchr(name, '=') && !text(item);
     if (json_object_get(value, "TMPDIR"))
         return "without TMPDIR: the program must share the debugger's, and the session sets it";
@@ -168,28 +164,13 @@ static char *check_session(json_t *request) {
     return NULL;
 }
 
-bool schema_too_deep(const char *data, size_t length) {
-    int depth = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < length && depth <= MAX_DEPTH; i++)
-        if (quoted && data[i] == '\\')
-            i++;
-        else if (data[i] == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            depth += (data[i] == '[' || data[i] == '{') - (data[i] == ']' || data[i] == '}');
-    return depth > MAX_DEPTH;
-}
-
 json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault) {
     json_error_t error = {0};
-    if (schema_too_deep(data, length)) {
-        *fault = xformat("The JSON is nested more than %d deep", MAX_DEPTH);
-        return NULL;
-    }
     AUTO_JSON json_t *request = length ? json_loadb(data, length, JSON_REJECT_DUPLICATES, &error) : json_object();
     *fault = request ? check_object(request, schemas[kind])
-                     : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
+             : json_error_code(&error) == json_error_stack_overflow
+                 ? xstrdup("The JSON is nested too deep")
+                 : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
     if (!*fault && kind == JOB_DEBUG)
         *fault = check_session(request);
     return *fault ? NULL : TAKE(request);

@@ -11,8 +11,8 @@
 #include "base/io.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
-#include "job.h"
-#include "target/detach.h"
+#include "worker.h"
+#include "worker/target/detach.h"
 
 /* For the job to end by itself, beside what a detach may take. */
 enum { GRACE_MS = 2500 };
@@ -58,7 +58,7 @@ struct remains *keeper_start(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t job = remains && signals >= 0 ? fork() : -1;
     if (job < 0)
-        _exit(job_refuse("worker-failed", NULL, "Cannot start the job: %s", strerror(errno)));
+        _exit(worker_refuse("worker-failed", NULL, "Cannot start the job: %s", strerror(errno)));
     if (job == 0) {
         reset_signals();
         signal(SIGPIPE, SIG_IGN);

@@ -5,14 +5,14 @@
 #include "base/log.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "job.h"
 #include "keeper.h"
-#include "launch.h"
 #include "probe/proof.h"
 #include "wire/schema.h"
+#include "worker.h"
+#include "worker/target/launch.h"
 
 struct start {
-    struct job job;
+    struct worker worker;
     const char *name, *config;
     const char *uid; /* for a status, where no broker has compared the token's */
 };
@@ -29,46 +29,46 @@ static bool read_options(int argc, char **argv, struct start *start) {
         {"ceiling", required_argument, NULL, 0}, {0}};
     const char *privilege = NULL;
     const char *ceiling = NULL;
-    const char **slots[] = {&start->job.user, &start->job.root, &start->config, &start->job.why_root,
-                            &start->uid,      &privilege,       &ceiling};
+    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->config, &start->worker.why_root,
+                            &start->uid,         &privilege,          &ceiling};
     for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
         if (r != 0)
             return false;
         *slots[index] = optarg;
     }
-    start->job.privilege = privilege_named(privilege);
-    start->job.ceiling = privilege_named(ceiling);
+    start->worker.privilege = privilege_named(privilege);
+    start->worker.ceiling = privilege_named(ceiling);
     start->name = argv[optind];
     return optind + 1 == argc;
 }
 
 static int run(struct start *start) {
     static const char *const names[] = JOB_NAMES;
-    static int (*const jobs[JOB_KINDS])(struct job *) = {
+    static int (*const jobs[JOB_KINDS])(struct worker *) = {
         [JOB_DEBUG] = job_debug,        [JOB_PROVE] = job_prove, [JOB_INSPECT] = job_inspect,
         [JOB_COMPARE] = job_compare,    [JOB_STORE] = job_store, [JOB_LIBRARIES] = job_libraries,
         [JOB_PROCESSES] = job_processes};
-    struct job *job = &start->job;
-    AUTO_FREE char *fault = config_load(&job->config, start->config);
+    struct worker *worker = &start->worker;
+    AUTO_FREE char *fault = config_load(&worker->config, start->config);
     if (fault)
-        return job_refuse("worker-failed", NULL, "The configuration is wrong: %s", fault);
+        return worker_refuse("worker-failed", NULL, "The configuration is wrong: %s", fault);
     uint64_t uid = 0;
-    if (job->user && (!account_for_token(job->root, job->user, &job->account) ||
-                      (parse_number(start->uid, UINT32_MAX, &uid) && uid != job->account.identity.uid)))
-        return job_refuse("unauthorized", NULL, "The token's account, %s, is gone or has a new uid; make a new token",
-                          job->user);
+    if (worker->user && (!account_for_token(worker->tree, worker->user, &worker->account) ||
+                         (parse_number(start->uid, UINT32_MAX, &uid) && uid != worker->account.identity.uid)))
+        return worker_refuse("unauthorized", NULL,
+                             "The token's account, %s, is gone or has a new uid; make a new token", worker->user);
     if (streq(start->name, "status"))
-        return job_status(job);
+        return job_status(worker);
 
     struct frame frame;
-    if (!job_read(job, &frame) || frame.type != FRAME_REQUEST || !job->user)
-        return job_refuse("bad-request", NULL, "The job's request did not come");
+    if (!worker_read(worker, &frame) || frame.type != FRAME_REQUEST || !worker->user)
+        return worker_refuse("bad-request", NULL, "The job's request did not come");
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
         if (streq(start->name, names[kind])) {
-            job->request = schema_read(kind, frame.data, frame.length, &fault);
-            return job->request ? jobs[kind](job) : job_refuse("bad-request", NULL, "%s", fault);
+            worker->request = schema_read(kind, frame.data, frame.length, &fault);
+            return worker->request ? jobs[kind](worker) : worker_refuse("bad-request", NULL, "%s", fault);
         }
-    return job_refuse("bad-request", NULL, "There is no such job");
+    return worker_refuse("bad-request", NULL, "There is no such job");
 }
 
 int main(int argc, char **argv) {
@@ -86,11 +86,11 @@ int main(int argc, char **argv) {
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
-    start.job.remains = keeper_start();
+    start.worker.remains = keeper_start();
     int code = run(&start);
-    json_decref(start.job.request);
-    buffer_free(&start.job.input);
-    account_free(&start.job.account);
-    config_free(&start.job.config);
+    json_decref(start.worker.request);
+    buffer_free(&start.worker.input);
+    account_free(&start.worker.account);
+    config_free(&start.worker.config);
     return code;
 }

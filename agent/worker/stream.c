@@ -7,15 +7,14 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "keeper.h"
-#include "target/detach.h"
+#include "worker/target/detach.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
 
-void stream_open(struct stream *stream, struct job *job) {
-    *stream = (struct stream){.job = job,
+void stream_open(struct stream *stream, struct worker *worker) {
+    *stream = (struct stream){.worker = worker,
                               .signals = keeper_signals(),
                               .messages = -1,
                               .server_status = -1,
@@ -50,8 +49,15 @@ static void send_to_gdb(struct stream *stream, struct buffer *packets) {
     buffer_free(packets);
 }
 
-/* Until the server answers, what comes on the terminal is from the start of the program, and may say why that failed.
- */
+/* Takes the text. */
+static void tell_relay(struct stream *stream, const char *name, char *text) {
+    struct buffer notice = {0};
+    rsp_add_notice(&notice, RSP_OURS "%s%s", name, text ? text : "");
+    send_to_gdb(stream, &notice);
+    free(text);
+}
+
+/* Until the server answers, what comes on the terminal is from the program's start, and may say why that failed. */
 static void add_output(struct stream *stream, const char *data, size_t length, bool from_server) {
     if (!length)
         return;
@@ -61,11 +67,8 @@ static void add_output(struct stream *stream, const char *data, size_t length, b
     if (stream->to_agent.length > (size_t)8 * BACKLOG)
         return;
     frame_add(&stream->to_agent, FRAME_OUTPUT, data, length);
-    if (stream->relayed) {
-        struct buffer notice = {0};
-        rsp_add_data(&notice, "output", data, length);
-        send_to_gdb(stream, &notice);
-    }
+    if (stream->relayed)
+        tell_relay(stream, "output:", hex_encode(data, length));
 }
 
 static bool read_terminal(struct stream *stream) {
@@ -107,31 +110,33 @@ static void take_notice(struct stream *stream, const char *notice) {
     AUTO_BUFFER struct buffer line = {0};
     if (streq(notice, "hello")) {
         stream->relayed = true;
+    } else if (streq(notice, "hold") || streq(notice, "flow")) {
+        stream->held = streq(notice, "hold");
     } else if (table) {
         symbols_free(&stream->answers);
         strv_free(&stream->asked);
         symbols_parse(&stream->answers, table);
         stream->in_round = true;
-    } else if (input && stream->terminal.master >= 0 && hex_decode(&line, input, strlen(input))) {
+    } else if (input && stream->terminal.master >= 0 && hex_decode(&line, input)) {
         terminal_type(&stream->terminal, &line);
     }
 }
 
 /* True when the item is dealt with. */
 static bool take_interrupt(struct stream *stream, const struct rsp_item *item, struct buffer *answer) {
-    const struct remains *remains = stream->job->remains;
+    const struct remains *remains = stream->worker->remains;
     int signal = 0;
     /* After a detach gdb can go on to debug something else, and the process is then none of our business. */
     if (!remains->ledger.target || (item->kind == RSP_INTERRUPT && !detach_is_held(&remains->ledger, remains->server)))
         return false;
-    bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &signal);
+    bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &stream->to_server, &signal);
     if (signal)
         kill(remains->ledger.target, signal);
     return taken;
 }
 
 static void take_from_gdb(struct stream *stream) {
-    struct ledger *ledger = &stream->job->remains->ledger;
+    struct ledger *ledger = &stream->worker->remains->ledger;
     struct rsp_item item;
     while (stream->server == SERVER_ANSWERS && rsp_take(&stream->from_gdb, &item)) {
         struct buffer answer = {0};
@@ -151,7 +156,7 @@ static void take_from_gdb(struct stream *stream) {
 }
 
 static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
-    struct remains *remains = stream->job->remains;
+    struct remains *remains = stream->worker->remains;
     struct buffer packet = {0};
     /* What the program printed before it stopped goes first. */
     if (remains->ledger.tracker.running)
@@ -173,22 +178,19 @@ static bool answer_symbol(struct stream *stream, const struct rsp_item *item) {
     if (name && symbols_is_name(name) && stream->asked.count < MAX_SYMBOLS)
         strv_add_unique(&stream->asked, name);
     const char *address = name ? symbols_get(&stream->answers, name) : NULL;
-    if (address && !stream->job->remains->ledger.tracker.no_acks)
+    if (address && !stream->worker->remains->ledger.tracker.no_acks)
         buffer_add_char(&stream->to_server, '+');
     if (address)
         rsp_add_packet(&stream->to_server, "qSymbol:%s:%s", address, name);
     if (!name) {
-        AUTO_FREE char *names = strv_join(&stream->asked, ",");
-        struct buffer notice = {0};
-        rsp_add_notice(&notice, RSP_OURS "asked:%s", names);
-        send_to_gdb(stream, &notice);
+        tell_relay(stream, "asked:", strv_join(&stream->asked, ","));
         stream->in_round = false;
     }
     return address != NULL;
 }
 
 static void read_server(struct stream *stream) {
-    struct remains *remains = stream->job->remains;
+    struct remains *remains = stream->worker->remains;
     struct rsp_item item;
     if (buffer_read(&stream->from_server.in, remains->our_end) <= 0)
         end(stream, "server-exited");
@@ -211,7 +213,7 @@ static void read_server(struct stream *stream) {
 static void take_from_agent(struct stream *stream) {
     struct frame frame;
     int r = 0;
-    while ((r = frame_take(&stream->job->input, &frame)) > 0)
+    while ((r = frame_take(&stream->worker->input, &frame)) > 0)
         if (frame.type == FRAME_CONNECT)
             stream->connected = true;
         else if (frame.type == FRAME_DATA)
@@ -225,10 +227,10 @@ static void take_signals(struct stream *stream) {
         end(stream, "stopped");
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (pid == stream->job->remains->server) {
+        if (pid == stream->worker->remains->server) {
             stream->server_status = status;
             /* Its last packet may still wait in the socket. */
-            if (wait_for(stream->job->remains->our_end, POLLIN, 0) == 0)
+            if (wait_for(stream->worker->remains->our_end, POLLIN, 0) == 0)
                 read_server(stream);
             end(stream, "server-exited");
         }
@@ -236,16 +238,13 @@ static void take_signals(struct stream *stream) {
 
 /* Typed lines belong to gdb, unless the program is waiting for one. Returns when to look again. */
 static int64_t look_for_reader(struct stream *stream) {
-    const struct remains *remains = stream->job->remains;
-    if (!stream->relayed || !remains->ledger.tracker.running || !json_get_flag(stream->job->request, "interactive"))
+    const struct remains *remains = stream->worker->remains;
+    if (!stream->relayed || !remains->ledger.tracker.running || !json_get_flag(stream->worker->request, "interactive"))
         return NO_DEADLINE;
     if (now_ms() >= stream->next_look_for_reader) {
         stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
-        if (stream->to_agent.length < BACKLOG && terminal_has_reader(remains->server)) {
-            struct buffer notice = {0};
-            rsp_add_notice(&notice, RSP_OURS "reading");
-            send_to_gdb(stream, &notice);
-        }
+        if (stream->to_agent.length < BACKLOG && terminal_has_reader(remains->server))
+            tell_relay(stream, "reading", NULL);
     }
     return stream->next_look_for_reader;
 }
@@ -255,7 +254,7 @@ static short events(bool readable, const struct buffer *pending) {
 }
 
 bool stream_turn(struct stream *stream, int64_t deadline) {
-    int server = stream->job->remains->our_end;
+    int server = stream->worker->remains->our_end;
     take_from_agent(stream);
     take_from_gdb(stream);
     int64_t wake = look_for_reader(stream);
@@ -267,7 +266,7 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
         return false;
 
     /* Through the relay the output is the user's terminal, which loses nothing. Otherwise it never blocks. */
-    bool room = stream->to_agent.length < BACKLOG;
+    bool room = stream->to_agent.length < BACKLOG && !stream->held;
     bool takes_input = stream->to_server.length < BACKLOG && stream->from_gdb.in.length < (size_t)2 * RSP_LIMIT;
     struct pollfd fds[] = {{stream->signals, POLLIN, 0},
                            {AGENT_FD, events(takes_input, &stream->to_agent), 0},
@@ -281,7 +280,7 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
         read_terminal(stream);
     if (fds[2].revents & ~POLLOUT)
         read_server(stream);
-    if (fds[1].revents & ~POLLOUT && buffer_read(&stream->job->input, AGENT_FD) <= 0)
+    if (fds[1].revents & ~POLLOUT && buffer_read(&stream->worker->input, AGENT_FD) <= 0)
         end(stream, "stopped");
     if (fds[0].revents)
         take_signals(stream);
@@ -291,7 +290,7 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
 
 static void find_detail(struct stream *stream) {
     AUTO_STRV struct strv lines = {0};
-    pid_t server = stream->job->remains->server;
+    pid_t server = stream->worker->remains->server;
     /* Its connection closes a moment before it can be reaped. */
     for (int i = 0; i < 100 && stream->server_status < 0 && waitpid(server, &stream->server_status, WNOHANG) == 0; i++)
         usleep(1000);
@@ -306,7 +305,7 @@ static void find_detail(struct stream *stream) {
 }
 
 static pid_t spawn_server(struct stream *stream, struct spawn *how) {
-    struct remains *remains = stream->job->remains;
+    struct remains *remains = stream->worker->remains;
     AUTO_CLOSE int connection = remains->server_end;
     int messages[2];
     if (pipe2(messages, O_CLOEXEC) < 0)
@@ -321,7 +320,7 @@ static pid_t spawn_server(struct stream *stream, struct spawn *how) {
 }
 
 bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) {
-    struct remains *remains = stream->job->remains;
+    struct remains *remains = stream->worker->remains;
     pid_t pid = spawn_server(stream, &how);
     if (pid < 0) {
         stream->detail = xformat("cannot run %s: %s", how.argv[0], strerror(-pid));
@@ -345,7 +344,7 @@ bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) 
 }
 
 void stream_finish(struct stream *stream) {
-    struct remains *remains = stream->job->remains;
+    struct remains *remains = stream->worker->remains;
     const struct tracker *tracker = &remains->ledger.tracker;
     bool server_ended = streq(stream->end_reason, "server-exited");
     if (server_ended && !stream->detail)
@@ -356,8 +355,8 @@ void stream_finish(struct stream *stream) {
     drain_output(stream);
     bool failed = server_ended && !tracker->exited;
     if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
-        job_send(FRAME_END,
-                 json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason,
-                           "exit_code", tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
-                           json_text(failed ? stream->detail : NULL)));
+        worker_send(FRAME_END,
+                    json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason,
+                              "exit_code", tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
+                              json_text(failed ? stream->detail : NULL)));
 }

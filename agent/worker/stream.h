@@ -2,15 +2,15 @@
 #pragma once
 
 #include "base/spawn.h"
-#include "job.h"
 #include "rsp/packet.h"
 #include "rsp/symbols.h"
-#include "target/interrupt.h"
-#include "target/remains.h"
-#include "terminal.h"
+#include "worker.h"
+#include "worker/target/interrupt.h"
+#include "worker/target/remains.h"
+#include "worker/target/terminal.h"
 
 struct stream {
-    struct job *job;
+    struct worker *worker;
     int signals;
     int messages; /* the server's standard error */
     struct terminal terminal;
@@ -28,14 +28,14 @@ struct stream {
     struct backend_fifos fifos;
 
     /* For our own relay. */
-    bool relayed;
+    bool relayed, held;
     int64_t next_look_for_reader;
     bool in_round;
     struct symbols answers;
     struct strv asked;
 };
 
-void stream_open(struct stream *stream, struct job *job);
+void stream_open(struct stream *stream, struct worker *worker);
 void stream_close(struct stream *stream);
 /* Starts the server with that command and those surroundings, and waits until it answers. If not, `detail` says why. */
 bool stream_start_server(struct stream *stream, struct spawn how, pid_t target);

@@ -7,11 +7,11 @@
 #include "base/strv.h"
 
 /* Opens a regular file to read. Anything else gives -EISDIR or -EINVAL and is not opened: a FIFO would hang, and a
- * device could wake. */
-int file_open(const char *path, struct stat *status);
+ * device could wake. The status may be null. */
+int file_open(const char *path, struct stat *wanted);
 /* -EFBIG past the limit. */
 int file_read(const char *path, size_t limit, struct buffer *content);
-/* The same, decoded as base/decoder.h says. -EBADMSG when it is not text. */
+/* The same bytes as a string, for a file of ours or the kernel's. For one that a person saved, see base/saved.h. */
 int file_read_text(const char *path, size_t limit, char **text);
 /* strerror() for these functions' results, in words that fit them. */
 const char *file_error(int error);
@@ -35,6 +35,8 @@ int file_write(const char *path, mode_t mode, const char *text);
 int folder_make(const char *path, mode_t mode);
 /* The names in a folder, sorted. */
 int folder_list(const char *path, struct strv *names);
+/* The same, where a folder that cannot be read may as well be empty. */
+struct strv folder_names(const char *path);
 /* rm -rf. It follows no link. */
 void folder_remove(const char *path);
 /* Opens a folder and takes flock() on it. Returns the descriptor that holds the lock. */

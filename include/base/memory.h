@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define CLEANUP(function) __attribute__((cleanup(function), unused))
+#define UNUSED __attribute__((unused))
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -54,6 +55,15 @@ char *xstrdup(const char *text);
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xformat(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *xvformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0), returns_nonnull));
+/* In a function that takes (format, ...): the text, allocated. */
+#define FORMATTED(format) \
+    __extension__({ \
+        va_list arguments; \
+        va_start(arguments, format); \
+        char *formatted = xvformat(format, arguments); \
+        va_end(arguments); \
+        formatted; \
+    })
 /* Frees *slot and stores value, which it then owns. */
 void replace(char **slot, char *value);
 
@@ -63,6 +73,7 @@ void replace(char **slot, char *value);
         type *items; \
         size_t count; \
     }
+#define AUTO_VEC AUTO_FREE
 void *vec_grow(void *items, size_t count, size_t item_size) __attribute__((returns_nonnull));
 #define VEC_ADD(vec) \
     ((vec).items = vec_grow((vec).items, (vec).count, sizeof(*(vec).items)), &(vec).items[(vec).count++])

@@ -1,9 +1,8 @@
-/* Paths as text. Nothing here but path_absolute(), path_of_link() and path_search() looks at the system. */
+/* Paths as text. Nothing here but path_absolute(), path_of_symlink() and path_search() looks at the system. */
 #pragma once
 
 #include "base/strv.h"
 
-const char *path_name(const char *path);
 char *path_folder(const char *path);
 /* The path itself when it is absolute, else folder/path. */
 char *path_under(const char *folder, const char *path);
@@ -13,6 +12,6 @@ char *path_normal(const char *path);
 bool path_is_plain(const char *path);
 char *path_absolute(const char *path);
 /* A symbolic link's target, or null. */
-char *path_of_link(const char *link);
+char *path_of_symlink(const char *link);
 /* Adds each executable of this name on PATH, in order. */
 void path_search(struct strv *found, const char *name);

@@ -33,5 +33,6 @@ char *spawn_failure(int result, const struct buffer *output);
 
 /* Sets every signal to its default action, unblocked. */
 void reset_signals(void);
+void block_signal(int number);
 /* Another of our programs: beside this one in a build folder, else where it is installed. */
 char *helper_path(const char *name);

@@ -21,6 +21,7 @@ void strv_extend(struct strv *list, char *const *items);
 #define STRV_ADD_ALL(list, ...) strv_extend(list, (char *const *)(const char *const[]){__VA_ARGS__, NULL})
 /* Adds the non-empty pieces of text, which may be null. */
 void strv_split(struct strv *list, const char *text, const char *separators);
+struct strv strv_of(const char *text, const char *separators);
 /* The index of text, or -1. */
 int strv_find(const struct strv *list, const char *text);
 char *strv_join(const struct strv *list, const char *separator);

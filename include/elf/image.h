@@ -19,8 +19,8 @@ struct image {
     struct device_code device;
 };
 
-/* Reads the file at a path of the tree. Its device code is read only on request. */
-void image_read(const char *root, const char *path, bool with_device_code, struct image *image);
+/* Takes what file_open() gave for that path. Its device code is read only on request. */
+void image_read(int file, const char *path, bool with_device_code, struct image *image);
 void image_free(struct image *image);
 #define AUTO_IMAGE CLEANUP(image_free)
 const char *machine_name(unsigned machine);

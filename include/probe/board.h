@@ -16,7 +16,7 @@ struct board_facts {
     bool apt, container;
 };
 
-struct board_facts board_probe(const char *root);
+struct board_facts board_probe(const char *tree);
 void board_free(struct board_facts *board);
 bool board_is_jetson(const struct board_facts *board);
 

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/strv.h"
-#include "base/version.h"
 #include "probe/board.h"
-
-struct server_facts {
-    char *path;
-    enum { SERVER_MISSING, SERVER_BROKEN, SERVER_NOT_TRIED, SERVER_STARTS } state;
-    char *failure;
-    struct version release, protocol;
-    bool plain; /* GNU's gdbserver, which knows nothing of CUDA */
-};
+#include "probe/debugger.h"
 
 struct toolkit {
     char *path;
@@ -37,7 +29,7 @@ struct cuda_facts {
 };
 
 struct cuda_query {
-    const char *root;
+    const char *tree;
     const struct strv *more_toolkits;
     const char *gdbserver;
     const char *library_path;

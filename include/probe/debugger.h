@@ -1,7 +1,16 @@
 /* Trying NVIDIA's debugger programs. */
 #pragma once
 
-#include "probe/cuda.h"
+#include "base/strv.h"
+#include "base/version.h"
+
+struct server_facts {
+    char *path;
+    enum { SERVER_MISSING, SERVER_BROKEN, SERVER_NOT_TRIED, SERVER_STARTS } state;
+    char *failure;
+    struct version release, protocol;
+    bool plain; /* GNU's gdbserver, which knows nothing of CUDA */
+};
 
 /* The CUDA release in the banner of cuda-gdb or cuda-gdbserver; unknown for GNU's. */
 struct version debugger_banner_release(const char *banner);

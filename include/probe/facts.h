@@ -25,7 +25,7 @@ struct subject {
 
 /* The user who starts cuda-gdb by hand: the named one, else whoever called sudo, else this process. False when the
  * named one does not exist. */
-bool subject_by_hand(const char *root, const char *user, struct subject *subject);
+bool subject_by_hand(const char *tree, const char *user, struct subject *subject);
 struct subject subject_of_session(const struct account *account, enum privilege ceiling);
 struct subject subject_anonymous(void);
 void subject_free(struct subject *subject);
@@ -49,7 +49,7 @@ struct facts {
 };
 
 struct facts_query {
-    const char *root;
+    const char *tree;
     const struct config *config;
     struct version toolkit;
     bool execute;
@@ -58,7 +58,7 @@ struct facts_query {
 /* Takes over the subject. */
 struct facts *facts_probe(const struct facts_query *query, struct subject subject);
 /* Looks at the nodes again. */
-void facts_probe_gpu(const char *root, struct facts *facts);
+void facts_probe_gpu(const char *tree, struct facts *facts);
 void facts_free(struct facts *facts);
 DEFINE_CLEANUP(struct facts *, facts_free)
 #define AUTO_FACTS CLEANUP(facts_freep)

@@ -12,18 +12,20 @@ struct process {
     bool guarded;
     bool memory_is_roots; /* the kernel gives the files of an undumpable process to root */
 };
-/* False when there is no such process. The caller frees the identity. */
+/* False when there is no such process. */
 bool process_read(pid_t pid, struct process *process);
+void process_free(struct process *process);
+#define AUTO_PROCESS CLEANUP(process_free)
 /* Adds its NAME=VALUE strings; none when they cannot be read. */
 void process_environment(pid_t pid, struct strv *environment);
 /* The value of a variable in such a list, or null. */
 const char *environment_get(const struct strv *environment, const char *name);
 
 typedef VEC(pid_t) pid_list;
-pid_list process_list(const char *root);
+pid_list process_list(const char *tree);
 /* The kernel's name for it, cut to 15 characters, or null. */
-char *process_name(const char *root, pid_t pid);
+char *process_name(const char *tree, pid_t pid);
 
 enum { YAMA_UNREADABLE = -1 };
 /* Yama's ptrace_scope; 0 on a kernel without Yama. */
-int yama_scope(const char *root);
+int yama_scope(const char *tree);

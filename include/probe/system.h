@@ -20,5 +20,5 @@ struct system_facts {
 };
 
 /* tmpdir lies in the tree `view`, unless that is null. */
-struct system_facts system_probe(const char *root, const char *view, const char *tmpdir);
+struct system_facts system_probe(const char *tree, const char *view, const char *tmpdir);
 void system_free(struct system_facts *system);

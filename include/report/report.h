@@ -24,6 +24,7 @@ void report_text(const json_t *report, struct text_style style, struct buffer *o
 void report_text_checks(const json_t *checks, enum state least, struct text_style style, struct buffer *out);
 void report_html(const json_t *report, struct buffer *out);
 void report_metrics(const json_t *report, struct buffer *out);
+void metrics_add_number(struct buffer *out, const char *name, const char *type, const char *help, uint64_t number);
 /* What report.privilege says, in words. */
 char *report_privilege_phrase(const json_t *report);
 

@@ -9,6 +9,7 @@ enum { RSP_LIMIT = 1 << 20 };
  *
  *   hello            to the worker: send the program's output in this stream too
  *   output:HEX       from the worker
+ *   hold, flow       to the worker: the user's terminal is behind, so the program must wait; and the end of that
  *   reading          from the worker: the program waits for a line
  *   input:HEX        to the worker; empty for the end of input
  *   symbols:TABLE    to the worker, before qSymbol: gdb's answers (see rsp/symbols.h)
@@ -40,8 +41,6 @@ const char *rsp_notice(const struct rsp_item *item, const char *prefix);
 
 void rsp_add_packet(struct buffer *out, const char *format, ...) PRINTF(2);
 void rsp_add_notice(struct buffer *out, const char *format, ...) PRINTF(2);
-/* A notice of ours with the data in hex. */
-void rsp_add_data(struct buffer *out, const char *name, const char *data, size_t length);
 /* A packet of a prefix and binary data, as qXfer's answers are; and the reverse, for the part after the prefix. */
 void rsp_add_binary(struct buffer *out, const char *prefix, const char *data, size_t length);
 void rsp_unescape(struct buffer *out, const char *data, size_t length);

@@ -4,6 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#if defined(__aarch64__)
+#define TRAP_CODE "\x00\x00\x20\xd4"
+#else
+#define TRAP_CODE "\xcc"
+#endif
+/* A trap's size, which is a Z packet's kind. */
+enum { TRAP_KIND = sizeof TRAP_CODE - 1 };
+
 /* 0 when the text is too short. */
 uint64_t registers_pc(const char *registers);
 uint64_t registers_stack(const char *registers);

@@ -1,8 +1,8 @@
 /* Facts in, findings out. Nothing here does I/O. */
 #pragma once
 
-#include "elf/program.h"
 #include "probe/facts.h"
+#include "probe/program.h"
 #include "probe/proof.h"
 #include "rules/finding.h"
 

@@ -2,7 +2,9 @@
  * escapes and line breaks make no difference, because only letters and digits are compared. */
 #pragma once
 
-#include "base/decoder.h"
+#include <stdint.h>
+
+#include "base/buffer.h"
 
 enum { MAX_SIGNS = 64, MAX_SUSPECTS = 4 };
 
@@ -17,7 +19,6 @@ struct sign {
 extern const struct sign signs[];
 
 struct sign_scanner {
-    struct decoder decoder;
     enum { IN_TEXT, IN_BACKSLASH, IN_OCTAL, IN_ESCAPE, IN_COLOUR } mode;
     unsigned octal_value, octal_digits;
     struct buffer window; /* letters and digits: the end of the last piece, then the new one */

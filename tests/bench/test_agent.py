@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from support.container import ADDRESS
-from support.tools import BUILD, memory_kb, run, wait_until
+from support.tools import BUILD, TOP, linked_sources, memory_kb, run, wait_until
 
 
 def outer_pid(orin):
@@ -109,3 +109,9 @@ def test_clearing_up(orin, record):
         orin.assert_clean()
         times.append(time.monotonic() - start)
     record("from a lost debugger to nothing left, the slowest of 10", f"{max(times):.2f} s", "2 s", max(times) < 2)
+
+
+def test_code_that_runs_as_root(record):
+    for program in ("jetson-debug-broker", "jetson-debug-worker", "jetson-debug"):
+        lines = sum(len((TOP / name).read_text().splitlines()) for name in linked_sources(program))
+        record(f"source linked into {program}", f"{lines} lines")

@@ -1,14 +1,14 @@
-#include "base/decoder.h"
-#include "elf/loader.h"
+#include "base/saved.h"
 #include "fuzz.h"
 #include "probe/cuda.h"
 #include "probe/debugger.h"
+#include "probe/loader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(board_free) struct board_facts board = {0};
     AUTO_BUFFER struct buffer bytes = {0};
     AUTO_STRV struct strv paths = {0};
-    AUTO_FREE char *text = decode_text((const char *)data, size);
+    AUTO_FREE char *text = saved_decode((const char *)data, size);
     buffer_add(&bytes, data, size);
     board_read_compatible(&board, (const char *)data, size);
     loader_search_cache(&bytes, "libcuda.so.1", &paths);

@@ -1,4 +1,5 @@
 #include "elf/image.h"
+#include "base/file.h"
 #include "base/io.h"
 #include "fuzz.h"
 #include <sys/mman.h>
@@ -9,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
     AUTO_IMAGE struct image image = {0};
     require(write_all(fd, data, size) == 0);
-    image_read(NULL, path, true, &image);
+    image_read(file_open(path, NULL), path, true, &image);
     require(image.state == IMAGE_SOUND || image.fault);
     return 0;
 }

@@ -1,5 +1,6 @@
 """Where things are, and small helpers."""
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -80,6 +81,12 @@ def shown(output, name):
         for line in output.splitlines()
         if line.startswith(name + "=")
     ]
+
+
+def linked_sources(program):
+    """The source files that went into one of our programs, from its debug information."""
+    units = run("readelf", "--debug-dump=info", "--dwarf-depth=1", BUILD / "bin" / program).stdout
+    return set(re.findall(r"DW_AT_name .*/(agent/\S+\.c)$", units, re.M))
 
 
 def memory_kb(pid, field="VmRSS"):

@@ -2,10 +2,11 @@
 import json
 import socket
 import struct
+from pathlib import Path
 
 import pytest
 
-from support.tools import BUILD, TOP, run
+from support.tools import BUILD, linked_sources, run
 
 DEBUG, INSPECT = 0, 2
 
@@ -119,7 +120,10 @@ def test_root_does_nothing_for_others_that_they_could_not_do(orin):
     assert orin.sh("stat -c '%U %a' /var/lib/jetson-debug/tls/key.spare.pem").stdout == "jetson-debug 600\n"
 
 
-def test_the_broker_is_small_and_links_no_parser():
-    assert sum(len(path.read_text().splitlines()) for path in (TOP / "agent/broker").iterdir()) < 600
+def test_the_broker_links_only_what_it_uses():
+    sources = linked_sources("jetson-debug-broker")
+    assert {Path(name).parts[1] for name in sources} == {"auth", "base", "broker", "probe", "rules", "wire"}
+    assert not sources & {f"agent/{name}.c" for name in ("auth/key", "base/config", "base/json", "wire/schema")}
     libraries = run("ldd", BUILD / "bin/jetson-debug-broker").stdout
-    assert "libgnutls" in libraries and not any(name in libraries for name in ("microhttpd", "jansson", "libelf"))
+    assert "libgnutls" in libraries
+    assert not any(name in libraries for name in ("microhttpd", "jansson", "libelf", "lz4", "curl", "systemd"))

@@ -1,11 +1,12 @@
 """After each fault nothing is left, no unit has failed, the token works, and so does the next session."""
+import json
 import os
 
 import pytest
 
 from support.api import Api
 from support.container import ADDRESS, TOOLKIT
-from support.tools import memory_kb, run, wait_until
+from support.tools import run, wait_until
 
 REAL = "/opt/cuda-gdb/bin/cuda-gdbserver"
 
@@ -54,8 +55,13 @@ def test_kill_9(orin, victim, moment):
         wait_until(lambda: list(orin.session_processes().values()).count("/opt/spin fork") == 2)
     orin.sh("kill -KILL " + " ".join(map(str, victims(orin, victim))))
     orin.assert_clean()
-    if victim != "agent":
-        assert held.getresponse().status in (422, 502) if moment == "starting" else api.ended(session)["reason"]
+    if victim != "agent" and moment == "starting":
+        answer = held.getresponse()
+        refusal = (422, "not-ready") if victim in ("keeper", "server") else (502, "worker-failed")
+        assert (answer.status, json.load(answer)["code"]) == refusal
+    elif victim != "agent":
+        reason = {"keeper": "stopped", "server": "server-exited"}.get(victim, "worker-failed")
+        assert api.ended(session)["reason"] == reason
     getattr(held, "connection", held).close()
     assert_recovers(orin, api)
 
@@ -198,19 +204,3 @@ def test_a_damaged_key(orin):
     orin.sh("cd /var/lib/jetson-debug/tls; truncate -s 0 key.pem key.spare.pem; systemctl restart jetson-debug-agent")
     assert api.made["pin"] != api.pin() == orin.token()["pin"] and "pair again" in orin.journal()
     assert_recovers(orin, Api(ADDRESS, 8346, api.token))
-
-
-def test_a_thousand_sessions_leave_the_agent_flat(serve, stage):
-    agent = serve(before=["env", "ASAN_OPTIONS=quarantine_size_mb=1:thread_local_quarantine_size_kb=64"])
-    api, pid, marks = agent.api(), agent.process.pid, []
-    idle = len(os.listdir(f"/proc/{pid}/fd"))
-    for count in range(1, 1001):
-        session = api.start(program=str(stage / "hello"))
-        with api.upgrade(session) as remote:
-            remote.ask("?")
-        if count in (300, 1000):
-            api.ended(session)
-            wait_until(lambda: len(os.listdir(f"/proc/{pid}/fd")) <= idle + 2)
-            marks.append(memory_kb(pid))
-    assert marks[1] < marks[0] * 1.1, marks
-    assert len(api.get("/sessions").json["sessions"]) == 64

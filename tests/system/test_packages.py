@@ -1,4 +1,5 @@
 """The packages' life on a board, and what they ship."""
+import json
 import re
 
 from support.tools import CLI, TOP, run
@@ -30,10 +31,11 @@ def commands():
     return re.findall(r"^  ([a-z]+) ", run(CLI, "--help").stdout, re.M)
 
 
-def test_the_man_pages_have_every_command_option_and_setting():
-    def page(name):
-        return (TOP / "man" / name).read_text().replace("\\-", "-")
+def page(name):
+    return (TOP / "man" / name).read_text().replace("\\-", "-")
 
+
+def test_the_man_pages_have_every_command_and_option():
     assert len(commands()) == 16 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
     for command in commands():
         text = run(CLI, command, "--help").stdout
@@ -45,13 +47,14 @@ def test_the_man_pages_have_every_command_option_and_setting():
         ] == []
     agent = run(CLI.with_name("jetson-debug-agent"), "--help").stdout
     assert [option for option in re.findall(r"--[a-z-]+", agent) if option not in page("jetson-debug-agent.8")] == []
-    settings = re.findall(r'streq\(key, "([a-z-]+)"\)', (TOP / "agent/base/config.c").read_text())
-    assert len(settings) == 10
-    assert [
-        name
-        for name in settings
-        if name not in page("jetson-debug-agent.conf.5") or name not in (TOP / "etc/agent.conf").read_text()
-    ] == []
+
+
+def test_every_shipped_setting_is_in_the_manual_and_is_taken(folder):
+    lines = re.findall(r"^#?([a-z-]+ =.*)", (TOP / "etc/agent.conf").read_text(), re.M)
+    in_manual = re.findall(r"^\.TP\n\.B[IR]? \"?([a-z-]+)", page("jetson-debug-agent.conf.5"), re.M)
+    assert len(lines) == 10 and sorted(in_manual) == sorted(line.split()[0] for line in lines)
+    (folder / "agent.conf").write_text("\n".join(lines))
+    assert json.loads(run(CLI, "check", "--config", folder / "agent.conf", "--json", check=False).stdout)["checks"]
 
 
 def test_completion():

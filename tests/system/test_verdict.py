@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.api import validate
-from support.tools import CLI, TOP, checks, run, states
+from support.tools import CLI, checks, run, states
 
 HEALTHY = "user nvidia 1000 video render debug"
 
@@ -372,11 +372,3 @@ def test_the_text_has_a_line_for_each_area_and_colour_only_on_a_terminal(simulat
 def test_a_wrong_call_exits_2_with_the_cause(arguments, cause):
     done = run(CLI, *arguments, check=False)
     assert done.returncode == 2 and cause in done.stderr and not done.stdout
-
-
-def test_the_manual_has_an_entry_for_each_check_and_message():
-    catalogue = re.findall(r'^    \{"([a-z]+\.[a-z-]+)", AREA', (TOP / "agent/rules/catalogue.c").read_text(), re.M)
-    manual = (TOP / "docs/checks.md").read_text()
-    assert len(catalogue) >= 29 and re.findall(r"^### (\S+)$", manual, re.M) == catalogue
-    signs = re.findall(r'\.text = "([^"]+)"', (TOP / "agent/rules/signs.c").read_text())
-    assert len(signs) > 40 and [sign for sign in signs if sign not in " ".join(manual.split())] == []

@@ -1,12 +1,12 @@
 #include "base/config.h"
-#include "base/decoder.h"
+#include "base/saved.h"
 #include "unit.h"
 
 TEST(settings_read_the_same_however_they_are_typed) {
     static const char typed[] = "\xef\xbb\xbf; comment\r\n  LISTEN_PORT\t=4000 # why\r\nListen-Root = \"Yes\"\r\n"
                                 "toolkit = '/opt/my #1 cuda'\r\nhost-names = a, b c";
     AUTO_CONFIG struct config config = {0};
-    AUTO_FREE char *text = decode_text(typed, strlen(typed));
+    AUTO_FREE char *text = saved_decode(typed, strlen(typed));
     assert_null(config_parse(&config, text));
     assert_int_equal(config.listen_port, 4000);
     assert_true(config.listen_root && config.public_status);

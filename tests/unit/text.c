@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "base/decoder.h"
 #include "base/path.h"
+#include "base/saved.h"
 #include "base/spawn.h"
 #include "probe/debugger.h"
 #include "unit.h"
@@ -42,17 +42,23 @@ TEST(a_normal_path_never_climbs) {
     assert_true(path_is_plain("data/..x") && !path_is_plain("a/../b") && !path_is_plain("/a") && !path_is_plain(""));
 }
 
-TEST(decoding_does_not_depend_on_where_the_pieces_end) {
-    static const char utf16[] = "\xff\xfe"
-                                "a\0\r\0\n\0\xfc\0\x3d\xd8\x00\xde\xa0\0\r\0b\0";
-    for (size_t cut = 1; cut < sizeof utf16 - 1; cut++) {
-        struct decoder decoder = {0};
-        AUTO_BUFFER struct buffer out = {0};
-        decoder_feed(&decoder, utf16, cut, &out);
-        decoder_feed(&decoder, utf16 + cut, sizeof utf16 - 1 - cut, &out);
-        decoder_feed(&decoder, NULL, 0, &out);
-        assert_string_equal(out.data, "a\n\xc3\xbc\xf0\x9f\x98\x80 \nb");
-    }
+#define SAVED(bytes) saved_decode(bytes, sizeof(bytes) - 1)
+
+TEST(text_reads_the_same_however_it_was_saved) {
+    char *const texts[] = {SAVED("a\n\xc3\xbc\xf0\x9f\x98\x80 \nz"),
+                           SAVED("\xef\xbb\xbf"
+                                 "a\r\n\xc3\xbc\xf0\x9f\x98\x80\xc2\xa0\rz"),
+                           SAVED("\xff\xfe"
+                                 "a\0\r\0\n\0\xfc\0\x3d\xd8\x00\xde\xa0\0\r\0z\0"),
+                           SAVED("a\0\n\0\xfc\0\x3d\xd8\x00\xde \0\n\0z\0\n"),
+                           SAVED("\xfe\xff\0a\0\n\0\xfc\xd8\x3d\xde\x00\0 \0\n\0z"),
+                           SAVED("\0a\0\n\0\xfc\xd8\x3d\xde\x00\0 \0\n\0z")};
+    for (size_t i = 0; i < COUNT(texts); free(texts[i++]))
+        assert_string_equal(texts[i], "a\n\xc3\xbc\xf0\x9f\x98\x80 \nz");
+    AUTO_FREE char *latin = SAVED("# J\xfcrgen\n");
+    assert_string_equal(latin, "# J\xfcrgen\n");
+    assert_null(SAVED("abc\0def"));
+    assert_null(SAVED("\0\0\0\0"));
 }
 
 TEST(every_form_of_the_banner_gives_its_release) {
@@ -68,7 +74,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely),
         cmocka_unit_test(a_normal_path_never_climbs),
-        cmocka_unit_test(decoding_does_not_depend_on_where_the_pieces_end),
+        cmocka_unit_test(text_reads_the_same_however_it_was_saved),
         cmocka_unit_test(every_form_of_the_banner_gives_its_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

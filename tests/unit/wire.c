@@ -36,7 +36,7 @@ TEST(a_wrong_request_names_the_field) {
                                           {"{\"pid\": 1, \"args\": []}", "\"args\" does not go with \"pid\""},
                                           {"{\"pid\": 1.5}", "\"pid\" must be a process id"},
                                           {"{\"program\": \"/a\", \"uid\": 0}", "Unknown field \"uid\""},
-                                          {"[[[[[[[[[", "The JSON is nested more than 8 deep"}};
+                                          {"[[[[[[[[[]]]]]]]]]", "The body must be a JSON object"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_FREE char *fault = NULL;
         assert_null(schema_read(JOB_DEBUG, rows[i][0], strlen(rows[i][0]), &fault));

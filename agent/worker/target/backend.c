@@ -13,12 +13,11 @@ enum { LAUNCHES_DEFERRED = 1, SYNCHRONOUS_QUEUE = 0, EVENT_NONE = 0, EVENT_DETAC
 
 void backend_hold(struct backend_fifos *fifos, pid_t server) {
     AUTO_FREE char *folder = xformat("/proc/%d/fd", server);
-    AUTO_STRV struct strv numbers = {0};
-    folder_list(folder, &numbers);
+    AUTO_STRV struct strv numbers = folder_names(folder);
     STRV_FOREACH(number, numbers) {
         AUTO_FREE char *path = path_under(folder, *number);
-        AUTO_FREE char *target = path_of_link(path);
-        const char *ends = target ? after_prefix(path_name(target), "pipe.") : NULL;
+        AUTO_FREE char *target = path_of_symlink(path);
+        const char *ends = target ? after_prefix(basename(target), "pipe.") : NULL;
         int *slot = after_prefix(ends, "1000.999")    ? &fifos->requests
                     : after_prefix(ends, "999.1000")  ? &fifos->answers
                     : after_prefix(ends, "1001.1002") ? &fifos->wakeups

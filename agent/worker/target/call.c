@@ -5,16 +5,9 @@
 #include "base/text.h"
 #include "rsp/registers.h"
 
-/* The size of a trap, which is a Z packet's kind. */
-#if defined(__aarch64__)
-enum { TRAP_KIND = 4 };
-#else
-enum { TRAP_KIND = 1 };
-#endif
-
 void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to) {
     struct ledger *ledger = talk->ledger;
-    struct call *call = &ledger->call;
+    struct function_call *call = &ledger->call;
     const char *thread = after_prefix(talk_ask(talk, "qC"), "QC");
     if (!thread || !ledger->native || ledger->tracker.non_stop)
         return;
@@ -35,7 +28,7 @@ void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to) {
 }
 
 bool call_advance(struct talk *talk) {
-    struct call *call = &talk->ledger->call;
+    struct function_call *call = &talk->ledger->call;
     const struct tracker *tracker = &talk->ledger->tracker;
     if (call->phase != CALL_RUNNING)
         return false;
@@ -51,7 +44,7 @@ bool call_advance(struct talk *talk) {
 }
 
 void call_end(struct talk *talk) {
-    struct call *call = &talk->ledger->call;
+    struct function_call *call = &talk->ledger->call;
     if (call->phase == CALL_NONE)
         return;
     if (call->returns_to)

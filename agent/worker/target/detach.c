@@ -13,9 +13,8 @@ enum { STEP_MS = DETACH_MS / 5 };
 
 /* -1 when there is no such process. */
 static pid_t tracer_of(pid_t pid) {
-    struct process process = {.tracer = -1};
+    AUTO_PROCESS struct process process = {.tracer = -1};
     process_read(pid, &process);
-    identity_free(&process.identity);
     return process.tracer;
 }
 

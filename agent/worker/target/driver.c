@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "elf/exports.h"
 
@@ -19,12 +18,11 @@ static const char *const names[DRIVER_SYMBOLS] = {[DRIVER_ATTACH] = "cudbgApiAtt
 static char *find_library(pid_t pid, uint64_t *start) {
     AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
     AUTO_BUFFER struct buffer map = {0};
-    AUTO_STRV struct strv lines = {0};
     file_read(path, 64 << 20, &map);
-    strv_split(&lines, map.data, "\n");
+    AUTO_STRV struct strv lines = strv_of(map.data, "\n");
     STRV_FOREACH(line, lines) {
         const char *file = strchr(*line, '/');
-        if (file && after_prefix(path_name(file), "libcuda.so")) {
+        if (file && after_prefix(basename(file), "libcuda.so")) {
             *start = strtoull(*line, NULL, 16);
             return xstrdup(file);
         }
@@ -42,8 +40,7 @@ bool driver_is_loaded(pid_t pid) {
 static int open_if_loaded(const char *path, int memory, uint64_t start) {
     char stored[4096];
     char loaded[sizeof stored];
-    struct stat status;
-    AUTO_CLOSE int fd = file_open(path, &status);
+    AUTO_CLOSE int fd = file_open(path, NULL);
     return fd >= 0 && pread(fd, stored, sizeof stored, 0) == sizeof stored &&
                    pread(memory, loaded, sizeof loaded, (off_t)start) == sizeof loaded &&
                    memcmp(stored, loaded, sizeof stored) == 0

@@ -2,13 +2,20 @@
 
 #include <signal.h>
 
+#include "base/text.h"
 #include "rsp/cuda.h"
 
 bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
-                        struct buffer *to_gdb, int *signal) {
+                        struct buffer *to_gdb, struct buffer *to_server, int *signal) {
     /* While gdb steps, the process is stopped most of the time; while it steps a kernel, all of the time. */
     interrupt->wanted |= item->kind == RSP_INTERRUPT;
     *signal = 0;
+    if (rsp_packet(item, "QProgramSignals:")) {
+        /* At a detach the server delivers the last stop's signal, if this list has it. Ours must never arrive. */
+        AUTO_FREE char *list = SWAPPED(item->body, ";11;", ";");
+        rsp_add_packet(to_server, "%s", list);
+        return true;
+    }
     if (rsp_packet(item, "G") || rsp_packet(item, "D")) {
         /* It came too late: gdb has gone on to a call, during which it would deliver a SIGINT, or to its detach. */
         *signal = interrupt->sent ? SIGCONT : 0;

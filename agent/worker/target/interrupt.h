@@ -10,8 +10,8 @@ struct interrupt {
 };
 
 /* Call before the ledger sees the item. Gives a signal for the process, or 0. True when the item is not for the server;
- * there may then be an answer for gdb. */
+ * there may then be an answer for gdb, or another packet for the server. */
 bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
-                        struct buffer *to_gdb, int *signal);
+                        struct buffer *to_gdb, struct buffer *to_server, int *signal);
 /* True when gdb gets another packet in place of this one. */
 bool interrupt_from_server(struct interrupt *interrupt, const struct rsp_item *item, struct buffer *to_gdb);

@@ -7,12 +7,6 @@
 #include "rsp/cuda.h"
 #include "rsp/registers.h"
 
-#if defined(__aarch64__)
-static const unsigned char trap[] = {0x00, 0x00, 0x20, 0xd4};
-#else
-static const unsigned char trap[] = {0xcc};
-#endif
-
 int ledger_open_memory(const struct ledger *ledger) {
     AUTO_FREE char *path = xformat("/proc/%d/mem", ledger->target);
     return open(path, O_RDWR | O_CLOEXEC);
@@ -33,7 +27,7 @@ static bool note_breakpoint(struct ledger *ledger, struct breakpoint seen) {
     if (seen.lifted)
         return true;
     AUTO_CLOSE int memory = seen.type == 0 ? ledger_open_memory(ledger) : -1;
-    seen.saved = memory >= 0 && pread(memory, seen.original, sizeof trap, (off_t)seen.address) == sizeof trap;
+    seen.saved = memory >= 0 && pread(memory, seen.original, TRAP_KIND, (off_t)seen.address) == TRAP_KIND;
     if (ledger->breakpoint_count < MAX_BREAKPOINTS)
         spare = &ledger->breakpoints[ledger->breakpoint_count++];
     if (spare)
@@ -63,7 +57,7 @@ static bool note_request(struct ledger *ledger, const struct cuda_request *reque
 
 /* gdb sets up a call, and later takes it down, one register at a time. */
 static void note_registers(struct ledger *ledger, const char *registers, struct buffer *to_server) {
-    struct call *call = &ledger->call;
+    struct function_call *call = &ledger->call;
     if (call->phase == CALL_NONE) {
         call->phase = CALL_ASKED;
         memcpy(call->thread, ledger->tracker.thread, sizeof call->thread);
@@ -80,7 +74,7 @@ static void note_registers(struct ledger *ledger, const char *registers, struct 
 }
 
 /* Other edits, such as those of `jump` and `return`, are the user's own, and stand once the thread has run. */
-static void note_resumption(struct call *call) {
+static void note_resumption(struct function_call *call) {
     bool calls = call->stack < registers_stack(call->registers) && call->pc != registers_pc(call->registers);
     if (call->phase == CALL_EDITED)
         call->phase = calls ? CALL_RUNNING : CALL_NONE;
@@ -105,7 +99,7 @@ bool ledger_from_gdb(struct ledger *ledger, const struct rsp_item *item, struct 
 }
 
 bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item) {
-    struct call *call = &ledger->call;
+    struct function_call *call = &ledger->call;
     if (item->kind == RSP_PACKET && call->phase == CALL_ASKED) {
         bool whole = item->body_length < sizeof call->registers && registers_stack(item->body);
         snprintf(call->registers, sizeof call->registers, "%s", item->body);
@@ -122,10 +116,10 @@ bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item) {
 void ledger_repair_code(const struct ledger *ledger) {
     AUTO_CLOSE int memory = ledger_open_memory(ledger);
     LEDGER_FOREACH(each, ledger) {
-        unsigned char now[sizeof trap];
+        unsigned char now[TRAP_KIND];
         if (each->saved && pread(memory, now, sizeof now, (off_t)each->address) == sizeof now &&
-            memcmp(now, trap, sizeof trap) == 0 &&
-            pwrite(memory, each->original, sizeof trap, (off_t)each->address) < 0)
+            memcmp(now, TRAP_CODE, TRAP_KIND) == 0 &&
+            pwrite(memory, each->original, TRAP_KIND, (off_t)each->address) < 0)
             return;
     }
 }

@@ -20,7 +20,7 @@ enum { BREAKPOINT_DEVICE = 9 };
 
 /* A thread that was made to call a function. cuda-gdb does that at each attach and detach. Left so, it would crash as
  * the function returns. */
-struct call {
+struct function_call {
     enum {
         CALL_NONE,
         CALL_ASKED,   /* the server has yet to say what the registers were */
@@ -37,7 +37,7 @@ struct ledger {
     bool native;  /* its registers are those of rsp/registers.h */
     bool detaching;
     struct tracker tracker;
-    struct call call;
+    struct function_call call;
     char initialize[64];  /* cuda-gdb's first CUDA packet; empty with any other gdb */
     uint32_t major;       /* of the debugger API */
     bool reached_backend; /* gdb has sent it a request */

@@ -33,14 +33,12 @@ static void kill_descendants(void) {
             continue;
         if (reaped < 0)
             return;
-        pid_list pids = process_list(NULL);
+        AUTO_VEC pid_list pids = process_list(NULL);
         VEC_FOREACH(pid, pids) {
-            struct process process = {0};
+            AUTO_PROCESS struct process process = {0};
             if (process_read(*pid, &process) && process.parent == getpid())
                 kill(*pid, SIGKILL);
-            identity_free(&process.identity);
         }
-        free(pids.items);
     }
 }
 
@@ -49,7 +47,7 @@ static void remove_litter(struct remains *remains) {
     struct stat status;
     /* The target's owner could have made cuda-dbg a link to anywhere. */
     AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d/%s", folder, path_name(remains->litter));
+    AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d/%s", folder, basename(remains->litter));
     if (folder >= 0 && lstat(by_handle, &status) == 0 && status.st_uid == remains->litter_owner) {
         ACTING acting = act_as_owner(&status);
         folder_remove(by_handle);

@@ -40,10 +40,7 @@ const char *talk_send(struct talk *talk, struct buffer *packet) {
 }
 
 const char *talk_ask(struct talk *talk, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *body = xvformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *body = FORMATTED(format);
     struct buffer packet = {0};
     rsp_add_packet(&packet, "%s", body);
     return talk_send(talk, &packet);

@@ -1,0 +1,208 @@
+#include "client.h"
+
+#include <errno.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/ports.h"
+#include "base/text.h"
+
+enum { ANSWER_LIMIT = 16 << 20, CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
+
+int client_open_any(struct client *client, const char *name) {
+    if (board_exists(name))
+        return board_load(name, &client->board);
+    client->board = (struct board){.name = xstrdup(name), .port = HTTP_PORT};
+    return board_set_address(&client->board, name);
+}
+
+void client_close(struct client *client) {
+    curl_easy_cleanup(client->curl);
+    runner_free(&client->runner);
+    curl_slist_free_all(client->headers);
+    buffer_free(&client->body);
+    board_clear(&client->board);
+}
+
+static int on_socket(UNUSED void *context, curl_socket_t fd, UNUSED curlsocktype purpose) {
+    tune_tcp(fd, SILENT_SECONDS);
+    return CURL_SOCKOPT_OK;
+}
+
+static void aim(CURL *curl, const struct board *board, const char *path) {
+    size_t bare = strcspn(board->host, "%");
+    AUTO_FREE char *host = strchr(board->host, ':')
+                               ? xformat("[%.*s%s%s]", (int)bare, board->host, board->host[bare] ? "%25" : "",
+                                         board->host + bare + (board->host[bare] != 0))
+                               : xstrdup(board->host);
+    AUTO_FREE char *url = xformat("%s://%s:%u%s", board->pin ? "https" : "http", host, board->port, path);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    /* The pin is the whole check: no authority signs a board's key, and its clock may be wrong. */
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    if (board->pin && curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, board->pin) != CURLE_OK) {
+        log_error("this libcurl cannot pin keys, so it cannot tell the board from an impostor");
+        exit(2);
+    }
+}
+
+CURL *client_handle(const struct board *board, const char *path) {
+    CURL *curl = curl_easy_init();
+    if (!curl)
+        abort();
+    aim(curl, board, path);
+    return curl;
+}
+
+static long status_of(const struct client *client) {
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static size_t on_data(char *data, size_t size, size_t count, void *context) {
+    struct client *client = context;
+    if (client->call.sink && status_of(client) == 200)
+        return client->call.sink(client->call.context, data, size * count) ? size * count : 0;
+    buffer_add(&client->body, data, size * count);
+    return client->body.length <= ANSWER_LIMIT ? size * count : 0;
+}
+
+static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got, curl_off_t to_send,
+                       curl_off_t sent) {
+    if (to_send > 0)
+        progress_draw(context, (double)sent / (double)to_send, (uint64_t)sent);
+    return 0;
+}
+
+void client_begin(struct client *client, const struct call *call) {
+    if (!client->curl) {
+        client->curl = client_handle(&client->board, "/");
+        AUTO_FREE char *authorization =
+            client->board.pin ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
+        /* The agent turns away names that it does not know, against web pages. It cannot know all of its aliases. */
+        const char *headers[] = {"Host: localhost", "Expect:", "Content-Type: application/json", authorization};
+        for (size_t i = 0; i < COUNT(headers) && headers[i]; i++)
+            client->headers = curl_slist_append(client->headers, headers[i]);
+    }
+    CURL *curl = client->curl;
+    client->call = *call;
+    buffer_clear(&client->body);
+    /* A reset keeps the connection. */
+    curl_easy_reset(curl);
+    aim(curl, &client->board, call->path);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 262144L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->seconds ? call->seconds : SILENT_SECONDS);
+    if (!call->upload && !call->sink)
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->seconds ? call->seconds : SILENT_SECONDS);
+    if (call->json) {
+        AUTO_FREE char *text = json_dumps(call->json, JSON_COMPACT);
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, text);
+    }
+    if (call->upload) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_READDATA, call->upload);
+        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)call->upload_size);
+        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+        curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call->progress);
+        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    }
+    runner_start(&client->runner, curl);
+}
+
+static char *changed_key(const struct board *board) {
+    AUTO_STRV struct strv others = {0};
+    board_neighbours(board, &others);
+    AUTO_FREE char *names = strv_join(&others, ", ");
+    AUTO_FREE char *hint =
+        others.count ? xformat(" Is another board plugged in (%s)? Choose it with --board.", names) : xstrdup("");
+    return xformat("the machine at %s does not have the key of board '%s', so nothing was sent to it.%s If the board "
+                   "was flashed anew, "
+                   "run 'jetson-debug unpair %s' and pair again. If not, someone may be posing as it",
+                   board->host, board->name, hint, board->name);
+}
+
+char *client_trouble(const struct board *board, CURL *curl, CURLcode result) {
+    long error = 0;
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
+    if (result == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
+        return changed_key(board);
+    if (result == CURLE_COULDNT_RESOLVE_HOST)
+        return xformat("cannot find the host '%s'. Check the name, or use its address; 'jetson-debug boards' lists the "
+                       "paired boards",
+                       board->host);
+    if (result == CURLE_COULDNT_CONNECT && error == ECONNREFUSED)
+        return xformat(
+            "%s is up, but no agent listens on port %u. On the board, run 'sudo apt install jetson-debug-agent', or "
+            "'systemctl status jetson-debug-agent' if it is installed",
+            board->host, board->port);
+    if (result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT)
+        return xformat("%s is unreachable or does not answer on port %u (%s). Check that the board is on, its cable, "
+                       "and any firewall",
+                       board->host, board->port, error && error != EINPROGRESS ? strerror((int)error) : "timed out");
+    return xformat(
+        "the exchange with %s failed: %s. Try again; 'journalctl -u jetson-debug-agent' on the board may say more",
+        board->host, curl_easy_strerror(result));
+}
+
+static char *refusal(const struct client *client, const json_t *problem) {
+    const struct board *board = &client->board;
+    const char *detail = json_get_text(problem, "detail");
+    if (!detail || status_of(client) < 400)
+        return xformat("what answers at %s port %u is not a jetson-debug agent (HTTP status %ld). Check the address",
+                       board->host, board->port, status_of(client));
+    if (status_of(client) == 401)
+        return xformat("%s: %.2000s. Pair %s with 'jetson-debug pair %s@%s'", board->name, detail,
+                       board->pin ? "again" : "first", board->user ? board->user : "USER", board->host);
+    return xformat("%s: %.2000s", board->name, detail);
+}
+
+static json_t *read_answer(const struct client *client) {
+    AUTO_JSON json_t *answer = json_loadb(buffer_text(&client->body), client->body.length, 0, NULL);
+    return json_is_object(answer) ? TAKE(answer) : NULL;
+}
+
+json_t *client_finish(struct client *client, char **error) {
+    while (client->runner.busy)
+        loop_turn();
+    if (client->runner.result != CURLE_OK) {
+        *error = client_trouble(&client->board, client->curl, client->runner.result);
+        return NULL;
+    }
+    long status = status_of(client);
+    if (status == 204 || (status == 200 && client->call.sink))
+        return json_object();
+    AUTO_JSON json_t *answer = read_answer(client);
+    bool is_report = after_prefix(client->call.path, "/status") || streq(client->call.path, "/proofs") ||
+                     streq(client->call.path, "/inspections");
+    if (status / 100 == 2 && answer &&
+        (!is_report || (json_get_text(answer, "verdict") && json_array_size(json_object_get(answer, "checks")))))
+        return TAKE(answer);
+    *error = refusal(client, answer);
+    return NULL;
+}
+
+json_t *client_call(struct client *client, const struct call *call) {
+    AUTO_FREE char *error = NULL;
+    client_begin(client, call);
+    json_t *answer = client_finish(client, &error);
+    if (call->progress)
+        progress_end(call->progress);
+    if (answer)
+        return answer;
+    AUTO_JSON json_t *problem = read_answer(client);
+    console_checks(json_object_get(problem, "checks"), STATE_FAIL);
+    log_error("%s", error);
+    return NULL;
+}

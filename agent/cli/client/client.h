@@ -1,0 +1,49 @@
+/* Calls to a board's agent: over TLS with the pinned key when it is paired, else in clear and without a token. */
+#pragma once
+
+#include "base/buffer.h"
+#include "board.h"
+#include "cli/console.h"
+#include "runner.h"
+
+/* For a board that may work for minutes before it answers. */
+enum { PATIENT_SECONDS = 150 };
+
+struct call {
+    const char *method; /* null: GET */
+    const char *path;
+    const json_t *json;
+    FILE *upload;
+    off_t upload_size;
+    struct progress *progress; /* for an upload */
+    /* Takes a successful answer's body in place of the JSON reader. False stops the transfer. */
+    bool (*sink)(void *context, const char *data, size_t length);
+    void *context;
+    long seconds; /* of silence to bear; 0 for the usual */
+};
+
+struct client {
+    struct board board;
+    CURL *curl;
+    struct runner runner;
+    struct curl_slist *headers;
+    struct call call;
+    struct buffer body;
+};
+
+/* A paired board of that name, else the host; board_choose() takes only the first. 0, or -1 after saying why. */
+int client_open_any(struct client *client, const char *name);
+void client_close(struct client *client);
+#define AUTO_CLIENT CLEANUP(client_close)
+
+/* Returns the answer, an empty object if it has no JSON; or null after saying why, and what to do. */
+json_t *client_call(struct client *client, const struct call *call);
+
+/* The two halves of client_call(), for calls in parallel. On failure *error is set in place of a message. */
+void client_begin(struct client *client, const struct call *call);
+json_t *client_finish(struct client *client, char **error);
+
+/* A new handle for the board, without its headers. */
+CURL *client_handle(const struct board *board, const char *path);
+/* What a failed transfer means, and what to do about it. */
+char *client_trouble(const struct board *board, CURL *curl, CURLcode result);

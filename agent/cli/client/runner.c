@@ -1,0 +1,64 @@
+#include "runner.h"
+
+struct runner_socket {
+    struct runner *runner;
+    curl_socket_t fd;
+    struct watch watch;
+};
+
+static void act(struct runner *runner, curl_socket_t fd) {
+    int left = 0;
+    curl_multi_socket_action(runner->multi, fd, 0, &left);
+    const CURLMsg *done = curl_multi_info_read(runner->multi, &left);
+    if (done) {
+        runner->result = done->data.result;
+        runner->busy = false;
+        curl_multi_remove_handle(runner->multi, done->easy_handle);
+    }
+}
+
+static void on_ready(void *owner) {
+    const struct runner_socket *socket = owner;
+    act(socket->runner, socket->fd);
+}
+
+static void on_time(void *owner) {
+    act(owner, CURL_SOCKET_TIMEOUT);
+}
+
+static int set_socket(UNUSED CURL *curl, curl_socket_t fd, int wish, void *runner, void *known) {
+    struct runner_socket *socket = known ? known : xzalloc(sizeof *socket);
+    watch_cancel(&socket->watch);
+    if (wish == CURL_POLL_REMOVE) {
+        free(socket);
+        return 0;
+    }
+    *socket = (struct runner_socket){.runner = runner, .fd = fd};
+    curl_multi_assign(socket->runner->multi, fd, socket);
+    uint32_t events = (wish & CURL_POLL_IN ? EPOLLIN : 0) | (wish & CURL_POLL_OUT ? EPOLLOUT : 0);
+    return watch_fd(&socket->watch, fd, events, on_ready, socket) < 0 ? -1 : 0;
+}
+
+static int set_timer(UNUSED CURLM *multi, long milliseconds, void *owner) {
+    struct runner *runner = owner;
+    watch_cancel(&runner->timer);
+    if (milliseconds >= 0)
+        watch_time(&runner->timer, milliseconds, on_time, runner);
+    return 0;
+}
+
+void runner_start(struct runner *runner, CURL *curl) {
+    if (!runner->multi)
+        runner->multi = curl_multi_init();
+    curl_multi_setopt(runner->multi, CURLMOPT_SOCKETFUNCTION, set_socket);
+    curl_multi_setopt(runner->multi, CURLMOPT_SOCKETDATA, runner);
+    curl_multi_setopt(runner->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(runner->multi, CURLMOPT_TIMERDATA, runner);
+    runner->result = CURLE_FAILED_INIT;
+    runner->busy = curl_multi_add_handle(runner->multi, curl) == CURLM_OK;
+}
+
+void runner_free(struct runner *runner) {
+    curl_multi_cleanup(TAKE(runner->multi));
+    watch_cancel(&runner->timer);
+}

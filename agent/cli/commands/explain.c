@@ -1,0 +1,53 @@
+#include "base/log.h"
+#include "cli/client/client.h"
+#include "commands.h"
+#include "local.h"
+#include "rules/rules.h"
+
+/* Leaves *report null on a machine that cannot be where the log came from. */
+static int board_report(const struct options *options, json_t **report) {
+    if (options->board) {
+        AUTO_CLIENT struct client client = {0};
+        if (client_open_any(&client, options->board) == 0)
+            *report = client_call(&client, &(struct call){.path = "/status"});
+        return *report ? 0 : -1;
+    }
+    AUTO_LOCAL struct local local = {0};
+    AUTO_FINDINGS struct findings findings = {0};
+    if (local_probe(options, true, &local) < 0)
+        return -1;
+    rules_board(local.facts, &findings);
+    if (local.tree || local.facts->gpu.layout != GPU_NONE || board_is_jetson(&local.facts->board))
+        *report = report_make(local.facts, &findings);
+    return 0;
+}
+
+static int scan(const char *path, struct sign_scanner *scanner) {
+    AUTO_CLOSE int fd = console_open_input(path);
+    AUTO_BUFFER struct buffer piece = {0};
+    ssize_t count = 0;
+    if (fd < 0)
+        return -1;
+    while ((count = buffer_read(&piece, fd)) > 0) {
+        signs_scan(scanner, piece.data, piece.length);
+        buffer_clear(&piece);
+    }
+    signs_scan(scanner, NULL, 0);
+    return count < 0 ? fail("cannot read %s: %s", path ? path : "standard input", strerror((int)-count)) : 0;
+}
+
+int command_explain(const struct options *options) {
+    AUTO_JSON json_t *report = NULL;
+    struct sign_scanner scanner = {0};
+    if (board_report(options, &report) < 0 ||
+        scan(options->operands.count ? options->operands.items[0] : NULL, &scanner) < 0)
+        return -1;
+    AUTO_JSON json_t *explanation = explanation_make(&scanner, report);
+    AUTO_BUFFER struct buffer text = {0};
+    if (options->json)
+        json_print(explanation);
+    else
+        explanation_text(explanation, console_style(stdout, false), &text);
+    fputs(buffer_text(&text), stdout);
+    return json_array_size(json_object_get(explanation, "causes")) ? 0 : EXIT_UNKNOWN;
+}

@@ -1,0 +1,172 @@
+#include "host_gdb.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "probe/debugger.h"
+#include "probe/process.h"
+#include "rules/rules.h"
+
+int host_gdb_try(const char *name, struct host_gdb *gdb) {
+    AUTO_STRV struct strv found = {0};
+    if (!strchr(name, '/'))
+        path_search(&found, name);
+    AUTO_FREE char *path = path_absolute(found.count ? found.items[0] : name);
+    AUTO_FREE char *failure = debugger_release(path, &gdb->release);
+    if (failure)
+        return fail("%s does not start: %s", found.count ? path : name, failure);
+    replace(&gdb->path, TAKE(path));
+    return 0;
+}
+
+/* The server that the session will use, or null. */
+static const json_t *server_of(const struct options *options, const json_t *report) {
+    const json_t *cuda = json_object_get(report, "cuda");
+    JSON_FOREACH(toolkit, json_object_get(cuda, "toolkits"))
+        if (options->toolkit && version_compare(version_parse(options->toolkit, NULL),
+                                                version_parse(json_get_text(toolkit, "version"), NULL)) == 0)
+            return json_object_get(toolkit, "gdbserver");
+    return options->toolkit ? NULL : json_object_get(cuda, "gdbserver");
+}
+
+static struct version release_of(const json_t *server) {
+    return version_parse(json_get_text(server, "version"), NULL);
+}
+
+/* GNU's gdb can debug the CPU code through either server. cuda-gdb takes only its own. */
+static int require_match(const struct host_gdb *gdb, const json_t *server) {
+    if (!gdb->release.parts)
+        return 0;
+    if (json_get_flag(server, "plain"))
+        return fail("the board has a plain gdbserver, which cuda-gdb refuses. Use gdb-multiarch or gdb");
+    AUTO_FINDINGS struct findings findings = {0};
+    rules_host_version(gdb->release, release_of(server), (struct version){0}, &findings);
+    if (findings.items[0].state != STATE_FAIL)
+        return 0;
+    AUTO_JSON json_t *checks = report_checks(&findings);
+    console_checks(checks, STATE_FAIL);
+    return fail("%s is release %s, and the board needs %s. Nothing was launched", gdb->path, RELEASE(gdb->release),
+                RELEASE(release_of(server)));
+}
+
+static void list_candidates(const json_t *server, struct strv *paths) {
+    if (json_get_flag(server, "plain")) {
+        path_search(paths, "gdb-multiarch");
+        path_search(paths, "gdb");
+        return;
+    }
+    strv_format(paths, "/usr/local/cuda-%s/bin/cuda-gdb", RELEASE(release_of(server)));
+    path_search(paths, "cuda-gdb");
+    AUTO_STRV struct strv names = folder_names("/usr/local");
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *path = xformat("/usr/local/%s/bin/cuda-gdb", *name);
+        if (after_prefix(*name, "cuda"))
+            strv_add_unique(paths, path);
+    }
+}
+
+int host_gdb_choose(const struct options *options, const json_t *report, struct host_gdb *gdb) {
+    const json_t *server = server_of(options, report);
+    struct version wanted = release_of(server);
+    bool plain = json_get_flag(server, "plain");
+    if (options->toolkit && !server)
+        return fail("the board has no CUDA %s; 'jetson-debug status --verbose' lists its toolkits", options->toolkit);
+    if (options->gdb)
+        return host_gdb_try(options->gdb, gdb) < 0 ? -1 : require_match(gdb, server);
+    if (!wanted.parts && !plain) {
+        console_checks(json_object_get(report, "checks"), STATE_FAIL);
+        return fail("the board has no working cuda-gdbserver");
+    }
+
+    AUTO_STRV struct strv candidates = {0};
+    list_candidates(server, &candidates);
+    STRV_FOREACH(path, candidates)
+        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && version_compare(gdb->release, wanted) == 0)
+            return 0;
+    if (gdb->path && gdb->release.parts)
+        return require_match(gdb, server);
+    if (plain)
+        return fail("the board has a plain gdbserver, and this host no gdb. Run 'sudo apt install gdb-multiarch'");
+    return fail("this host has no working cuda-gdb %s, which the board needs. Run 'sudo apt install cuda-gdb-%d-%d' "
+                "with NVIDIA's CUDA repository, "
+                "or name one with --gdb",
+                RELEASE(wanted), wanted.major, wanted.minor);
+}
+
+/* cuda-gdb looks for each on PATH, and then beside itself. */
+static bool has_helper(const struct host_gdb *gdb, const char *name) {
+    AUTO_STRV struct strv found = {0};
+    AUTO_FREE char *real = realpath(gdb->path, NULL);
+    AUTO_FREE char *folder = path_folder(real ? real : gdb->path);
+    AUTO_FREE char *beside = path_under(folder, name);
+    path_search(&found, name);
+    return found.count || access(beside, X_OK) == 0;
+}
+
+/* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
+static bool lacks_disassembler(const struct host_gdb *gdb, const char *consequence) {
+    if (!gdb->release.parts || (has_helper(gdb, "cuobjdump") && has_helper(gdb, "nvdisasm")))
+        return false;
+    log_warning("cuda-gdb needs cuobjdump and nvdisasm, beside it or on PATH. Without them %s. Run 'sudo apt install "
+                "cuda-cuobjdump-%d-%d cuda-nvdisasm-%d-%d'",
+                consequence, gdb->release.major, gdb->release.minor, gdb->release.major, gdb->release.minor);
+    return true;
+}
+
+int host_gdb_check_parent(const struct options *options, const json_t *report) {
+    struct process process = {.parent = getppid()};
+    /* A shell or two may stand between. */
+    for (int depth = 0; depth < 3; depth++) {
+        AUTO_FREE char *link = xformat("/proc/%d/exe", process.parent);
+        AUTO_FREE char *path = path_of_symlink(link);
+        struct host_gdb gdb = {.path = path};
+        if (path && after_prefix(basename(path), "cuda-gdb")) {
+            free(debugger_release(path, &gdb.release));
+            lacks_disassembler(&gdb, "stepping in a kernel takes 'set cuda single_stepping_optimizations off'");
+            return require_match(&gdb, server_of(options, report));
+        }
+        if (!process_read(process.parent, &process))
+            break;
+        identity_free(&process.identity);
+    }
+    return 0;
+}
+
+bool host_gdb_is_recent(const struct host_gdb *gdb) {
+    return version_compare(gdb->release, (struct version){2, 11, 4, 0}) >= 0;
+}
+
+int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const char *sysroot,
+                      struct strv *commands) {
+    if ((options->software_preemption || options->break_on_launch) && !gdb->release.parts)
+        return fail("%s is not cuda-gdb, so it has neither software preemption nor break on launch", gdb->path);
+    if (options->software_preemption && version_compare(gdb->release, (struct version){2, 13, 2, 0}) >= 0)
+        return fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none",
+                    RELEASE(gdb->release));
+    /* The rest of the line is the path, with no quoting. */
+    strv_format(commands, "set sysroot %s", options->no_relay ? "target:" : sysroot);
+    strv_add(commands, "set remotetimeout 120");
+    if (host_gdb_is_recent(gdb)) {
+        /* Once the link is lost, `run` would start the program on the host. */
+        strv_add(commands, "set auto-connect-native-target off");
+        /* The hash has been compared, so gdb need not download the program to compare build ids. */
+        strv_add(commands, "set exec-file-mismatch off");
+    }
+    if (gdb->release.parts)
+        strv_format(commands, "set cuda break_on_launch %s", options->break_on_launch ? "application" : "none");
+    if (options->software_preemption)
+        strv_add(commands, "set cuda software_preemption on");
+    if (lacks_disassembler(gdb, "a kernel is stepped slowly, and cannot be disassembled"))
+        strv_add(commands, "set cuda single_stepping_optimizations off");
+    return 0;
+}
+
+void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands) {
+    /* gdb 7.12 hangs in `run` unless it has seen the program stop once. This is the loader's first instruction. */
+    if (gdb->release.parts && !host_gdb_is_recent(gdb))
+        strv_add(commands, "stepi");
+}

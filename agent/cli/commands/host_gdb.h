@@ -1,0 +1,26 @@
+/* The host's debugger: finding the one that matches the board, and setting it up. Functions that return int give 0,
+ * or -1 after saying why. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/options.h"
+
+struct host_gdb {
+    char *path;
+    struct version release; /* unknown for GNU's gdb */
+};
+
+/* Takes a path, or a name on PATH, and sees that it starts. */
+int host_gdb_try(const char *name, struct host_gdb *gdb);
+/* The one of --gdb, else the first that matches the server in the board's report. */
+int host_gdb_choose(const struct options *options, const json_t *report, struct host_gdb *gdb);
+/* For `pipe`: fails if the gdb that started us does not match. */
+int host_gdb_check_parent(const struct options *options, const json_t *report);
+
+/* Whether it is based on gdb 10 or later, and so can connect to a unix socket. */
+bool host_gdb_is_recent(const struct host_gdb *gdb);
+/* The commands that go before `target`. */
+int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const char *sysroot,
+                      struct strv *commands);
+/* Those that go after it, unless the process was attached to. */
+void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands);

@@ -1,0 +1,15 @@
+/* The facts of this machine, or of the tree that --root names. */
+#pragma once
+
+#include "cli/options.h"
+#include "probe/facts.h"
+
+struct local {
+    char *tree; /* absolute; null for this machine */
+    struct facts *facts;
+};
+
+/* Returns 0, or -1 after saying why. `execute` lets it start this machine's cuda-gdbserver. */
+int local_probe(const struct options *options, bool execute, struct local *local);
+void local_free(struct local *local);
+#define AUTO_LOCAL CLEANUP(local_free)

@@ -1,0 +1,39 @@
+/* sessions and stop. */
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/client/client.h"
+#include "commands.h"
+
+int command_sessions(const struct options *options) {
+    AUTO_CLIENT struct client client = {0};
+    AUTO_JSON json_t *list = board_choose(options->board, &client.board) < 0
+                                 ? NULL
+                                 : client_call(&client, &(struct call){.path = "/sessions"});
+    if (!list)
+        return -1;
+    AUTO_JSON json_t *rows = json_pack("[[sssss]]", "ID", "STATE", "PRIVILEGE", "REASON", "PROGRAM");
+    JSON_FOREACH(session, json_object_get(list, "sessions"))
+        json_array_append_new(
+            rows, json_pack("[ooooo]", json_text(json_get_text(session, "id")),
+                            json_text(json_get_text(session, "state")), json_text(json_get_text(session, "privilege")),
+                            json_text(json_get_text(session, "reason")), json_text(json_get_text(session, "program"))));
+    if (options->json)
+        json_print(list);
+    else if (json_array_size(rows) > 1)
+        console_table(rows);
+    else
+        printf("You have no sessions on %s.\n", client.board.name);
+    return 0;
+}
+
+int command_stop(const struct options *options) {
+    const char *id = options->operands.items[0];
+    AUTO_CLIENT struct client client = {0};
+    if (!is_word(id, "-_"))
+        return fail("'%s' is not a session's id; 'jetson-debug sessions' lists them", id);
+    AUTO_FREE char *path = xformat("/sessions/%s", id);
+    AUTO_JSON json_t *done = board_choose(options->board, &client.board) < 0
+                                 ? NULL
+                                 : client_call(&client, &(struct call){.method = "DELETE", .path = path});
+    return done ? printf("Session %s has ended.\n", id) < 0 : -1;
+}

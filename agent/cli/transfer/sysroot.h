@@ -1,0 +1,27 @@
+/* The host's copy of the libraries that a board's programs load, in $XDG_CACHE_HOME/jetson-debug/boards/NAME. It has no
+ * links, and each path is made normal first, so nothing that a board says can lead out of it. */
+#pragma once
+
+#include "cli/client/client.h"
+
+struct sysroot {
+    struct client *client;
+    char *folder; /* the index and the lock */
+    char *path;   /* gdb's sysroot, inside that */
+    pid_t pid;    /* of an attached process, whose view of the files counts */
+    json_t *seen; /* by path, whether this run has a current copy */
+};
+
+/* These return 0, or -1 after saying why. */
+int sysroot_open(struct sysroot *sysroot, struct client *client);
+int sysroot_clear(const char *board_name);
+void sysroot_close(struct sysroot *sysroot);
+#define AUTO_SYSROOT CLEANUP(sysroot_close)
+
+/* Brings these absolute paths up to date in one request, unless this run has done so. */
+void sysroot_update(struct sysroot *sysroot, const struct strv *paths);
+/* The same, anew, for all that this run has asked for. */
+void sysroot_refresh(struct sysroot *sysroot);
+/* Whether the update left a current copy. Where it did not, it left none. */
+bool sysroot_has(const struct sysroot *sysroot, const char *path);
+char *sysroot_file(const struct sysroot *sysroot, const char *path);

@@ -1,0 +1,20 @@
+/* What the routes call. */
+#pragma once
+
+#include "request.h"
+
+/* status.c: /status, / and /metrics. */
+void status_serve(struct request *request);
+/* sessions.c: /sessions and what is below it. */
+void sessions_create(struct request *request);
+void sessions_serve_list(struct request *request);
+void sessions_serve_one(struct request *request);
+void sessions_delete(struct request *request);
+void sessions_serve_gdb(struct request *request);
+void sessions_serve_output(struct request *request);
+/* exchanges.c: the routes that are one job and one answer. */
+void exchange_serve(struct request *request);
+void exchange_serve_bundle(struct request *request);
+void exchange_begin_upload(struct request *request);
+void exchange_take_upload(struct request *request, const char *data, size_t length);
+void exchange_end_upload(struct request *request);

@@ -1,0 +1,152 @@
+#include "handlers.h"
+
+#include "base/text.h"
+#include "daemon/caps.h"
+
+static void watch(struct request *request, struct session *session, void (*changed)(void *, struct session *)) {
+    request->watcher.changed = changed;
+    session_watch(session, &request->watcher);
+}
+
+static void on_created(void *owner, struct session *session) {
+    struct request *request = owner;
+    AUTO_FREE char *location = xformat("/sessions/%s", json_get_text(session->document, "id"));
+    session_unwatch(&request->watcher);
+    if (session->state == SESSION_WAITING) {
+        request_reply_json(request, 201, json_incref(session->document));
+        MHD_add_response_header(request->response, "Location", location);
+    } else if (session->job->problem.code) {
+        request_report(request, &session->job->problem);
+    }
+}
+
+void sessions_create(struct request *request) {
+    struct api *api = request->api;
+    AUTO_JSON json_t *body = request_read_body(request);
+    if (!body)
+        return;
+    AUTO_FREE char *program = shell_quote(json_get_text_or(body, "program", ""));
+    json_t *pid = json_object_get(body, "pid");
+    replace(&request->subject, pid ? xformat("pid=%lld", json_integer_value(pid)) : xformat("program=%.500s", program));
+    struct session_order order = {&request->credentials, request->peer->address, request->peer->local, body,
+                                  request->subject};
+    if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN)
+        request_refuse(request, "too-many", "This token has %d sessions already. End one first",
+                       MAX_SESSIONS_PER_TOKEN);
+    else
+        watch(request, session_start(&api->sessions, &api->jobs, &order), on_created);
+}
+
+static struct session *find(struct request *request) {
+    struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
+    if (!session)
+        request_refuse(request, "not-found", "This token has no such session");
+    return session;
+}
+
+void sessions_serve_list(struct request *request) {
+    json_t *list = sessions_list(&request->api->sessions, &request->credentials.token);
+    request_reply_json(request, 200, json_pack("{so}", "sessions", list));
+}
+
+void sessions_serve_one(struct request *request) {
+    struct session *session = find(request);
+    if (session)
+        request_reply_json(request, 200, json_incref(session->document));
+}
+
+/* The answer waits until nothing of the session is left. */
+static void on_deleted(void *owner, struct session *session) {
+    struct request *request = owner;
+    if (session->state != SESSION_ENDED)
+        return;
+    session_unwatch(&request->watcher);
+    request_reply_text(request, 204, NULL, "", 0);
+}
+
+void sessions_delete(struct request *request) {
+    struct session *session = find(request);
+    if (!session)
+        return;
+    session_end(session, "deleted");
+    watch(request, session, on_deleted);
+    on_deleted(request, session);
+}
+
+static ssize_t read_output(void *owner, UNUSED uint64_t position, char *out, size_t room) {
+    struct request *request = owner;
+    const struct session *session = request->watcher.session;
+    if (!session)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (request->position < session->output_start) {
+        int length = snprintf(out, room, "\n[%ju bytes of output were dropped]\n",
+                              (uintmax_t)(session->output_start - request->position));
+        request->position = session->output_start;
+        return (ssize_t)min_size((size_t)length, room);
+    }
+    size_t offset = request->position - session->output_start;
+    size_t count = min_size(room, session->output.length - offset);
+    if (!count && session->state == SESSION_ENDED)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (count)
+        memcpy(out, session->output.data + offset, count);
+    else
+        request_suspend(request);
+    request->position += count;
+    return (ssize_t)count;
+}
+
+static void on_output(void *request, UNUSED struct session *session) {
+    request_resume(request);
+}
+
+void sessions_serve_output(struct request *request) {
+    struct session *session = find(request);
+    if (!session)
+        return;
+    watch(request, session, on_output);
+    request_reply(request, 200, "text/plain; charset=utf-8",
+                  MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16384, read_output, request, NULL));
+}
+
+struct upgrade {
+    struct loan loan;
+    struct MHD_UpgradeResponseHandle *handle;
+    struct http *http;
+};
+
+static void close_upgrade(struct loan *loan) {
+    AUTO_FREE struct upgrade *upgrade = (struct upgrade *)loan;
+    MHD_upgrade_action(upgrade->handle, MHD_UPGRADE_ACTION_CLOSE);
+    http_wake(upgrade->http);
+}
+
+static void on_upgraded(void *owner, UNUSED struct MHD_Connection *connection, UNUSED void *context, const char *early,
+                        size_t early_size, MHD_socket fd, struct MHD_UpgradeResponseHandle *handle) {
+    struct request *request = owner;
+    struct upgrade *upgrade = xzalloc(sizeof *upgrade);
+    *upgrade = (struct upgrade){{close_upgrade}, handle, &request->api->http};
+    /* The session may have changed while the reply was on its way. */
+    struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
+    if (!session || session->state != SESSION_WAITING ||
+        !transport_adopt(&session->transport, fd, &upgrade->loan, early, early_size))
+        close_upgrade(&upgrade->loan);
+}
+
+void sessions_serve_gdb(struct request *request) {
+    struct session *session = find(request);
+    const char *upgrade = request_header(request, "Upgrade");
+    if (!session)
+        return;
+    if (session->state >= SESSION_ENDING) {
+        request_refuse(request, "ended", "The session has ended");
+    } else if (session->state == SESSION_CONNECTED) {
+        request_refuse(request, "already-connected", "The session has a debugger already");
+    } else if (!upgrade || strcasecmp(upgrade, "gdb-remote") != 0) {
+        request_refuse(request, "bad-request",
+                       "This takes the headers 'Connection: Upgrade' and 'Upgrade: gdb-remote'");
+    } else {
+        request_reply(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, request));
+        MHD_add_response_header(request->response, "Upgrade", "gdb-remote");
+    }
+}

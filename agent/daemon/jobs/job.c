@@ -1,0 +1,250 @@
+#include "job.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/spawn.h"
+#include "base/text.h"
+#include "daemon/caps.h"
+#include "wire/schema.h"
+
+void job_blame_worker(struct job *job, const char *what) {
+    job_fail(job, "worker-failed", "The worker %s. See 'journalctl -u \"jetson-debug*\"' on the board", what);
+}
+
+static void on_end(void *owner) {
+    struct job *job = owner;
+    job->events->ended(job->owner);
+}
+
+static void on_silence(void *owner) {
+    job_blame_worker(owner, "did not answer in time");
+}
+
+/* The one place that changes the state. Only a job that has started and goes on may be silent for long. */
+static void set_state(struct job *job, int state) {
+    job->state = state;
+    if (state == JOB_ENDED)
+        watch_soon(&job->timer, on_end, job);
+    else if (state == JOB_RUNNING && job->events->started)
+        watch_cancel(&job->timer);
+    else
+        watch_time(&job->timer, state == JOB_ENDING ? SESSION_END_MS : JOB_SILENCE_MS, on_silence, job);
+}
+
+static void note_life(struct job *job) {
+    if (job->state <= JOB_RUNNING && !job->events->started)
+        set_state(job, job->state);
+}
+
+void job_fail(struct job *job, const char *code, const char *format, ...) {
+    if (job->state == JOB_ENDED)
+        return;
+    job->problem.detail = FORMATTED(format);
+    job->problem.code = xstrdup(code);
+    set_state(job, JOB_ENDED);
+}
+
+json_t *job_checks(const json_t *message) {
+    json_t *checks = json_array();
+    JSON_FOREACH(check, json_object_get(message, "checks"))
+        if (json_array_size(checks) < 64 && json_get_text(check, "id") && json_get_text(check, "state") &&
+            json_dumpb(check, NULL, 0, 0) <= 16384)
+            json_array_append(checks, check);
+    return checks;
+}
+
+/* False for a frame that the worker may not send now. */
+static bool take_frame(struct job *job, const struct frame *frame, json_t *message) {
+    const struct job_events *events = job->events;
+    bool starting = job->state == JOB_STARTING;
+    if (frame->type == FRAME_OUTPUT && events->output) {
+        events->output(job->owner, frame->data, frame->length);
+    } else if (frame->type == FRAME_DATA && events->data && !(starting && events->started)) {
+        if (starting)
+            set_state(job, JOB_RUNNING);
+        events->data(job->owner, frame->data, frame->length);
+    } else if (frame->type == FRAME_DONE && events->data && !events->started) {
+        set_state(job, JOB_ENDED);
+    } else if (frame->type == FRAME_REPLY && starting && message && events->started) {
+        set_state(job, JOB_RUNNING);
+        events->started(job->owner, message);
+    } else if (frame->type == FRAME_REPLY && starting && message && !events->data) {
+        job->result = json_incref(message);
+        set_state(job, JOB_ENDED);
+    } else if (frame->type == FRAME_END && !starting && events->started && !job->result) {
+        job->result = json_incref(message);
+        set_state(job, JOB_ENDING);
+    } else if (frame->type == FRAME_PROBLEM && starting && message) {
+        job->problem.checks = json_object_get(message, "checks") ? job_checks(message) : NULL;
+        job_fail(job, json_get_text_or(message, "code", "worker-failed"), "%.8000s",
+                 json_get_text_or(message, "detail", "The worker gave no reason"));
+    } else if (frame->type == FRAME_DENIED && starting) {
+        AUTO_FREE char *code = xstrndup(frame->data, min_size(frame->length, 1024));
+        char *detail = code;
+        strsep(&detail, " ");
+        job_fail(job, code, "%s", detail ? detail : "The broker gave no reason");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void on_worker(void *owner) {
+    struct job *job = owner;
+    struct frame frame;
+    for (int r = 0; job->state != JOB_ENDED && (r = frame_take(&job->channel.in, &frame));) {
+        bool is_json =
+            r > 0 && frame.type != FRAME_DATA && frame.type != FRAME_OUTPUT && frame.length <= MAX_WORKER_REPLY;
+        AUTO_JSON json_t *message = is_json ? json_loadb(frame.data, frame.length, 0, NULL) : NULL;
+        if (r < 0 || !take_frame(job, &frame, json_is_object(message) ? message : NULL))
+            job_blame_worker(job, "sent nonsense");
+    }
+    if (job->channel.ended && job->state == JOB_ENDING)
+        set_state(job, JOB_ENDED);
+    if (job->channel.ended)
+        job_blame_worker(job, "ended without an answer");
+    note_life(job);
+    if (job->state == JOB_ENDED)
+        on_end(job);
+    else if (job->events->moved)
+        job->events->moved(job->owner);
+}
+
+static int connect_to_broker(const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : take_fd(&fd);
+}
+
+/* Starts one of our programs on a socketpair, with the options that it shares with us. Returns our end. */
+static int start_helper(const struct setup *setup, const char *name, const struct strv *arguments) {
+    AUTO_STRV struct strv argv = {0};
+    int ends[2];
+    strv_take(&argv, helper_path(name));
+    strv_extend(&argv, arguments->items);
+    if (setup->tree)
+        strv_format(&argv, "--root=%s", setup->tree);
+    if (setup->config_file)
+        strv_format(&argv, "--config=%s", setup->config_file);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    /* The variables of whoever started us would make a report differ from what a session finds. */
+    AUTO_STRV struct strv environment = {0};
+    strv_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+    if (getenv("TMPDIR"))
+        strv_format(&environment, "TMPDIR=%s", getenv("TMPDIR"));
+    pid_t pid = spawn(&(struct spawn){
+        .argv = argv.items, .env = environment.items, .fds = {theirs, -1, STDERR_FILENO, -1}, .own_session = true});
+    return pid < 0 ? pid : take_fd(&ours);
+}
+
+static struct job *job_new(struct jobs *jobs, const struct job_events *events, void *owner) {
+    struct job *job = xzalloc(sizeof *job);
+    *job = (struct job){.events = events, .owner = owner};
+    LIST_INSERT_HEAD(&jobs->all, job, entry);
+    set_state(job, JOB_STARTING);
+    return job;
+}
+
+static void open_channel(struct job *job, int fd, const char *whom) {
+    if (fd < 0 || !channel_open(&job->channel, fd, on_worker, job))
+        job_fail(job, "worker-failed", "Cannot reach the %s: %s", whom, strerror(fd < 0 ? -fd : EMFILE));
+}
+
+static bool has_room(const struct jobs *jobs, const struct token *token) {
+    unsigned all = 0;
+    unsigned own = 0;
+    const struct job *job = NULL;
+    LIST_FOREACH(job, &jobs->all, entry) {
+        all++;
+        own += streq(job->token.id, token->id);
+    }
+    return all < MAX_JOBS && own < MAX_JOBS_PER_TOKEN;
+}
+
+struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
+                      const json_t *request, const struct job_events *events, void *owner) {
+    const struct setup *setup = jobs->setup;
+    bool room = has_room(jobs, &credentials->token);
+    struct job *job = job_new(jobs, events, owner);
+    if (!room) {
+        job_fail(job, "too-many", "Too many jobs are running; the limit is %d for a token and %d in all",
+                 MAX_JOBS_PER_TOKEN, MAX_JOBS);
+        return job;
+    }
+    AUTO_STRV struct strv arguments = {0};
+    strv_format(&arguments, "--state-dir=%s", setup->state);
+    job->token = credentials->token;
+    open_channel(
+        job, setup->broker ? connect_to_broker(setup->broker) : start_helper(setup, "jetson-debug-broker", &arguments),
+        "broker");
+
+    struct job_request order = {.magic = JOB_MAGIC,
+                                .kind = kind,
+                                .wish = schema_wish(request),
+                                .pid = kind == JOB_DEBUG ? (uint32_t)json_get_number(request, "pid") : 0};
+    snprintf(order.token, sizeof order.token, "%s", credentials->secret);
+    buffer_add(&job->channel.out, &order, sizeof order);
+    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    job_send(job, FRAME_REQUEST, text, strlen(text));
+    return job;
+}
+
+struct job *job_start_report(struct jobs *jobs, const struct credentials *credentials, const struct job_events *events,
+                             void *owner) {
+    const struct token *token = credentials->secret ? &credentials->token : NULL;
+    struct job *job = job_new(jobs, events, owner);
+    AUTO_STRV struct strv arguments = {0};
+    /* Started by an ordinary user, the broker can add nothing. */
+    bool powerless = !jobs->setup->broker && geteuid() != 0 && (token || !jobs->setup->tree);
+    strv_add(&arguments, "status");
+    strv_format(&arguments, "--ceiling=%s", powerless ? "user" : !token || token->allow_root ? "root" : "groups");
+    if (token) {
+        strv_format(&arguments, "--user=%s", token->user);
+        strv_format(&arguments, "--uid=%u", token->uid);
+    }
+    open_channel(job, start_helper(jobs->setup, "jetson-debug-worker", &arguments), "worker");
+    return job;
+}
+
+void job_free(struct job *job) {
+    if (!job)
+        return;
+    LIST_REMOVE(job, entry);
+    watch_cancel(&job->timer);
+    channel_close(&job->channel);
+    json_decref(job->result);
+    json_decref(job->problem.checks);
+    free(job->problem.code);
+    free(job->problem.detail);
+    free(job);
+}
+
+void job_send(struct job *job, enum frame_type type, const char *data, size_t length) {
+    frame_add(&job->channel.out, type, data, length);
+    channel_flush(&job->channel);
+    note_life(job);
+}
+
+bool job_is_behind(const struct job *job) {
+    return job->channel.out.length >= BACKLOG;
+}
+
+void job_pause(struct job *job, bool paused) {
+    job->channel.paused = paused;
+    channel_flush(&job->channel);
+}
+
+void job_end(struct job *job) {
+    if (job->state == JOB_ENDED)
+        return;
+    job_pause(job, false);
+    shutdown(job->channel.fd, SHUT_WR);
+    set_state(job, JOB_ENDING);
+}

@@ -1,0 +1,270 @@
+#include "session.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/caps.h"
+
+static void log_event(const struct session *session, const char *event, const char *reason) {
+    AUTO_FREE char *more = reason ? xformat("reason=%s ", reason) : xstrdup("");
+    log_info("session %s %s: user=%s token=%s from=%s privilege=%s %s%s", json_get_text(session->document, "id"), event,
+             session->token.user, session->token.id, address_text(&session->from, false).text,
+             json_get_text(session->document, "privilege"), more, session->subject);
+}
+
+static void tell_watchers(struct session *session) {
+    for (struct session_watcher *watcher = LIST_FIRST(&session->watchers), *next = NULL; watcher; watcher = next) {
+        next = LIST_NEXT(watcher, entry);
+        watcher->changed(watcher->owner, session);
+    }
+}
+
+/* The one place that changes the state. Each state sets its own timer, if it has one. */
+static void set_state(struct session *session, enum session_state state) {
+    static const char *const names[SESSION_GONE + 1] = {
+        [SESSION_WAITING] = "waiting", [SESSION_CONNECTED] = "connected", [SESSION_ENDED] = "ended"};
+    session->state = state;
+    watch_cancel(&session->timer);
+    if (names[state])
+        json_set_text(session->document, "state", names[state]);
+    tell_watchers(session);
+}
+
+static void session_free(void *owner) {
+    struct session *session = owner;
+    set_state(session, SESSION_GONE);
+    for (struct session_watcher *watcher = NULL; (watcher = LIST_FIRST(&session->watchers)); watcher->session = NULL)
+        LIST_REMOVE(watcher, entry);
+    TAILQ_REMOVE(&session->sessions->all, session, entry);
+    transport_close(&session->transport);
+    job_free(session->job);
+    buffer_free(&session->output);
+    json_decref(session->document);
+    free(session->subject);
+    free(session);
+}
+
+void session_watch(struct session *session, struct session_watcher *watcher) {
+    watcher->session = session;
+    LIST_INSERT_HEAD(&session->watchers, watcher, entry);
+}
+
+void session_unwatch(struct session_watcher *watcher) {
+    struct session *session = TAKE(watcher->session);
+    if (session)
+        LIST_REMOVE(watcher, entry);
+    if (session && session->state == SESSION_STARTING)
+        session_free(session);
+}
+
+static bool is_open(const struct session *session) {
+    return session->state == SESSION_WAITING || session->state == SESSION_CONNECTED;
+}
+
+void session_end(struct session *session, const char *reason) {
+    if (!is_open(session))
+        return;
+    session->reason = session->job->result ? NULL : reason;
+    transport_close(&session->transport);
+    job_end(session->job);
+    set_state(session, SESSION_ENDING);
+}
+
+static void on_nobody_came(void *owner) {
+    session_end(owner, "timeout");
+}
+
+/* Takes from the worker's message what a worker may say, and no more. False when it is not to be believed. */
+static bool describe(struct session *session, const json_t *ready) {
+    static const char *const texts[] = {"privilege_reason", "program", "cwd", "interpreter"};
+    const char *privilege = json_get_text(ready, "privilege");
+    bool as_root = streq(privilege, "root");
+    if (as_root ? !session->token.allow_root : !streq(privilege, "user") && !streq(privilege, "groups"))
+        return false;
+    json_t *document = session->document;
+    json_object_set_new(document, "uid", json_integer(as_root ? 0 : session->token.uid));
+    json_set_text(document, "privilege", privilege);
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        const char *text = json_get_text(ready, texts[i]);
+        json_set_text(document, texts[i], text && strlen(text) < 4096 ? text : NULL);
+    }
+    json_object_set_new(document, "relay", json_integer(json_get_number(ready, "relay")));
+    json_object_set_new(document, "checks", job_checks(ready));
+    return true;
+}
+
+static bool gpu_is_taken(const struct sessions *sessions) {
+    const struct session *other = NULL;
+    TAILQ_FOREACH(other, &sessions->all, entry)
+        if (is_open(other))
+            return true;
+    return false;
+}
+
+static void on_started(void *owner, const json_t *ready) {
+    struct session *session = owner;
+    unsigned port = session->config->listen_port;
+    int r = 0;
+    address_set_port(&session->at, port);
+    if (!describe(session, ready))
+        job_blame_worker(session->job, "sent nonsense");
+    else if (json_get_flag(ready, "exclusive") && gpu_is_taken(session->sessions))
+        job_fail(session->job, "busy", "This GPU takes one debug session at a time, and one is running. End it first");
+    else if (session->wants_port && (r = transport_listen(&session->transport, &session->at, &session->from)) < 0)
+        job_fail(session->job, r == -EADDRINUSE ? "busy" : "worker-failed",
+                 "Cannot open port %u: %s. Another session may be waiting on it", port, strerror(-r));
+    if (session->job->problem.code)
+        return;
+    json_object_set_new(session->document, "port", session->wants_port ? json_integer(port) : json_null());
+    session->sessions->started++;
+    log_event(session, "started", NULL);
+    set_state(session, SESSION_WAITING);
+    watch_time(&session->timer, (int64_t)session->config->connect_timeout * 1000, on_nobody_came, session);
+}
+
+static void on_data(void *owner, const char *data, size_t length) {
+    struct session *session = owner;
+    if (session->state == SESSION_CONNECTED)
+        buffer_add(&session->transport.channel.out, data, length);
+}
+
+static void on_output(void *owner, const char *data, size_t length) {
+    struct session *session = owner;
+    buffer_add(&session->output, data, length);
+    size_t excess = session->output.length - min_size(session->output.length, MAX_OUTPUT_KEPT);
+    buffer_drop(&session->output, excess);
+    session->output_start += excess;
+    if (session->state != SESSION_STARTING)
+        tell_watchers(session);
+}
+
+/* Sends what is queued either way, and pauses whichever side is ahead. */
+static void balance(void *owner) {
+    struct session *session = owner;
+    struct channel *debugger = &session->transport.channel;
+    debugger->paused = job_is_behind(session->job);
+    channel_flush(debugger);
+    job_pause(session->job, debugger->out.length >= BACKLOG);
+}
+
+static void on_debugger(void *owner) {
+    struct session *session = owner;
+    struct channel *debugger = &session->transport.channel;
+    if (session->state == SESSION_WAITING) {
+        set_state(session, SESSION_CONNECTED);
+        job_send(session->job, FRAME_CONNECT, NULL, 0);
+    }
+    if (debugger->in.length)
+        job_send(session->job, FRAME_DATA, debugger->in.data, debugger->in.length);
+    buffer_clear(&debugger->in);
+    if (debugger->ended)
+        session_end(session, "debugger-left");
+    else
+        balance(session);
+}
+
+/* Again, only what a worker may say. */
+static void describe_end(struct session *session) {
+    static const char *const reasons[] = {"program-exited", "server-exited", "stopped"};
+    const json_t *end = session->job->result;
+    const char *detail = json_get_text(end, "detail");
+    json_t *code = json_object_get(end, "exit_code");
+    if (json_is_integer(code) && json_integer_value(code) >= 0 && json_integer_value(code) < 512)
+        json_object_set(session->document, "exit_code", code);
+    for (size_t i = 0; i < COUNT(reasons) && !session->reason; i++)
+        if (streq(json_get_text(end, "reason"), reasons[i]))
+            session->reason = reasons[i];
+    if (!session->reason)
+        session->reason = streq(session->job->problem.code, "unauthorized") ? "revoked" : "worker-failed";
+    json_set_text(session->document, "reason", session->reason);
+    json_set_text(session->document, "detail", detail && strlen(detail) < 4096 ? detail : NULL);
+}
+
+static void drop_oldest_ended(struct sessions *sessions) {
+    struct session *oldest = NULL;
+    struct session *session = NULL;
+    unsigned ended = 0;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        if (session->state == SESSION_ENDED && ended++ == 0)
+            oldest = session;
+    if (ended >= MAX_ENDED_SESSIONS)
+        session_free(oldest);
+}
+
+static void on_ended(void *owner) {
+    struct session *session = owner;
+    if (session->state == SESSION_STARTING) {
+        session_free(session);
+        return;
+    }
+    describe_end(session);
+    log_event(session, "ended", session->reason);
+    drop_oldest_ended(session->sessions);
+    job_free(TAKE(session->job));
+    /* The server's last packets still go out. */
+    transport_drain(&session->transport);
+    set_state(session, SESSION_ENDED);
+    watch_time(&session->timer, SESSION_KEPT_MS, session_free, session);
+}
+
+struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
+    static const struct job_events events = {on_started, on_data, on_output, balance, on_ended};
+    AUTO_FREE char *id = random_hex(6);
+    json_t *pid = json_object_get(order->request, "pid");
+    struct session *session = xzalloc(sizeof *session);
+    *session = (struct session){.sessions = sessions,
+                                .config = &jobs->setup->config,
+                                .token = order->credentials->token,
+                                .from = order->from,
+                                .at = order->at,
+                                .subject = xstrdup(order->subject),
+                                .wants_port = json_get_flag(order->request, "listen")};
+    session->document = json_pack("{sssnsnsnsnsOsnsnsn}", "id", id, "state", "uid", "privilege", "port", "pid",
+                                  pid ? pid : json_null(), "reason", "detail", "exit_code");
+    session->transport = (struct transport){.name = json_get_text(session->document, "id"),
+                                            .link_timeout = session->config->link_timeout,
+                                            .moved = on_debugger,
+                                            .owner = session};
+    session->job = job_start(jobs, order->credentials, JOB_DEBUG, order->request, &events, session);
+    TAILQ_INSERT_TAIL(&sessions->all, session, entry);
+    return session;
+}
+
+static bool is_visible(const struct session *session, const struct token *token) {
+    return session->state != SESSION_STARTING && streq(session->token.hash.hex, token->hash.hex);
+}
+
+struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id) {
+    struct session *session = NULL;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        if (is_visible(session, token) && streq(json_get_text(session->document, "id"), id))
+            break;
+    return session;
+}
+
+json_t *sessions_list(const struct sessions *sessions, const struct token *token) {
+    json_t *list = json_array();
+    const struct session *session = NULL;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        if (is_visible(session, token))
+            json_array_append(list, session->document);
+    return list;
+}
+
+unsigned sessions_live(const struct sessions *sessions, const struct token *token) {
+    unsigned count = 0;
+    const struct session *session = NULL;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        count += session->state != SESSION_ENDED && (!token || streq(session->token.id, token->id));
+    return count;
+}
+
+void sessions_free(struct sessions *sessions) {
+    for (struct session *session = TAILQ_FIRST(&sessions->all), *next = NULL; session; session = next) {
+        next = TAILQ_NEXT(session, entry);
+        if (session->state != SESSION_STARTING && session->state != SESSION_ENDED)
+            log_event(session, "ended", "agent-stopped");
+        session_free(session);
+    }
+}

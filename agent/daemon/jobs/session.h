@@ -1,0 +1,69 @@
+/* A session is a job that outlives the request that made it. It has a transport to its debugger, an output, and a
+ * reason for its end. */
+#pragma once
+
+#include "daemon/net/transport.h"
+#include "job.h"
+
+enum session_state {
+    SESSION_STARTING, /* only the request that made it knows of it */
+    SESSION_WAITING,
+    SESSION_CONNECTED,
+    SESSION_ENDING, /* the worker clears up; clients still see the state before */
+    SESSION_ENDED,
+    SESSION_GONE, /* it is being freed. If it never started, its job has the problem */
+};
+
+struct sessions {
+    TAILQ_HEAD(, session) all; /* the oldest first */
+    unsigned long started;
+};
+
+/* Is told of each new state, and of new output. A session that is starting goes with its watcher. */
+struct session_watcher {
+    LIST_ENTRY(session_watcher) entry;
+    struct session *session; /* null while it watches none */
+    void (*changed)(void *owner, struct session *session);
+    void *owner;
+};
+
+/* Who asked for a session, and for what. */
+struct session_order {
+    const struct credentials *credentials;
+    struct address from, at;
+    const json_t *request;
+    const char *subject; /* the program or pid, for the log */
+};
+
+struct session {
+    TAILQ_ENTRY(session) entry;
+    struct sessions *sessions;
+    const struct config *config;
+    struct token token;
+    struct address from, at;
+    char *subject;
+    bool wants_port;
+
+    enum session_state state;
+    const char *reason;
+    json_t *document; /* what GET answers */
+    struct job *job;  /* null once ended */
+    struct transport transport;
+    struct watch timer;
+    LIST_HEAD(, session_watcher) watchers;
+    struct buffer output;
+    uint64_t output_start; /* how much has been dropped from its front */
+};
+
+struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order);
+/* Tells the worker to end. The session has ended once the worker has cleared up. The first reason stands. */
+void session_end(struct session *session, const char *reason);
+void session_watch(struct session *session, struct session_watcher *watcher);
+void session_unwatch(struct session_watcher *watcher);
+
+/* The token's session of that id, or null. */
+struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id);
+json_t *sessions_list(const struct sessions *sessions, const struct token *token);
+/* The sessions that have not ended, of one token or with null of all. */
+unsigned sessions_live(const struct sessions *sessions, const struct token *token);
+void sessions_free(struct sessions *sessions);

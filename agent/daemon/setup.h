@@ -1,0 +1,11 @@
+/* What the agent was started with. It does not change while the agent runs. */
+#pragma once
+
+#include "base/config.h"
+
+struct setup {
+    const char *http, *https; /* ADDR:PORT, for the foreground */
+    const char *state, *tree, *config_file;
+    const char *broker; /* its socket, which systemd holds; null in the foreground */
+    struct config config;
+};

@@ -1,0 +1,169 @@
+#include "probe/program.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/digest.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/loader.h"
+#include "probe/tree.h"
+
+enum { MAX_FILES = 20000 };
+
+struct search {
+    struct program_facts *program;
+    struct loader loader;
+    struct loader beside; /* for what lies beside a program that is outside the tree */
+    char *origin;
+    json_t *loaded; /* by name, the index of its file, or -1 */
+};
+
+static unsigned board_machine(const struct program_query *query) {
+    AUTO_IMAGE struct image native = {0};
+    const char *path = query->tree ? "/bin/sh" : "/proc/self/exe";
+    image_read(tree_open(query->tree, path, NULL), path, false, &native);
+    return native.state == IMAGE_SOUND ? native.machine : query->jetson ? EM_AARCH64 : 0;
+}
+
+static bool is_own(const char *path) {
+    static const char *const others[] = {"/lib/",       "/lib64/",         "/usr/lib/",
+                                         "/usr/lib64/", "/usr/local/cuda", "/opt/nvidia/"};
+    static const char *const nvidias[] = {"libcudart.", "libcublas",   "libcudnn",    "libcufft",
+                                          "libcurand.", "libcusolver", "libcusparse", "libnpp",
+                                          "libnvinfer", "libnvjpeg.",  "libnccl.",    "libcuda."};
+    for (size_t i = 0; i < COUNT(others); i++)
+        if (after_prefix(path, others[i]))
+            return false;
+    for (size_t i = 0; i < COUNT(nvidias); i++)
+        if (after_prefix(basename(path), nvidias[i]))
+            return false;
+    return true;
+}
+
+static void expand_folders(const char *list, const char *origin, struct strv *folders) {
+    AUTO_STRV struct strv entries = strv_of(list, ":");
+    STRV_FOREACH(entry, entries) {
+        const char *rest = after_prefix(*entry, "$ORIGIN");
+        if (!rest)
+            rest = after_prefix(*entry, "${ORIGIN}");
+        if (folders->count < 256)
+            strv_format(folders, "%s%s", rest ? origin : "", rest ? rest : *entry);
+    }
+}
+
+static char *origin_of(const struct search *search, size_t index) {
+    return index ? path_folder(search->program->files.items[index].image.path) : xstrdup(search->origin);
+}
+
+static void add_file(struct search *search, const char *tree, const char *path, const struct strv *inherited) {
+    struct program_file file = {.own = !search->program->files.count || is_own(path)};
+    image_read(tree_open(tree, path, NULL), path, file.own, &file.image);
+    size_t index = search->program->files.count;
+    *VEC_ADD(search->program->files) = file;
+    if (file.image.soname && !json_object_get(search->loaded, file.image.soname))
+        json_object_set_new_nocheck(search->loaded, file.image.soname, json_integer((json_int_t)index));
+    AUTO_FREE char *origin = origin_of(search, index);
+    struct strv *rpath = &search->program->files.items[index].rpath;
+    if (!file.image.runpath)
+        expand_folders(file.image.rpath, origin, rpath);
+    if (inherited && inherited->count < 256)
+        strv_extend(rpath, inherited->items);
+}
+
+static void load(struct search *search, size_t by, const char *name) {
+    struct program_facts *program = search->program;
+    /* A copy, because adding a file moves the others. */
+    const struct program_file needer = program->files.items[by];
+    AUTO_FREE char *origin = origin_of(search, by);
+    AUTO_STRV struct strv runpath = {0};
+    expand_folders(needer.image.runpath, origin, &runpath);
+    const struct strv *rpath = needer.image.runpath ? NULL : &needer.rpath;
+
+    const char *tree = search->loader.tree;
+    AUTO_FREE char *path = loader_find(&search->loader, name, rpath, &runpath, needer.image.machine);
+    if (!path && tree) {
+        path = loader_find(&search->beside, name, rpath, &runpath, needer.image.machine);
+        if (path && !is_own(path))
+            replace(&path, NULL);
+        tree = NULL;
+    }
+    json_object_set_new_nocheck(search->loaded, name, json_integer(path ? (json_int_t)program->files.count : -1));
+    if (!path) {
+        strv_format(&program->missing, "%s is not found (%s needs it)", name, basename(needer.image.path));
+        return;
+    }
+    add_file(search, tree, path, &needer.rpath);
+    const struct image *image = &program->files.items[program->files.count - 1].image;
+    if (image->state != IMAGE_SOUND)
+        strv_format(&program->missing, "%s: %s", path, image->fault);
+}
+
+static void compare_versions(struct search *search, const struct image *needer) {
+    STRV_FOREACH(entry, needer->versions_needed) {
+        const char *version = strrchr(*entry, ' ') + 1;
+        AUTO_FREE char *name = xstrndup(*entry, (size_t)(version - 1 - *entry));
+        json_int_t index = json_get_number(search->loaded, name);
+        const struct image *library = index > 0 ? &search->program->files.items[index].image : NULL;
+        if (library && library->versions_defined.count && strv_find(&library->versions_defined, version) < 0) {
+            strv_format(&search->program->missing, "%s lacks version %s (%s needs it)", library->path, version,
+                        basename(needer->path));
+            search->program->needs_newer_system = true;
+        }
+    }
+}
+
+static void load_all(struct search *search) {
+    struct program_facts *program = search->program;
+    const char *interpreter = program_image(program)->interpreter;
+    if (interpreter && !tree_has_file(search->loader.tree, interpreter))
+        strv_format(&program->missing, "%s, the program's loader, is not found", interpreter);
+    else if (interpreter)
+        add_file(search, search->loader.tree, interpreter, NULL);
+    for (size_t i = 0; i < program->files.count && i < MAX_FILES; i++)
+        STRV_FOREACH(name, program->files.items[i].image.needed)
+            if (!json_object_get(search->loaded, *name))
+                load(search, i, *name);
+    VEC_FOREACH(file, program->files)
+        compare_versions(search, &file->image);
+}
+
+struct program_facts program_probe(const struct program_query *query) {
+    struct program_facts program = {.board_machine = board_machine(query), .launching = query->launching};
+    AUTO_FREE char *resolved = realpath(query->path, NULL);
+    AUTO_FREE char *origin = path_folder(resolved ? resolved : query->path);
+    AUTO_JSON json_t *loaded = json_object();
+    struct search search = {.program = &program,
+                            .loader = loader_open(query->tree, query->library_path, query->cwd),
+                            .beside = {.cwd = query->cwd},
+                            .origin = origin,
+                            .loaded = loaded};
+    add_file(&search, NULL, query->path, NULL);
+    const struct image *image = program_image(&program);
+    if (image->state == IMAGE_SOUND && image->wide)
+        load_all(&search);
+    loader_close(&search.loader);
+
+    struct digest digest;
+    if (query->launching && access(query->path, X_OK) < 0)
+        program.execute_error = -errno;
+    if (query->sha256 && digest_file(query->path, &digest) == 0)
+        program.copy = strcasecmp(digest.hex, query->sha256) == 0 ? COPY_SAME : COPY_DIFFERS;
+    return program;
+}
+
+void program_free(struct program_facts *program) {
+    VEC_FOREACH(file, program->files) {
+        image_free(&file->image);
+        strv_free(&file->rpath);
+    }
+    free(program->files.items);
+    strv_free(&program->missing);
+    *program = (struct program_facts){0};
+}
+
+const struct image *program_image(const struct program_facts *program) {
+    return &program->files.items[0].image;
+}

@@ -1,0 +1,53 @@
+/* Sends the host, as one bundle, the files that its sysroot lacks. */
+#include "base/text.h"
+#include "probe/tree.h"
+#include "wire/bundle.h"
+#include "worker/worker.h"
+
+enum { CHUNK = 256 * 1024 };
+
+static bool flush(struct buffer *out) {
+    int r = out->length ? frame_write(AGENT_FD, FRAME_DATA, out->data, out->length) : 0;
+    buffer_clear(out);
+    return r == 0;
+}
+
+/* False when the bundle cannot go on. Ending it short is how the host learns that. */
+static bool add_file(const char *tree, const json_t *wanted, struct buffer *out) {
+    struct stat status;
+    const char *path = json_get_text(wanted, "path");
+    AUTO_CLOSE int fd = tree_open(after_prefix(path, "/proc/") ? NULL : tree, path, &status);
+    AUTO_FREE char *stamp = fd < 0 ? NULL : bundle_stamp(&status);
+    if (fd < 0 || streq(stamp, json_get_text(wanted, "stamp"))) {
+        buffer_add_text(out, fd < 0 ? "gone\n" : "same\n");
+        return true;
+    }
+    buffer_format(out, "file %jd %s\n", (intmax_t)status.st_size, stamp);
+    for (off_t left = status.st_size; left > 0;) {
+        ssize_t count = buffer_read(out, fd);
+        if (count <= 0 || count > left || (out->length >= CHUNK && !flush(out)))
+            return false;
+        left -= count;
+    }
+    return true;
+}
+
+/* A process in a container sees other files than we do. */
+static char *tree_of(pid_t pid) {
+    AUTO_FREE char *tree = xformat("/proc/%d/root/", pid);
+    struct stat theirs;
+    struct stat ours;
+    if (!pid || stat(tree, &theirs) < 0 || stat("/", &ours) < 0 ||
+        (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino))
+        return NULL;
+    return TAKE(tree);
+}
+
+int job_libraries(struct worker *worker) {
+    AUTO_FREE char *tree = tree_of((pid_t)json_get_number(worker->request, "pid"));
+    AUTO_BUFFER struct buffer out = {0};
+    JSON_FOREACH(wanted, json_object_get(worker->request, "files"))
+        if (!add_file(tree, wanted, &out))
+            return 1;
+    return !flush(&out) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
+}

@@ -1,0 +1,183 @@
+/* The account's uploads: a folder for each program, within a quota. */
+#include <errno.h>
+#include <fcntl.h>
+#include <time.h>
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "worker/worker.h"
+
+enum { KEEP_SECONDS = 30 * 24 * 3600 };
+
+struct store {
+    char *top, *folder;
+    int in_use; /* a shared lock on the folder, which keeps others from evicting it */
+};
+
+static void store_close(struct store *store) {
+    free(store->top);
+    free(store->folder);
+    closep(&store->in_use);
+}
+#define AUTO_STORE CLEANUP(store_close)
+
+static int store_open(const struct worker *worker, struct store *store) {
+    struct stat status;
+    /* A service account has no home. */
+    bool at_home =
+        stat(worker->account.home, &status) == 0 && status.st_uid == geteuid() && !streq(worker->account.home, "/");
+    store->top = at_home ? path_under(worker->account.home, ".cache/jetson-debug/uploads")
+                         : xformat("/var/tmp/jetson-debug-uploads-%u", geteuid());
+    store->folder = path_under(store->top, json_get_text(worker->request, "folder"));
+    int r = folder_make(store->top, 0700);
+    if (r == 0 && !at_home &&
+        (lstat(store->top, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()))
+        r = -EPERM;
+    if (r == 0)
+        r = folder_make(store->folder, 0755);
+    store->in_use = r < 0 ? r : folder_lock(store->folder, LOCK_SH);
+    /* The folder's time says when it was last used. */
+    return store->in_use < 0 ? store->in_use : futimens(store->in_use, NULL) < 0 ? -errno : 0;
+}
+
+static uint64_t size_of(const char *path, unsigned depth) {
+    struct stat status;
+    AUTO_STRV struct strv names = {0};
+    if (lstat(path, &status) < 0 || depth > 64)
+        return 0;
+    uint64_t size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    if (S_ISDIR(status.st_mode))
+        folder_list(path, &names);
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *child = path_under(path, *name);
+        size += size_of(child, depth + 1);
+    }
+    return size;
+}
+
+struct tenant {
+    char *path;
+    time_t used;
+    uint64_t size;
+};
+
+static int compare_use(const void *left, const void *right) {
+    const struct tenant *a = left;
+    const struct tenant *b = right;
+    return (a->used > b->used) - (a->used < b->used);
+}
+
+/* Removes folders that are old, and then the longest unused, until `more` bytes fit. False when they cannot. */
+static bool make_room(const struct worker *worker, const struct store *store, uint64_t more, uint64_t replaced) {
+    uint64_t quota = ((uint64_t)worker->config.upload_quota_mb << 20) + replaced;
+    AUTO_VEC VEC(struct tenant) tenants = {0};
+    if (size_of(store->folder, 0) + more > quota)
+        return false;
+    uint64_t total = more;
+    AUTO_STRV struct strv names = folder_names(store->top);
+    STRV_FOREACH(name, names) {
+        struct stat status;
+        struct tenant *tenant = VEC_ADD(tenants);
+        tenant->path = path_under(store->top, *name);
+        tenant->used = lstat(tenant->path, &status) == 0 ? status.st_mtime : 0;
+        total += tenant->size = size_of(tenant->path, 0);
+    }
+    if (tenants.count)
+        qsort(tenants.items, tenants.count, sizeof *tenants.items, compare_use);
+    VEC_FOREACH(tenant, tenants) {
+        bool unwanted = total > quota || tenant->used < time(NULL) - KEEP_SECONDS;
+        AUTO_CLOSE int lock = unwanted ? folder_lock(tenant->path, LOCK_EX | LOCK_NB) : -1;
+        if (lock >= 0) {
+            folder_remove(tenant->path);
+            total -= tenant->size;
+        }
+        free(tenant->path);
+    }
+    return total <= quota;
+}
+
+static int refuse_quota(const struct worker *worker, const struct store *store) {
+    return worker_refuse(
+        "too-large", NULL,
+        "The files do not fit the upload quota of %u MB. Send less, clear %s, or raise 'upload-quota-mb' in agent.conf",
+        worker->config.upload_quota_mb, store->top);
+}
+
+static int refuse_error(const char *path, int error) {
+    if (error == -ENOSPC || error == -EDQUOT)
+        return worker_refuse("disk-full", NULL, "The board's disk is full, so %s was not stored. Free some space there",
+                             path);
+    return worker_refuse("not-ready", NULL, "Cannot store %s: %s", path, strerror(-error));
+}
+
+static mode_t mode_for(const json_t *file) {
+    return json_get_flag(file, "executable") ? 0755 : 0644;
+}
+
+int job_compare(struct worker *worker) {
+    AUTO_STORE struct store store = {.in_use = -1};
+    int r = store_open(worker, &store);
+    if (r < 0)
+        return refuse_error(store.folder, r);
+    AUTO_JSON json_t *missing = json_array();
+    uint64_t more = 0;
+    uint64_t replaced = 0;
+    JSON_FOREACH(file, json_object_get(worker->request, "files")) {
+        AUTO_FREE char *path = path_under(store.folder, json_get_text(file, "name"));
+        struct stat status;
+        struct digest digest;
+        bool present = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+        if (present && status.st_size == json_get_number(file, "size") && (status.st_mode & 0777) == mode_for(file) &&
+            digest_file(path, &digest) == 0 && strcasecmp(digest.hex, json_get_text(file, "sha256")) == 0)
+            continue;
+        json_array_append(missing, json_object_get(file, "name"));
+        more += (uint64_t)json_get_number(file, "size");
+        replaced += present ? (uint64_t)status.st_size : 0;
+    }
+    if (json_array_size(missing) && !make_room(worker, &store, more, replaced))
+        return refuse_quota(worker, &store);
+    return worker_send(FRAME_REPLY, json_pack("{sosO}", "path", json_text(store.folder), "missing", missing));
+}
+
+/* Returns 0, -ECONNRESET when the upload was cut off, or -EBADMSG when it is not what was announced. */
+static int receive(struct worker *worker, const struct draft *draft) {
+    gnutls_hash_hd_t hash = digest_begin();
+    json_int_t left = json_get_number(worker->request, "size");
+    struct frame frame = {0};
+    int r = 0;
+    while (r == 0 && frame.type != FRAME_DONE) {
+        if (!worker_read(worker, &frame))
+            r = -ECONNRESET;
+        else if ((left -= (json_int_t)frame.length) < 0)
+            r = -EBADMSG;
+        else if ((r = write_all(draft->fd, frame.data, frame.length)) == 0)
+            gnutls_hash(hash, frame.data, frame.length);
+    }
+    struct digest digest = digest_end(hash);
+    return r == 0 && strcasecmp(digest.hex, json_get_text(worker->request, "sha256")) != 0 ? -EBADMSG : r;
+}
+
+int job_store(struct worker *worker) {
+    AUTO_STORE struct store store = {.in_use = -1};
+    AUTO_DRAFT struct draft draft = DRAFT_NONE;
+    int r = store_open(worker, &store);
+    AUTO_FREE char *path = path_under(store.folder, json_get_text(worker->request, "name"));
+    AUTO_FREE char *parent = path_folder(path);
+    if (r == 0 && !make_room(worker, &store, (uint64_t)json_get_number(worker->request, "size"), size_of(path, 0)))
+        return refuse_quota(worker, &store);
+    if (r == 0)
+        r = folder_make(parent, 0755);
+    if (r == 0)
+        r = draft_open(&draft, path, mode_for(worker->request));
+    if (r == 0)
+        r = receive(worker, &draft);
+    if (r == 0)
+        r = draft_commit(&draft);
+    if (r == -EBADMSG)
+        return worker_refuse("bad-request", NULL,
+                             "The content does not match its sha256; the file may have changed while it was sent");
+    return r < 0 ? refuse_error(path, r) : worker_send(FRAME_REPLY, json_pack("{so}", "path", json_text(path)));
+}

@@ -1,0 +1,47 @@
+/* What a worker knows of its one job: what the broker granted, what the client asked, and the connection to the agent.
+ */
+#pragma once
+
+#include <unistd.h>
+
+#include "base/config.h"
+#include "base/json.h"
+#include "probe/facts.h"
+#include "wire/frame.h"
+#include "wire/job.h"
+
+enum { AGENT_FD = STDIN_FILENO };
+
+struct remains;
+
+struct worker {
+    const char *user;
+    const char *tree; /* the simulated board, or null */
+    enum privilege privilege, ceiling;
+    const char *why_root;
+    struct config config;
+    struct account account; /* the token's, also when the job runs as root */
+    json_t *request;
+    struct buffer input; /* from the agent, not yet taken */
+    struct remains *remains;
+};
+
+/* Waits for the next frame. False when the agent has gone. */
+bool worker_read(struct worker *worker, struct frame *frame);
+/* These take the JSON, and return the job's exit code. */
+int worker_send(enum frame_type type, json_t *value);
+int worker_refuse(const char *code, json_t *checks, const char *format, ...) PRINTF(3);
+
+/* The subject of a session with this job's token. */
+struct subject worker_subject(const struct worker *worker);
+/* The board's facts, with the toolkit that the request names. Takes over the subject. */
+struct facts *worker_facts(const struct worker *worker, struct subject subject);
+
+int job_debug(struct worker *worker);
+int job_prove(struct worker *worker);
+int job_inspect(struct worker *worker);
+int job_status(struct worker *worker);
+int job_compare(struct worker *worker);
+int job_store(struct worker *worker);
+int job_libraries(struct worker *worker);
+int job_processes(struct worker *worker);

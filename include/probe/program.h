@@ -1,0 +1,34 @@
+/* A program and the libraries that it would load at its start. */
+#pragma once
+
+#include "elf/image.h"
+
+struct program_file {
+    struct image image;
+    bool own;          /* the user's, not the system's or NVIDIA's: only these files' device code is read */
+    struct strv rpath; /* its DT_RPATH folders, then those of the files that brought it in */
+};
+
+struct program_facts {
+    VEC(struct program_file) files; /* the program, then its libraries */
+    unsigned board_machine;         /* 0 when unknown */
+    struct strv missing;            /* why the loader would give up, a line for each cause */
+    bool needs_newer_system;        /* among those is a symbol version */
+    bool launching;
+    int execute_error; /* a negative errno: this process may not run it */
+    enum { COPY_NOT_COMPARED, COPY_SAME, COPY_DIFFERS } copy;
+};
+
+struct program_query {
+    const char *tree; /* where the libraries are; the program itself is always a path of this machine */
+    const char *path;
+    const char *cwd, *library_path;
+    bool jetson;
+    bool launching; /* we are about to run it ourselves */
+    const char *sha256;
+};
+
+struct program_facts program_probe(const struct program_query *query);
+void program_free(struct program_facts *program);
+#define AUTO_PROGRAM CLEANUP(program_free)
+const struct image *program_image(const struct program_facts *program);

@@ -1,0 +1,42 @@
+"""Whatever reads our output may stop for longer than the board waits for a silent link."""
+import contextlib
+import json
+import os
+import pty
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support.host import gdb_args
+
+LINES = 200000
+
+
+def socket_pair():
+    return [end.detach() for end in socket.socketpair()]
+
+
+@pytest.mark.parametrize("make", [os.pipe, pty.openpty, socket_pair], ids=["pager", "terminal", "socket"])
+def test_a_reader_that_stops_holds_the_program_and_loses_nothing(orin, paired, stage, make):
+    orin.configure("link-timeout = 2")
+    ours, theirs = make()
+    command = [paired.cli, "run", f"--env=FLOOD={LINES}", *gdb_args("continue"), stage / "hello"]
+    with subprocess.Popen(command, env=paired.env, stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs) as process:
+        with open(ours, "rb", buffering=0) as reader:
+            output = bytearray()
+            while b"flood 0" not in output:
+                output += reader.read(4096)
+            time.sleep(6)
+            assert os.get_blocking(theirs)
+            os.close(theirs)
+            sessions = json.loads(paired("sessions", "--json").stdout)["sessions"]
+            assert [session["state"] for session in sessions] == ["connected"]
+            assert "/hello" in " ".join(line for line in orin.session_processes().values() if " " not in line)
+            # A terminal's end is an error.
+            with contextlib.suppress(OSError):
+                while piece := reader.read(1 << 16):
+                    output += piece
+    assert process.returncode == 0 and output.count(b"flood 0") == LINES
+    assert output.rindex(b"flood 0") < output.index(b"exited with code 07")
