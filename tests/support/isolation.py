@@ -5,7 +5,9 @@ import subprocess
 
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 LIBC = ctypes.CDLL(None, use_errno=True)
-OUTER_NETWORK = os.open("/proc/self/ns/net", os.O_RDONLY)
+# The processes that share the tests start inside the first one's network, and are told the way out of that.
+OUTER_NETWORK = os.open(os.environ.get("JETSON_DEBUG_OUTER_NETWORK", "/proc/self/ns/net"), os.O_RDONLY)
+os.environ["JETSON_DEBUG_OUTER_NETWORK"] = f"/proc/{os.getpid()}/fd/{OUTER_NETWORK}"
 
 
 def isolate():
