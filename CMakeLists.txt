@@ -63,7 +63,9 @@ endif()
 set(SYSTEMD_UNIT_DIR ${CMAKE_INSTALL_PREFIX}/lib/systemd/system CACHE STRING "Where the systemd units go")
 configure_file(units/jetson-debug-agent.service.in jetson-debug-agent.service @ONLY)
 configure_file(units/jetson-debug-broker@.service.in jetson-debug-broker@.service @ONLY)
+configure_file(units/jetson-debug-prober.service.in jetson-debug-prober.service @ONLY)
 install(FILES ${CMAKE_BINARY_DIR}/jetson-debug-agent.service ${CMAKE_BINARY_DIR}/jetson-debug-broker@.service
+              ${CMAKE_BINARY_DIR}/jetson-debug-prober.service units/jetson-debug-prober.socket
               units/jetson-debug-http.socket units/jetson-debug-https.socket units/jetson-debug-broker.socket
         DESTINATION ${SYSTEMD_UNIT_DIR})
 install(FILES units/sysusers.conf DESTINATION lib/sysusers.d RENAME jetson-debug.conf)

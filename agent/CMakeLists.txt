@@ -15,7 +15,7 @@ add_library(common STATIC auth/key.c base/config.c base/json.c base/scratch.c el
     probe/system.c probe/trial.c report/explanation.c report/html.c report/json.c report/metrics.c report/text.c
     rsp/cuda.c rsp/libraries.c rsp/packet.c rsp/registers.c rsp/symbols.c rsp/tracker.c rules/board.c rules/catalogue.c
     rules/cuda.c rules/cure.c rules/debugger.c rules/device_code.c rules/display.c rules/finding.c rules/gpu.c
-    rules/program.c rules/proof.c rules/signs.c rules/system.c rules/wording.c wire/bundle.c wire/schema.c)
+    rules/program.c rules/proof.c rules/scanner.c rules/signs.c rules/system.c rules/wording.c wire/bundle.c wire/schema.c)
 target_link_libraries(common core ${jansson_LDFLAGS} ${libelf_LDFLAGS} ${liblz4_LDFLAGS} ${CMAKE_DL_LIBS})
 
 add_library(loop STATIC loop/channel.c loop/watch.c)
@@ -26,7 +26,7 @@ add_library(cli STATIC cli/client/board.c cli/client/client.c cli/client/runner.
     cli/commands/cache.c cli/commands/check.c cli/commands/explain.c cli/commands/fix.c cli/commands/host_gdb.c
     cli/commands/host_session.c cli/commands/ide.c cli/commands/inspect.c cli/commands/local.c cli/commands/pair.c
     cli/commands/run.c cli/commands/sessions.c cli/commands/status.c cli/commands/token.c cli/console.c cli/options.c
-    cli/relay/libraries.c cli/relay/pump.c cli/relay/relay.c cli/relay/rounds.c cli/transfer/sysroot.c
+    cli/relay/libraries.c cli/relay/pump.c cli/relay/relay.c cli/relay/rounds.c cli/transfer/companions.c cli/transfer/index.c cli/transfer/sysroot.c
     cli/transfer/upload.c)
 target_link_libraries(cli loop ${libcurl_LDFLAGS})
 
@@ -44,7 +44,7 @@ add_library(broker STATIC broker/grant.c)
 target_link_libraries(broker core)
 
 add_library(worker STATIC worker/jobs/debug.c worker/jobs/libraries.c worker/jobs/processes.c worker/jobs/reports.c
-    worker/jobs/uploads.c worker/keeper.c worker/stream.c worker/target/backend.c worker/target/call.c
+    worker/jobs/uploads.c worker/keeper.c worker/prober.c worker/stream.c worker/target/backend.c worker/target/call.c
     worker/target/detach.c worker/target/driver.c worker/target/interrupt.c worker/target/launch.c
     worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c worker/target/terminal.c
     worker/worker.c)
@@ -59,5 +59,11 @@ target_link_libraries(jetson-debug-broker broker)
 add_executable(jetson-debug-worker worker/main.c)
 target_link_libraries(jetson-debug-worker worker)
 
+# It is loaded into NVIDIA's server, which has no sanitizer's runtime.
+add_library(fork-guard MODULE forks/guard.c)
+target_compile_options(fork-guard PRIVATE -fno-sanitize=all)
+target_link_libraries(fork-guard ${CMAKE_DL_LIBS})
+set_target_properties(fork-guard PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS jetson-debug-broker jetson-debug-worker DESTINATION lib/jetson-debug)
+install(TARGETS jetson-debug-broker jetson-debug-worker fork-guard DESTINATION lib/jetson-debug)

@@ -12,8 +12,10 @@ set_target_properties(bare-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CU
 target_link_libraries(bare-server core ${libmicrohttpd_LDFLAGS})
 
 if(FUZZ)
+    add_custom_target(fuzzers)
     foreach(name board bundle config fatbin image log packets wire)
         add_executable(fuzz-${name} fuzz/${name}.c)
         target_link_libraries(fuzz-${name} common -fsanitize=fuzzer)
+        add_dependencies(fuzzers fuzz-${name})
     endforeach()
 endif()

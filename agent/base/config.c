@@ -34,6 +34,8 @@ static const char *apply(void *context, const char *key, const char *value) {
         return set_number(&config->upload_quota_mb, value, 1, 1U << 24) ? NULL : "expected megabytes, 1 or more";
     if (streq(key, "link-timeout"))
         return set_seconds(&config->link_timeout, value);
+    if (streq(key, "launch-link-timeout"))
+        return set_seconds(&config->launch_link_timeout, value);
     if (streq(key, "connect-timeout"))
         return set_seconds(&config->connect_timeout, value);
     if (streq(key, "listen-root"))
@@ -54,9 +56,16 @@ static const char *apply(void *context, const char *key, const char *value) {
 }
 
 char *config_parse(struct config *config, const char *text) {
-    *config = (struct config){
-        .listen_port = 2346, .upload_quota_mb = 4096, .link_timeout = 30, .connect_timeout = 60, .public_status = true};
-    return settings_parse(text, apply, config);
+    *config =
+        (struct config){.listen_port = 2346, .upload_quota_mb = 4096, .connect_timeout = 60, .public_status = true};
+    config->text = xstrdup(text);
+    char *fault = settings_parse(text, apply, config);
+    /* Whoever has set only link-timeout means it for every session. */
+    if (!config->launch_link_timeout)
+        config->launch_link_timeout = config->link_timeout ? config->link_timeout : 600;
+    if (!config->link_timeout)
+        config->link_timeout = 30;
+    return fault;
 }
 
 char *config_load(struct config *config, const char *path) {
@@ -73,4 +82,5 @@ void config_free(struct config *config) {
     strv_free(&config->host_names);
     strv_free(&config->toolkits);
     replace(&config->gdbserver, NULL);
+    replace(&config->text, NULL);
 }

@@ -94,7 +94,7 @@ bool spawn_has_exited(pid_t pid) {
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == pid;
 }
 
-int spawn_capture(char *const *argv, char *const *env, const char *input, int timeout_ms, struct buffer *output) {
+int spawn_capture(struct spawn how, const char *input, int timeout_ms, struct buffer *output) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
@@ -102,11 +102,10 @@ int spawn_capture(char *const *argv, char *const *env, const char *input, int ti
     if (input)
         write_all(ours, input, strlen(input));
     shutdown(ours, SHUT_WR);
-    pid_t pid = spawn(&(struct spawn){.argv = argv,
-                                      .env = env,
-                                      .fds = {ends[1], ends[1], ends[1], -1},
-                                      .own_session = true,
-                                      .on_our_death = SIGKILL});
+    memcpy(how.fds, (int[]){ends[1], ends[1], ends[1], -1}, sizeof how.fds);
+    how.own_session = true;
+    how.on_our_death = SIGKILL;
+    pid_t pid = spawn(&how);
     close(ends[1]);
     if (pid < 0)
         return pid;

@@ -4,8 +4,7 @@
 
 #include "rules/access.h"
 
-static char *why_ptrace_takes_root(const char *tree, pid_t pid, const struct identity *who) {
-    int yama = yama_scope(tree);
+static char *why_ptrace_takes_root(int yama, pid_t pid, const struct identity *who) {
     struct process target = {0};
     if (who->uid != 0 && yama == 2)
         return xstrdup("Yama lets only root debug");
@@ -16,6 +15,12 @@ static char *why_ptrace_takes_root(const char *tree, pid_t pid, const struct ide
     return xstrdup(obstacle);
 }
 
+static void raise_to_root(struct grant *grant) {
+    identity_free(&grant->identity);
+    grant->identity = identity_with(&(struct identity){0}, &(gid_list){&(gid_t){0}, 1});
+    grant->privilege = PRIVILEGE_ROOT;
+}
+
 struct grant grant_decide(const char *tree, const struct job_request *request, const struct token *token,
                           const struct account *account) {
     bool privileged = geteuid() == 0;
@@ -24,6 +29,10 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
         grant.ceiling = token->allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
     if (grant.identity.uid == 0)
         grant.privilege = PRIVILEGE_ROOT;
+    /* To see the files that a process sees takes the right to trace it, Yama aside. */
+    if (request->kind == JOB_LIBRARIES && grant.ceiling == PRIVILEGE_ROOT &&
+        (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))
+        raise_to_root(&grant);
     if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE)
         return grant;
 
@@ -35,12 +44,10 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
     else if (need.level == NEED_ROOT)
         grant.why_root = xformat("only root can open %s", need.reason->file.path);
     else
-        grant.why_root = why_ptrace_takes_root(tree, (pid_t)request->pid, &grant.identity);
+        grant.why_root = why_ptrace_takes_root(yama_scope(tree), (pid_t)request->pid, &grant.identity);
 
     if (grant.why_root && grant.ceiling == PRIVILEGE_ROOT) {
-        identity_free(&grant.identity);
-        grant.identity = identity_with(&(struct identity){0}, &(gid_list){&(gid_t){0}, 1});
-        grant.privilege = PRIVILEGE_ROOT;
+        raise_to_root(&grant);
     } else if (need.level == NEED_GROUPS && grant.ceiling >= PRIVILEGE_GROUPS) {
         /* By number: in a container the nodes' groups may have no name. */
         VEC_FOREACH(gid, need.groups)

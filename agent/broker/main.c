@@ -19,7 +19,7 @@
 enum { REQUEST_TIMEOUT_MS = 5000 };
 
 struct options {
-    const char *state, *tree, *config;
+    const char *state, *tree;
 };
 
 __attribute__((noreturn)) static void deny(const char *code, const char *format, ...) PRINTF(2);
@@ -31,15 +31,13 @@ static void deny(const char *code, const char *format, ...) {
 }
 
 static struct options read_options(int argc, char **argv) {
-    static const struct option known[] = {{"state-dir", required_argument, NULL, 's'},
-                                          {"root", required_argument, NULL, 'r'},
-                                          {"config", required_argument, NULL, 'c'},
-                                          {0}};
+    static const struct option known[] = {
+        {"state-dir", required_argument, NULL, 's'}, {"root", required_argument, NULL, 'r'}, {0}};
     struct options options = {.state = STATE_DIR};
     for (int letter = 0; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (letter == '?')
             _exit(2);
-        *(letter == 's' ? &options.state : letter == 'r' ? &options.tree : &options.config) = optarg;
+        *(letter == 's' ? &options.state : &options.tree) = optarg;
     }
     return options;
 }
@@ -50,7 +48,8 @@ static struct job_request read_request(void) {
         deny("bad-request", "The request to the broker was cut short");
     bool on_gpu = request.kind == JOB_DEBUG || request.kind == JOB_PROVE;
     if (memcmp(request.magic, JOB_MAGIC, sizeof request.magic) != 0 || request.kind >= JOB_KINDS ||
-        request.wish >= WISH_KINDS || request.pid > INT_MAX || (request.pid && request.kind != JOB_DEBUG) ||
+        request.wish >= WISH_KINDS || request.pid > INT_MAX ||
+        (request.pid && request.kind != JOB_DEBUG && request.kind != JOB_LIBRARIES) ||
         (request.wish != WISH_AUTO && !on_gpu) || !memchr(request.token, '\0', sizeof request.token))
         deny("bad-request", "The request to the broker is malformed");
     return request;
@@ -101,7 +100,6 @@ int main(int argc, char **argv) {
     add_option(&worker, "ceiling", privileges[grant.ceiling]);
     add_option(&worker, "why-root", grant.why_root);
     add_option(&worker, "root", options.tree);
-    add_option(&worker, "config", options.config);
 
     if (chdir("/") < 0 || !grant_assume(&grant))
         deny("worker-failed", "Cannot become %s: %s", account.name, strerror(errno));

@@ -21,9 +21,9 @@ static const struct command {
      "check\ncheck --user www-data --json\ncheck --prove"},
     {"inspect", "PROGRAM", 1, 1, "root config board remote send toolkit verbose json", command_inspect,
      "Can this program run and be debugged on the board?", "inspect ./app\ninspect --board orin build/app"},
-    {"explain", "[FILE]", 0, 1, "root config board user json", command_explain,
+    {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board user json", command_explain,
      "Name the cause of an error message, or of a whole log.",
-     "explain cuda-gdb.log\nexplain --board orin < pasted.txt"},
+     "explain cuda-gdb.log\nexplain CUDBG_ERROR_INVALID_DEVICE\nexplain --board orin < pasted.txt"},
     {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
      "fix\nfix --user robot --dry-run"},
     {"token", "create USER | list | revoke ID", 1, 2, "allow-root state-dir root json", command_token,
@@ -90,6 +90,8 @@ static int dispatch(const struct command *command, struct strv *arguments) {
 }
 
 static int run(int argc, char **argv) {
+    if (argc == 3 && streq(argv[1], "help") && !streq(argv[2], "help"))
+        return run(3, (char *[]){argv[0], argv[2], "--help", NULL});
     if (argc < 2 || streq(argv[1], "--help") || streq(argv[1], "-h") || streq(argv[1], "help")) {
         print_overview(argc < 2 ? stderr : stdout);
         return argc < 2 ? -1 : 0;

@@ -38,7 +38,8 @@ static const struct known_option {
     {"force", NULL, FLAG, AT(force), "start even though a check fails"},
     {"gdb", "PATH", VALUE, AT(gdb), "the host's cuda-gdb; by default, the one that matches the board"},
     {"gdb-arg", "ARG", LIST, AT(gdb_args), "pass this to cuda-gdb, after our own set-up; may be repeated"},
-    {"software-preemption", NULL, FLAG, AT(software_preemption), "for a TX1 or Nano with a display watchdog; slow"},
+    {"software-preemption", NULL, FLAG, AT(software_preemption),
+     "for a TX1 or Nano with a display watchdog; slow; up to cuda-gdb 13.0"},
     {"break-on-launch", NULL, FLAG, AT(break_on_launch), "stop at the start of each kernel"},
     {"no-relay", NULL, FLAG, AT(no_relay), "pass every packet on as it is, and use no sysroot; slow"},
     {"verbose", NULL, FLAG, AT(verbose), "show every check with its evidence"},
@@ -81,6 +82,9 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
             return fail("%s needs a value", argv[optind - 1]);
         else if (optopt && optopt < FIRST)
             return fail("%s has no option -%c. A program's own options go after --", argv[0], optopt);
+        else if (options->operands.count && strstr(allowed, "stdin"))
+            return fail("%s does not take %s. A program's own options go after --, as in 'jetson-debug %s ./app -- %s'",
+                        argv[0], argv[optind - 1], streq(argv[0], "ide") ? "ide vscode" : argv[0], argv[optind - 1]);
         else
             return fail("%s does not take %s. See 'jetson-debug %s --help'", argv[0], argv[optind - 1], argv[0]);
     }

@@ -53,11 +53,13 @@ static int start(struct agent *agent, struct setup *setup) {
         return fail("%s", fault);
     int http = -1;
     int https = -1;
-    if (inherit_listeners(&http, &https))
+    if (inherit_listeners(&http, &https)) {
         setup->broker = "/run/jetson-debug-broker.socket";
-    else if ((http = open_listener(setup->http, HTTP_PORT)) < 0 ||
-             (https = open_listener(setup->https, HTTPS_PORT)) < 0)
+        setup->prober = "/run/jetson-debug-prober.socket";
+    } else if ((http = open_listener(setup->http, HTTP_PORT)) < 0 ||
+               (https = open_listener(setup->https, HTTPS_PORT)) < 0) {
         return -1;
+    }
     if (http < 0 || https < 0)
         return fail("systemd must pass both sockets, named http and https");
     int r = folder_make(setup->state, 0755);

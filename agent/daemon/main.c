@@ -39,7 +39,6 @@ int main(int argc, char **argv) {
     }
     /* The broker gets these, and starts in another folder. */
     AUTO_FREE char *state = path_absolute(setup.state);
-    AUTO_FREE char *config = setup.config_file ? path_absolute(setup.config_file) : NULL;
     AUTO_FREE char *tree = setup.tree ? realpath(setup.tree, NULL) : NULL;
     AUTO_DIR DIR *readable = tree ? opendir(tree) : NULL;
     if (setup.tree && !readable) {
@@ -47,7 +46,6 @@ int main(int argc, char **argv) {
         return 2;
     }
     setup.state = state;
-    setup.config_file = config;
     setup.tree = streq(tree, "/") ? NULL : tree;
     return agent_run(&setup);
 }

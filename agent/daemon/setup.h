@@ -6,6 +6,6 @@
 struct setup {
     const char *http, *https; /* ADDR:PORT, for the foreground */
     const char *state, *tree, *config_file;
-    const char *broker; /* its socket, which systemd holds; null in the foreground */
+    const char *broker, *prober; /* their sockets, which systemd holds; null in the foreground */
     struct config config;
 };

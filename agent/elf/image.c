@@ -131,7 +131,11 @@ static bool read_sections(const struct reader *reader, bool with_device_code) {
         if (header.sh_type == SHT_GNU_verdef)
             read_versions_defined(reader, elf_getdata(section, NULL), header.sh_link);
         image->debug_info |= streq(name, ".debug_info") || streq(name, ".zdebug_info");
-        image->debug_link |= streq(name, ".gnu_debuglink");
+        if (streq(name, ".gnu_debuglink"))
+            replace(&image->debug_link, string_at(reader, header.sh_offset, 0));
+        /* The note's header and its owner's name take 16 bytes. */
+        if (streq(name, ".note.gnu.build-id") && header.sh_size > 17 && header.sh_size <= 80)
+            replace(&image->build_id, hex_encode(reader->bytes + header.sh_offset + 16, header.sh_size - 16));
         if (streq(name, ".nv_fatbin"))
             linked = header;
         if (streq(name, "__nv_relfatbin"))
@@ -184,6 +188,8 @@ void image_free(struct image *image) {
     free(image->path);
     free(image->interpreter);
     free(image->soname);
+    free(image->debug_link);
+    free(image->build_id);
     free(image->rpath);
     free(image->runpath);
     strv_free(&image->needed);

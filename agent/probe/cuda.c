@@ -58,19 +58,27 @@ static void probe_server(const struct cuda_query *query, struct server_facts *se
     int r = tree_stat(query->tree, server->path, &status);
     if (r == -ENOENT || r == -ENOTDIR)
         return;
-    if (r < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111)) {
+    if (r < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111) || !status.st_size) {
         server->state = SERVER_BROKEN;
-        server->failure = xstrdup(r < 0 ? strerror(-r) : "it is not an executable file");
+        server->failure = xstrdup(r < 0            ? strerror(-r)
+                                  : status.st_size ? "it is not an executable file"
+                                                   : "it is empty");
     } else if (query->execute && tree_locate(query->tree, server->path, &real) == 0) {
-        debugger_try_server(real, server);
+        debugger_try_server(real, query->as, server);
     } else {
         server->state = SERVER_NOT_TRIED;
     }
 }
 
+/* An image that is run without NVIDIA's runtime has empty files where the driver would be mounted. */
+static bool has_content(const char *tree, const char *path) {
+    struct stat status = {0};
+    return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
 static bool has_file_in(const char *tree, const char *folder, const char *name) {
     AUTO_FREE char *path = path_under(folder, name);
-    return tree_has_file(tree, path);
+    return has_content(tree, path);
 }
 
 static const struct toolkit *find_toolkit(const char *tree, const struct cuda_facts *cuda, const char *path) {
@@ -104,9 +112,6 @@ static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda,
         toolkit.version = toolkit.server.release;
     if (!toolkit.server.release.parts && !toolkit.server.plain)
         toolkit.server.release = toolkit.version;
-    if (has_file_in(query->tree, path, "compat/libcuda.so.1") ||
-        has_file_in(query->tree, path, "compat/libcuda.so.1.1"))
-        toolkit.compat = path_under(path, "compat");
     *VEC_ADD(cuda->toolkits) = toolkit;
 }
 
@@ -144,9 +149,6 @@ static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cu
 
 static char *find_driver_library(const struct loader *loader, const char *name, bool *unlisted) {
     char *path = loader_find(loader, name, NULL, NULL, 0);
-    /* The toolkit's stub is there to link against; it drives nothing. */
-    if (path && strstr(path, "/stubs/"))
-        replace(&path, NULL);
     AUTO_STRV struct strv folders = strv_of(driver_folders, ":");
     STRV_FOREACH(folder, folders)
         if (!path && has_file_in(loader->tree, *folder, name)) {
@@ -161,32 +163,46 @@ static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda
     AUTO_LOADER struct loader loader = loader_open(query->tree, query->library_path, "/");
     bool unlisted = false;
     cuda->backend = find_driver_library(&loader, "libcudadebugger.so.1", NULL);
+    if (cuda->backend && !has_content(query->tree, cuda->backend))
+        replace(&cuda->backend, NULL);
     cuda->libcuda = find_driver_library(&loader, "libcuda.so.1", &unlisted);
     if (!cuda->libcuda)
         return;
 
     AUTO_IMAGE struct image image = {0};
     image_read(tree_open(query->tree, cuda->libcuda, NULL), cuda->libcuda, false, &image);
-    if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE)
+    if (loader_is_stub(query->tree, cuda->libcuda)) {
+        AUTO_FREE char *folder = path_folder(cuda->libcuda);
+        cuda->libcuda_state = LIBCUDA_STUB;
+        cuda->stub_entry = loader_entry_for(&loader, folder);
+    } else if (!has_content(query->tree, cuda->libcuda)) {
+        cuda->libcuda_state = LIBCUDA_EMPTY;
+    } else if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE) {
         cuda->libcuda_state = LIBCUDA_GARBLED;
-    else if (image.state != IMAGE_SOUND && !query->tree)
+    } else if (image.state != IMAGE_SOUND && !query->tree) {
         cuda->libcuda_state = LIBCUDA_NOT_ELF;
-    else if (unlisted)
+    } else if (unlisted) {
         cuda->libcuda_state = LIBCUDA_UNLISTED;
+    }
 
     /* The compiler for PTX is opened at run time, and comes in another package. */
     strv_add(&image.needed, "libnvidia-ptxjitcompiler.so.1");
     STRV_FOREACH(name, image.needed) {
         AUTO_FREE char *path = find_driver_library(&loader, *name, NULL);
-        if (!path)
+        if (!path || !has_content(query->tree, path))
             strv_add(&cuda->libcuda_lacks, *name);
     }
+}
+
+/* From CUDA 13 the plain package is for the other driver. */
+static bool takes_orin_compat(const struct board_facts *board, struct version toolkit) {
+    return toolkit.major >= 13 && streq(board->soc, "tegra234");
 }
 
 /* JetPack 4 takes no compat package, and later releases take a range each. */
 static bool accepts_compat(const struct board_facts *board, struct version toolkit) {
     int release = toolkit.major * 100 + toolkit.minor;
-    if (!board->l4t.parts || board->l4t.major > 36)
+    if (!board->l4t.parts || board->l4t.major > 36 || (board->l4t.major == 36 && takes_orin_compat(board, toolkit)))
         return true;
     if (board->l4t.major == 36)
         return release >= 1204 && release <= 1209;
@@ -199,8 +215,12 @@ void cuda_probe(const struct cuda_query *query, const struct board_facts *board,
     probe_toolkits(query, cuda);
     VEC_FOREACH(toolkit, cuda->toolkits) {
         toolkit->compat_accepted = accepts_compat(board, toolkit->version);
-        if (!cuda->driver.parts || version_compare(toolkit->version, cuda->driver) <= 0 || !toolkit->compat_accepted)
-            replace(&toolkit->compat, NULL);
+        bool orin = takes_orin_compat(board, toolkit->version);
+        AUTO_FREE char *folder = path_under(toolkit->path, orin ? "compat_orin" : "compat");
+        toolkit->compat_package = orin ? "cuda-compat-orin" : "cuda-compat";
+        if (cuda->driver.parts && version_compare(toolkit->version, cuda->driver) > 0 && toolkit->compat_accepted &&
+            (has_file_in(query->tree, folder, "libcuda.so.1") || has_file_in(query->tree, folder, "libcuda.so.1.1")))
+            toolkit->compat = TAKE(folder);
     }
     choose_toolkit(query, cuda);
 
@@ -238,6 +258,7 @@ void cuda_free(struct cuda_facts *cuda) {
     free(cuda->toolkits.items);
     free(cuda->libcuda);
     free(cuda->backend);
+    free(cuda->stub_entry);
     strv_free(&cuda->libcuda_lacks);
     server_free(&cuda->configured);
     *cuda = (struct cuda_facts){0};

@@ -17,34 +17,41 @@ struct version debugger_banner_release(const char *banner) {
     return release.parts >= 2 ? (struct version){2, release.major, release.minor, 0} : (struct version){0};
 }
 
+static bool become(const void *identity) {
+    return identity_assume(identity);
+}
+
 /* Both programs make a folder in TMPDIR whatever they are asked, and die if they cannot. */
-static int run_with_own_tmpdir(char *const *argv, const char *input, int timeout_ms, struct buffer *output) {
+static int run_with_own_tmpdir(char *const *argv, const struct identity *as, const char *input, int timeout_ms,
+                               struct buffer *output) {
     AUTO_SCRATCH struct scratch scratch = {0};
     AUTO_STRV struct strv environment = {0};
-    bool made = scratch_make(&scratch) == 0;
+    bool made = scratch_make(&scratch) == 0 && (!as || chown(scratch.path, as->uid, as->gid) == 0);
     if (made)
         strv_format(&environment, "TMPDIR=%s", scratch.path);
     for (char **entry = environ; *entry; entry++)
         if (!made || !after_prefix(*entry, "TMPDIR="))
             strv_add(&environment, *entry);
-    return spawn_capture(argv, environment.items, input, timeout_ms, output);
+    return spawn_capture(
+        (struct spawn){.argv = argv, .env = environment.items, .prepare = as ? become : NULL, .context = as}, input,
+        timeout_ms, output);
 }
 
-static char *ask_release(const char *path, int timeout_ms, struct version *release) {
+static char *ask_release(const char *path, const struct identity *as, int timeout_ms, struct version *release) {
     AUTO_BUFFER struct buffer output = {0};
-    int r = run_with_own_tmpdir((char *[]){(char *)path, "--version", NULL}, NULL, timeout_ms, &output);
+    int r = run_with_own_tmpdir((char *[]){(char *)path, "--version", NULL}, as, NULL, timeout_ms, &output);
     *release = debugger_banner_release(buffer_text(&output));
     return r == 0 && (release->parts || strstr(buffer_text(&output), "GNU gdb")) ? NULL : spawn_failure(r, &output);
 }
 
 char *debugger_release(const char *path, struct version *release) {
-    return ask_release(path, DEBUGGER_TIMEOUT_MS, release);
+    return ask_release(path, NULL, DEBUGGER_TIMEOUT_MS, release);
 }
 
-void debugger_try_server(const char *real, struct server_facts *server) {
+void debugger_try_server(const char *real, const struct identity *as, struct server_facts *server) {
     struct version release = {0};
     server->state = SERVER_BROKEN;
-    server->failure = ask_release(real, SERVER_TIMEOUT_MS, &release);
+    server->failure = ask_release(real, as, SERVER_TIMEOUT_MS, &release);
     if (server->failure)
         return;
     server->release = release;
@@ -53,7 +60,7 @@ void debugger_try_server(const char *real, struct server_facts *server) {
     /* The protocol's version is not in the banner, and an answer shows more life than a banner does. */
     AUTO_BUFFER struct buffer output = {0};
     char *argv[] = {(char *)real, "--once", "--multi", "-", NULL};
-    int r = run_with_own_tmpdir(argv, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
+    int r = run_with_own_tmpdir(argv, as, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
     const char *answer = strstr(buffer_text(&output), "PacketSize=");
     if (!answer) {
         server->failure = spawn_failure(r, &output);

@@ -1,5 +1,7 @@
 #include "probe/facts.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 
 static const struct id_name *find_name(const struct facts *facts, bool group, unsigned id) {
@@ -47,12 +49,16 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
     facts->subject = subject;
     facts->board = board_probe(tree);
     facts_probe_gpu(tree, facts);
+    /* Whoever can write to a toolkit must not become root by that. */
+    struct identity nobody = {.uid = 65534, .gid = 65534};
+    const struct identity *as = geteuid() != 0 ? NULL : subject.user ? &subject.identity : &nobody;
     cuda_probe(&(struct cuda_query){.tree = tree,
                                     .more_toolkits = &query->config->toolkits,
                                     .gdbserver = query->config->gdbserver,
                                     .library_path = subject.library_path,
                                     .toolkit = query->toolkit,
-                                    .execute = query->execute},
+                                    .execute = query->execute,
+                                    .as = as && as->uid ? as : NULL},
                &facts->board, &facts->cuda);
     if (facts->cuda.libcuda)
         facts->libcuda_file = permissions_probe(tree, facts->cuda.libcuda);

@@ -28,10 +28,12 @@ static void read_configuration(struct loader *loader, const char *path, int dept
     STRV_FOREACH(line, lines) {
         (*line)[strcspn(*line, "#")] = '\0';
         char *entry = trim(*line);
-        if (after_prefix(entry, "include") && depth < 2)
+        if (after_prefix(entry, "include") && depth < 2) {
             read_included(loader, trim(entry + strlen("include")), depth);
-        else if (entry[0] == '/')
-            strv_add_unique(&loader->configured, entry);
+        } else if (entry[0] == '/' && strv_find(&loader->configured, entry) < 0) {
+            strv_add(&loader->configured, entry);
+            strv_add(&loader->configured_in, path);
+        }
     }
 }
 
@@ -51,6 +53,7 @@ struct loader loader_open(const char *tree, const char *library_path, const char
 void loader_close(struct loader *loader) {
     strv_free(&loader->library_path);
     strv_free(&loader->configured);
+    strv_free(&loader->configured_in);
     buffer_free(&loader->cache);
 }
 
@@ -112,4 +115,27 @@ char *loader_find(const struct loader *loader, const char *name, const struct st
         if (is_candidate(loader, *path, machine))
             return xstrdup(*path);
     return NULL;
+}
+
+bool loader_is_stub(const char *tree, const char *path) {
+    AUTO_FREE char *resolved = NULL;
+    return tree_walk(tree, path, NULL, NULL, &resolved) == 0 && strstr(resolved, "/stubs/libcuda.so");
+}
+
+static int find_folder(const struct strv *folders, const char *folder) {
+    AUTO_FREE char *wanted = path_normal(folder);
+    for (size_t i = 0; i < folders->count; i++) {
+        AUTO_FREE char *normal = path_normal(folders->items[i]);
+        if (streq(normal, wanted))
+            return (int)i;
+    }
+    return -1;
+}
+
+char *loader_entry_for(struct loader *loader, const char *folder) {
+    if (find_folder(&loader->library_path, folder) >= 0)
+        return xstrdup("LD_LIBRARY_PATH");
+    read_configuration(loader, "/etc/ld.so.conf", 0);
+    int index = strstr(folder, "/stubs") ? find_folder(&loader->configured, folder) : -1;
+    return index < 0 ? NULL : xstrdup(loader->configured_in.items[index]);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "probe/tree.h"
 
@@ -69,6 +70,20 @@ const char *environment_get(const struct strv *environment, const char *name) {
         const char *value = after_prefix(after_prefix(*entry, name), "=");
         if (value)
             return value;
+    }
+    return NULL;
+}
+
+char *process_mapped_file(pid_t pid, uint64_t address) {
+    AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
+    AUTO_FREE char *link = xformat("/proc/%d/root", pid);
+    AUTO_FREE char *top = path_of_symlink(link);
+    AUTO_FREE char *map = NULL;
+    file_read_text(path, 64 << 20, &map);
+    for (char *rest = map, *line = NULL; top && (line = strsep(&rest, "\n"));) {
+        const char *file = strchr(line, '/');
+        if (file && strtoull(line, &line, 16) <= address && address < strtoull(line + 1, NULL, 16))
+            return has_suffix(file, " (deleted)") ? NULL : xstrdup(streq(top, "/") ? file : after_prefix(file, top));
     }
     return NULL;
 }

@@ -99,6 +99,9 @@ static void load(struct search *search, size_t by, const char *name) {
     const struct image *image = &program->files.items[program->files.count - 1].image;
     if (image->state != IMAGE_SOUND)
         strv_format(&program->missing, "%s: %s", path, image->fault);
+    else if (loader_is_stub(tree, path))
+        strv_format(&program->missing, "%s is the toolkit's stub; take its folder off the library path and the RPATH",
+                    path);
 }
 
 static void compare_versions(struct search *search, const struct image *needer) {

@@ -13,7 +13,7 @@ enum { DRIVER_TIMEOUT_MS = 10000, BREAKPOINT_TIMEOUT_MS = 60000, TRANSCRIPT_LINE
 
 static void try_driver(char *const *trial, char *const *environment, struct proof_facts *proof) {
     AUTO_BUFFER struct buffer output = {0};
-    int r = spawn_capture(trial, environment, NULL, DRIVER_TIMEOUT_MS, &output);
+    int r = spawn_capture((struct spawn){.argv = trial, .env = environment}, NULL, DRIVER_TIMEOUT_MS, &output);
     const char *at = after_prefix(strstr(buffer_text(&output), "driver-facts "), "driver-facts ");
     if (at) {
         proof->driver = version_parse(at, &at);
@@ -39,7 +39,7 @@ static void try_breakpoint(const char *gdb, char *const *trial, char *const *env
     STRV_ADD_ALL(&argv, gdb, "-nx", "-q", "-batch", "-ex", "set cuda break_on_launch application", "-ex", "run", "-ex",
                  "printf \"stopped-in-block-of %d.\\n\", blockDim.x", "--args");
     strv_extend(&argv, trial);
-    int r = spawn_capture(argv.items, environment, NULL, BREAKPOINT_TIMEOUT_MS, &output);
+    int r = spawn_capture((struct spawn){.argv = argv.items, .env = environment}, NULL, BREAKPOINT_TIMEOUT_MS, &output);
     AUTO_FREE char *sign = xformat("stopped-in-block-of %d.", TRIAL_THREADS);
     if (r >= 0 && strstr(buffer_text(&output), sign))
         return;

@@ -1,6 +1,7 @@
 /* Asks the driver about itself and runs an empty kernel. CUDA is no build dependency, so the few calls of its driver
  * API are declared here. */
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "probe/proof.h"
 
@@ -69,5 +70,6 @@ int trial_main(const char *libcuda) {
          kernel, 1, 1, 1, TRIAL_THREADS, 1, 1, 0, NULL, NULL, NULL);
     require(library, "cuCtxSynchronize", ((int (*)(void))look_up(library, "cuCtxSynchronize"))());
     puts("kernel-ran");
-    return 0;
+    /* What the driver does as it is unloaded is no part of the trial. */
+    _exit(0);
 }

@@ -9,31 +9,35 @@ struct cause {
 typedef VEC(struct cause) cause_list;
 
 /* The message proposes and the board decides: a check that fails there outranks any that does not. */
-static int score_of(const struct sign *sign, size_t place, const json_t *state) {
+static int score_of(const struct sign *sign, size_t place, bool has_board, const json_t *state) {
     static const int by_state[] = {[STATE_SKIP] = -20, [STATE_PASS] = -20, [STATE_WARN] = 10, [STATE_FAIL] = 20};
-    int kind = sign->harmless ? -200 : sign->weak ? -100 : 0;
-    return kind - (int)place + (state ? by_state[state_from_name(json_get_text(state, "state"))] : 0);
+    int kind = sign->harmless ? -200 : (int)sign->rank;
+    return kind - (int)place +
+           (state                ? by_state[state_from_name(json_get_text(state, "state"))]
+            : has_board && place ? by_state[STATE_PASS]
+                                 : 0);
 }
 
-static void add_suspects(cause_list *causes, const struct sign *sign, const json_t *report) {
+static void add_suspects(cause_list *causes, const struct pattern *pattern, const json_t *report) {
+    const struct sign *sign = pattern->sign;
     for (size_t place = 0; place < MAX_SUSPECTS && sign->suspects[place]; place++) {
         const struct check *check = catalogue_find(sign->suspects[place]);
         const json_t *state = report_check(report, check->id);
         enum state known = state_from_name(json_get_text(state, "state"));
         /* The usual cause is always named, if only to be ruled out. Rarer ones are named while they are possible. */
-        if (place > 0 && known <= STATE_PASS)
+        if (place > 0 && (known <= STATE_PASS || (report && !state && check->area == AREA_HOST)))
             continue;
         struct cause *cause = NULL;
         VEC_FOREACH(each, *causes)
             if (each->check == check)
                 cause = each;
-        int score = score_of(sign, place, state);
+        int score = score_of(sign, place, report, state);
         if (!cause) {
             cause = VEC_ADD(*causes);
             *cause = (struct cause){.check = check, .score = score, .harmless = sign->harmless != NULL};
         }
         cause->score = score > cause->score ? score : cause->score;
-        strv_add(&cause->signs, sign->text);
+        strv_add(&cause->signs, pattern->text);
     }
 }
 
@@ -45,6 +49,14 @@ static int compare_causes(const void *left, const void *right) {
     return a->signs.count != b->signs.count ? (int)b->signs.count - (int)a->signs.count : (int)(a->check - b->check);
 }
 
+static json_t *general_fix(const struct check *check, enum state state) {
+    if (state <= STATE_PASS)
+        return json_pack("{sss[s]}", "advice",
+                         "The log may be older, or from another account or a container. A trial there settles it.",
+                         "commands", "jetson-debug check --prove");
+    return json_pack(check->command ? "{sss[s]}" : "{sss[]}", "advice", check->cure, "commands", check->command);
+}
+
 static json_t *cause_json(const struct cause *cause, const json_t *report) {
     const json_t *check = report_check(report, cause->check->id);
     enum state state = state_from_name(json_get_text(check, "state"));
@@ -54,31 +66,31 @@ static json_t *cause_json(const struct cause *cause, const json_t *report) {
         json_array_append_new(evidence, json_text(json_get_text_or(check, "summary", "")));
     if (state >= STATE_WARN)
         json_array_extend(evidence, json_object_get(check, "evidence"));
-    return json_pack(
-        "{sssssssosbsoso}", "check", cause->check->id, "summary", cause->check->cause, "state", state_name(state),
-        "signs", json_texts(&cause->signs), "harmless", cause->harmless, "evidence", evidence, "fix",
-        json_is_object(fix) ? json_incref(fix) : json_pack("{sss[]}", "advice", cause->check->cure, "commands"));
+    return json_pack("{sssssssosbsoso}", "check", cause->check->id, "summary", cause->check->cause, "state",
+                     state_name(state), "signs", json_texts(&cause->signs), "harmless", cause->harmless, "evidence",
+                     evidence, "fix", json_is_object(fix) ? json_incref(fix) : general_fix(cause->check, state));
 }
 
 /* How often a sign came other than as part of a longer one, which tells more. */
-static uint64_t own_count(const struct sign_scanner *scanner, size_t index) {
-    uint64_t count = scanner->counts[index];
-    for (size_t i = 0; signs[i].text; i++)
-        if (i != index && !signs[i].harmless && strstr(signs[i].text, signs[index].text))
-            count -= min_size(count, scanner->counts[i]);
+static uint64_t own_count(const struct sign_scanner *scanner, const struct pattern *pattern) {
+    uint64_t count = pattern->count;
+    VEC_FOREACH(other, scanner->patterns)
+        if (count && other != pattern && pattern->kind != PATTERN_NUMBER && !other->sign->harmless &&
+            strstr(other->letters, pattern->letters))
+            count -= min_size(count, other->count);
     return count;
 }
 
 json_t *explanation_make(const struct sign_scanner *scanner, const json_t *report) {
     AUTO_VEC cause_list causes = {0};
     json_t *harmless = json_array();
-    for (size_t i = 0; signs[i].text; i++) {
-        if (!own_count(scanner, i) || scanner->counts[i] < signs[i].at_least)
+    VEC_FOREACH(pattern, scanner->patterns) {
+        if (!own_count(scanner, pattern) || pattern->count < pattern->sign->at_least)
             continue;
-        add_suspects(&causes, &signs[i], report);
-        if (signs[i].harmless)
-            json_array_append_new(harmless, json_pack("{sssIss}", "sign", signs[i].text, "count",
-                                                      (json_int_t)scanner->counts[i], "why", signs[i].harmless));
+        add_suspects(&causes, pattern, report);
+        if (pattern->sign->harmless)
+            json_array_append_new(harmless, json_pack("{sssIss}", "sign", pattern->text, "count",
+                                                      (json_int_t)pattern->count, "why", pattern->sign->harmless));
     }
     if (causes.count)
         qsort(causes.items, causes.count, sizeof *causes.items, compare_causes);

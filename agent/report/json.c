@@ -47,6 +47,8 @@ static json_t *privilege_json(const struct facts *facts) {
     static const char *const levels[] = {"none", "groups", "root"};
     AUTO_NEED struct need need = need_for_gpu(&facts->gpu, NODES_ALL, &facts->subject.identity);
     AUTO_STRV struct strv groups = {0};
+    if (facts->system.yama == 2 && facts->subject.identity.uid != 0)
+        return json_pack("{sss[]}", "needs", "root", "groups");
     VEC_FOREACH(gid, need.groups)
         strv_take(&groups, facts_label(facts, true, *gid));
     return json_pack("{ssso}", "needs", need.certain || need.level == NEED_ROOT ? levels[need.level] : "unknown",

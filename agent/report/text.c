@@ -87,6 +87,8 @@ char *report_privilege_phrase(const json_t *report) {
         return xformat("Root is not needed. %s: %s", agent ? "A session adds the groups" : "Groups to join", names);
     if (streq(needs, "root"))
         return xstrdup(agent ? "Root is needed, which takes a token with --allow-root" : "Root is needed");
+    if (streq(needs, "none") && !streq(json_get_text(report, "verdict"), "ready"))
+        return xstrdup("Neither root nor a group would change that");
     return xstrdup(streq(needs, "none") ? "Nothing more is needed" : "What is needed is not known yet");
 }
 

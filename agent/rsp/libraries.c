@@ -10,11 +10,21 @@ static const char *next_name(const char *from, const char **end) {
     return *end ? name : NULL;
 }
 
+bool library_list_next(const char **document, struct listed_library *library) {
+    const char *at = next_name(*document, document);
+    if (!at)
+        return false;
+    AUTO_FREE char *name = xstrndup(at, (size_t)(*document - at));
+    AUTO_FREE char *rest = xstrndup(*document, strcspn(*document, "<"));
+    const char *address = after_prefix(strstr(rest, "l_ld=\""), "l_ld=\"");
+    replace(&library->name, SWAPPED(name, "&amp;", "&", "&lt;", "<", "&gt;", ">", "&quot;", "\"", "&apos;", "'"));
+    library->address = address ? strtoull(address, NULL, 16) : 0;
+    return true;
+}
+
 void library_list_names(const char *document, struct strv *names) {
-    for (const char *at = NULL; (at = next_name(document, &document));) {
-        AUTO_FREE char *name = xstrndup(at, (size_t)(document - at));
-        strv_take(names, SWAPPED(name, "&amp;", "&", "&lt;", "<", "&gt;", ">", "&quot;", "\"", "&apos;", "'"));
-    }
+    for (struct listed_library library = {0}; library_list_next(&document, &library);)
+        strv_take(names, TAKE(library.name));
 }
 
 void library_list_rename(const char *document, const struct strv *names, struct buffer *out) {

@@ -11,6 +11,11 @@ static void note_thread(struct tracker *tracker, const char *id) {
         snprintf(tracker->thread, sizeof tracker->thread, "%.*s", (int)strcspn(id, ";"), id);
 }
 
+int tracker_process(const struct tracker *tracker) {
+    long id = strtol(tracker->thread + (tracker->thread[0] == 'p'), NULL, 16);
+    return id > 0 && id < 1 << 22 ? (int)id : 0;
+}
+
 void tracker_from_gdb(struct tracker *tracker, const struct rsp_item *item) {
     if (item->kind != RSP_PACKET)
         return;

@@ -27,10 +27,26 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
     }
     if (fail_if_closed(facts, &facts->libcuda_file, R_OK, "cuda.driver", findings))
         return;
-    if (cuda->libcuda_state == LIBCUDA_GARBLED || cuda->libcuda_state == LIBCUDA_NOT_ELF) {
+    if (cuda->libcuda_state == LIBCUDA_STUB) {
+        AUTO_FREE char *folder = path_folder(cuda->libcuda);
+        AUTO_FREE char *path = shell_quote(cuda->libcuda);
         finding =
-            findings_add(findings, "cuda.driver", cuda->libcuda_state == LIBCUDA_GARBLED ? STATE_UNKNOWN : STATE_WARN,
-                         "libcuda.so.1 is there, but cannot be read as a library");
+            findings_add(findings, "cuda.driver", STATE_FAIL, "The loader takes the toolkit's stub for the driver");
+        finding->symptom = "CUDA driver is a stub library";
+        if (cuda->stub_entry)
+            finding_advise(finding, "Take %s out of %s.", folder, cuda->stub_entry);
+        else
+            finding_advise(finding, "Remove that name for the stub.");
+        if (!streq(cuda->stub_entry, "LD_LIBRARY_PATH"))
+            strv_format(&finding->commands, cuda->stub_entry ? "sudo ldconfig" : "sudo rm %s && sudo ldconfig", path);
+    } else if (cuda->libcuda_state == LIBCUDA_EMPTY || cuda->libcuda_state == LIBCUDA_NOT_ELF) {
+        finding = findings_add(findings, "cuda.driver", STATE_FAIL, "libcuda.so.1 is %s",
+                               cuda->libcuda_state == LIBCUDA_EMPTY ? "an empty file" : "not a library");
+        finding->symptom = "libcuda.so.1: file too short";
+        advise_driver(facts, finding, "--reinstall nvidia-l4t-cuda", "tegra-libraries-cuda");
+    } else if (cuda->libcuda_state == LIBCUDA_GARBLED) {
+        finding = findings_add(findings, "cuda.driver", STATE_UNKNOWN,
+                               "libcuda.so.1 is there, but cannot be read as a library");
         finding_advise(finding, "Reinstall the driver's libraries if the trial fails.");
         strv_add(&finding->commands, "jetson-debug check --prove");
     } else if (cuda->libcuda_lacks.count) {
@@ -94,15 +110,18 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
         AUTO_FREE char *path = shell_quote(toolkit->compat);
         finding =
             findings_add(findings, "cuda.versions", STATE_WARN, "%s, and %s is not in use", versions, toolkit->compat);
-        finding_advise(finding,
-                       "Put it on the library path of the debugger and the program. A session does that for you.");
+        finding_advise(
+            finding,
+            facts->subject.process
+                ? "Start the process again with it on the library path."
+                : "Put it on the library path of the debugger and the program. 'jetson-debug run' does that for you.");
         strv_format(&finding->commands, "export LD_LIBRARY_PATH=%s${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}", path);
     } else {
         AUTO_FREE char *package = versioned_package("cuda-toolkit", cuda->driver);
         finding = findings_add(findings, "cuda.versions",
                                toolkit->version.major > cuda->driver.major ? STATE_FAIL : STATE_WARN, "%s", versions);
         if (facts->board.apt && toolkit->compat_accepted) {
-            AUTO_FREE char *compat = versioned_package("cuda-compat", toolkit->version);
+            AUTO_FREE char *compat = versioned_package(toolkit->compat_package, toolkit->version);
             advise_install(facts, finding, compat, "");
             finding_advise(finding, "Or go back to %s.", package);
         } else {

@@ -22,8 +22,9 @@ static void check_server(const struct facts *facts, struct findings *findings) {
     if (server->state != SERVER_BROKEN && fail_if_closed(facts, &facts->server_file, X_OK, "debugger.server", findings))
         return;
     if (server->state == SERVER_BROKEN) {
-        finding =
-            findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", server->failure);
+        /* What a program prints may quote a file. */
+        const char *failure = facts->subject.user ? server->failure : "'jetson-debug check' on the board says why";
+        finding = findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", failure);
         finding->symptom = "Remote connection closed";
         finding_advise(finding, "Install what it lacks, or install it again.");
         if (facts->board.apt)
@@ -49,17 +50,24 @@ static void check_backend(const struct facts *facts, struct findings *findings) 
     bool jetson = board_is_jetson(&facts->board);
     bool needed = jetson ? toolkit.major >= 13 || cuda->driver.major >= 13
                          : version_compare(toolkit, (struct version){2, 11, 8, 0}) >= 0;
-    if (!needed || (cuda->server && cuda->server->plain)) {
+    bool shipped = jetson && version_compare(facts->board.l4t, (struct version){2, 36, 3, 0}) >= 0;
+    const char *package = "nvidia-l4t-cudadebuggingsupport";
+    if ((!needed && !shipped) || (cuda->server && cuda->server->plain)) {
         findings_add(findings, "debugger.backend", STATE_SKIP, "This release needs no separate back end");
     } else if (cuda->backend) {
         findings_add(findings, "debugger.backend", STATE_PASS, "The back end is %s", cuda->backend);
     } else {
-        struct finding *finding = findings_add(findings, "debugger.backend", STATE_FAIL,
-                                               "libcudadebugger.so.1 is missing, so kernels run past every breakpoint");
+        struct finding *finding = findings_add(findings, "debugger.backend", needed ? STATE_FAIL : STATE_WARN,
+                                               "libcudadebugger.so.1 is missing, so kernels %s past every breakpoint",
+                                               needed ? "run" : "may run");
         strv_format(&finding->evidence, "CUDA %s keeps the debugger's back end in that library", RELEASE(toolkit));
-        finding_advise(finding, facts->board.container ? "Mount it from the host, beside libcuda.so.1."
-                                                       : "Install the package or recipe of the driver that has it.");
-        if (facts->board.apt && !facts->board.container)
+        if (facts->board.container)
+            finding_advise(finding, "Mount it from the host, beside libcuda.so.1.");
+        else if (shipped && facts->board.apt)
+            advise_install(facts, finding, package, "");
+        else
+            finding_advise(finding, "Install the package or recipe of the driver that has it.");
+        if (facts->board.apt && !facts->board.container && !shipped)
             strv_add(&finding->commands, "apt-cache search 'cuda.*debugger'");
     }
 }

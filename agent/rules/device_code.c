@@ -116,6 +116,10 @@ void check_device_targets(const struct facts *facts, const struct program_facts 
         finding = findings_add(findings, id, STATE_PASS, "It has %s for sm_%d",
                                by_unit == FIT_PTX ? "PTX that the driver compiles" : "code", sm);
     strv_extend(&finding->evidence, evidence.items);
+    /* A desktop GPU's is known only by a trial. */
+    finding->essential = facts->gpu.layout != GPU_PCI;
+    if (!sm)
+        finding_advise(finding, "Ask a board, with 'jetson-debug inspect --board BOARD PROGRAM'.");
     if (sm && by_file == FIT_PTX_TOO_NEW)
         finding->symptom = "the provided PTX was compiled with an unsupported toolchain";
     if (finding->state >= STATE_WARN) {

@@ -18,7 +18,8 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
             finding_advise(finding, "Load the GPU's kernel driver. If that fails, the kernel's log says why.");
             strv_format(&finding->commands, "sudo modprobe %s", facts->board.sm >= 110 ? "nvidia" : "nvgpu");
         } else {
-            finding_advise(finding, "Run this on the board, or ask the board with 'jetson-debug status HOST'.");
+            finding_advise(finding, "This looks like a host. Run this on the board, or ask the board from here.");
+            strv_add(&finding->commands, "jetson-debug status BOARD");
         }
     } else if (gpu->asleep) {
         finding = findings_add(findings, "gpu.driver", STATE_WARN, "The GPU has not been powered on since boot");
@@ -52,6 +53,17 @@ static void add_evidence(const struct facts *facts, enum node_set set, bool clos
 
 static void advise_access(const struct facts *facts, enum node_set set, const struct need *need,
                           struct finding *finding) {
+    bool granted = facts->subject.process && need->level == NEED_GROUPS;
+    VEC_FOREACH(gid, need->groups)
+        granted &= gids_contain(&facts->subject.granted, *gid);
+    if (granted) {
+        AUTO_FREE char *groups = group_labels(facts, &need->groups, " ");
+        finding_advise(finding,
+                       "Its account has the group, but the process does not. Start it again from a new login; for a "
+                       "service, put 'SupplementaryGroups=%s' in its unit.",
+                       groups);
+        return;
+    }
     AUTO_CURE struct cure cure = {0};
     cure_nodes(facts, set, &cure);
     strv_extend(&finding->commands, cure.commands.items);

@@ -20,6 +20,7 @@ static bool check_arch(const struct program_facts *program, struct findings *fin
     } else if (!program->board_machine) {
         finding = findings_add(findings, "program.arch", STATE_UNKNOWN,
                                "%s is for %s; the board's processor is not known", name, machine);
+        finding->essential = true;
     } else if (image->machine != program->board_machine || !image->wide) {
         finding = findings_add(findings, "program.arch", STATE_FAIL, "%s is for %s, but the board is %s", name, machine,
                                machine_name(program->board_machine));
@@ -68,6 +69,12 @@ static void check_host_debug(const struct image *image, struct findings *finding
     strv_add(&finding->evidence, image->debug_link
                                      ? "It points to a separate debug file, which the host's debugger must find"
                                      : "It has no .debug_info section");
+    if (after_prefix(image->path, "/bin/") || after_prefix(image->path, "/usr/bin/") ||
+        after_prefix(image->path, "/usr/sbin/")) {
+        finding_advise(finding, "It is the system's. Your own libraries can be debugged in it all the same; its "
+                                "-dbgsym package has its own symbols.");
+        return;
+    }
     finding_advise(finding, "Add -g (nvcc's -G does not imply it). With CMake, use a Debug build.");
     strv_add(&finding->commands, "cmake -DCMAKE_BUILD_TYPE=Debug .");
 }

@@ -1,5 +1,5 @@
 #include "rules/rules.h"
-#include "rules/signs.h"
+#include "rules/scanner.h"
 #include "wording.h"
 
 static void overrule_predictions(struct findings *findings) {
@@ -18,12 +18,18 @@ static void overrule_predictions(struct findings *findings) {
 static const struct finding *suspect_of(const struct proof_facts *proof, const struct findings *findings) {
     AUTO_FREE char *text = strv_join(&proof->transcript, "\n");
     const struct finding *suspect = NULL;
-    for (const struct sign *sign = signs; sign->text && !suspect; sign++)
-        for (size_t i = 0; i < MAX_SUSPECTS && !sign->weak && !sign->harmless && strstr(text, sign->text); i++) {
+    AUTO_SCANNER struct sign_scanner scanner = {0};
+    signs_scan(&scanner, text, strlen(text));
+    signs_scan(&scanner, NULL, 0);
+    VEC_FOREACH(pattern, scanner.patterns) {
+        const struct sign *sign = pattern->sign;
+        bool tells = !suspect && pattern->count && sign->rank != SIGN_WEAK && !sign->harmless;
+        for (size_t i = 0; tells && i < MAX_SUSPECTS; i++) {
             const struct finding *finding = findings_get(findings, sign->suspects[i]);
             if (finding && (!suspect || (finding->state >= STATE_WARN && finding->state > suspect->state)))
                 suspect = finding;
         }
+    }
     return suspect;
 }
 

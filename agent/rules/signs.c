@@ -1,118 +1,237 @@
+/* Only letters and digits are compared, so cudaErrorNoDevice stands for CUDA_ERROR_NO_DEVICE too. Numbers below 100
+ * include those of CUDA 10.0 and before, where they mean nothing else today. */
 #include "rules/signs.h"
-
-#include <ctype.h>
 
 #define DEBUG_NODE "gpu.debug-access", "user.stale-login", "gpu.debug-node"
 
 const struct sign signs[] = {
-    {.text = "CUDBG_ERROR_INVALID_DEVICE", .suspects = {DEBUG_NODE, "gpu.access"}},
-    /* One wording of this error blames X, wrongly. */
-    {.text = "CUDBG_ERROR_INITIALIZATION_FAILURE", .suspects = {DEBUG_NODE, "display.watchdog"}},
-    {.text = "GPU debugging features are disabled", .suspects = {DEBUG_NODE}},
-    {.text = "_DEVICES_WATCHDOGGED", .suspects = {"display.watchdog"}},
-    {.text = "the launch timed out", .suspects = {"display.watchdog", "gpu.timeouts"}},
-    {.text = "CUDBG_ERROR_INCOMPATIBLE_API", .suspects = {"cuda.versions", "cuda.driver"}},
-    {.text = "INCOMPATIBLE_DISPLAY_DRIVER", .suspects = {"cuda.versions", "cuda.driver"}},
-    {.text = "driver version is insufficient", .suspects = {"cuda.versions", "cuda.driver", "program.cuda-runtime"}},
-    {.text = "CUDBG_ERROR_COMMUNICATION_FAILURE", .suspects = {"debugger.tmpdir"}},
-    {.text = "Error creating temporary directory", .suspects = {"debugger.tmpdir"}},
-    {.text = "cuda-gdb.lock", .suspects = {"debugger.tmpdir"}},
-    {.text = "CUDBG_ERROR_ATTACH_NOT_POSSIBLE", .suspects = {"host.software-preemption"}},
-    {.text = "NvRmMemInitNvmap failed", .suspects = {"gpu.access", "user.stale-login", "gpu.driver"}},
-    {.text = "error type 196626", .suspects = {"gpu.access", "user.stale-login", "gpu.driver"}},
-    {.text = "no CUDA-capable device", .suspects = {"gpu.access", "gpu.driver", "user.stale-login"}},
-    {.text = "Could not find CUDA Debugger back-end", .suspects = {"debugger.backend"}},
-    {.text = "is not compatible with cuda-gdbserver version", .suspects = {"debugger.host-version"}},
-    {.text = "Can't kill process", .suspects = {"debugger.host-version"}},
-    {.text = "Server doesn't support CUDA", .suspects = {"debugger.server"}},
-    {.text = "cuda-gdbserver: command not found", .suspects = {"debugger.server", "cuda.toolkit"}},
-    {.text = "cuda-gdb: command not found", .suspects = {"cuda.toolkit"}},
-    {.text = "cuda-gdb: error while loading shared libraries", .suspects = {"debugger.server"}},
-    {.text = "cuda-gdbserver: error while loading shared libraries", .suspects = {"debugger.server"}},
-    {.text = "libcuda.so.1: cannot open shared object file", .suspects = {"cuda.driver"}},
-    {.text = "error while loading shared libraries", .suspects = {"program.libraries"}},
-    {.text = "not found (required by", .suspects = {"program.libraries"}},
-    {.text = "Exec format error", .suspects = {"program.arch"}},
-    {.text = "no kernel image is available", .suspects = {"program.sm"}},
-    {.text = "compiled with an unsupported toolchain", .suspects = {"program.sm", "cuda.versions"}},
-    {.text = "Build ID mismatch", .suspects = {"program.stale"}},
-    {.text = "ptrace: Operation not permitted", .suspects = {"kernel.ptrace"}},
-    {.text = "No symbol table is loaded", .suspects = {"program.host-debug"}, .weak = true},
-    {.text = "No debugging symbols found", .suspects = {"program.host-debug"}, .weak = true},
-    {.text = "which has no line number information",
-     .suspects = {"program.device-debug", "program.host-debug"},
-     .weak = true},
-    {.text = "from remote target", .suspects = {"host.sysroot"}, .weak = true},
-    {.text = "File transfers from remote targets can be slow", .suspects = {"host.sysroot"}, .weak = true},
-    {.text = "break_on_launch application", .suspects = {"host.break-on-launch"}, .weak = true},
-    {.text = "break_on_launch all", .suspects = {"host.break-on-launch"}, .weak = true},
-    {.text = "/session1/elf.", .suspects = {"host.break-on-launch"}, .at_least = 10, .weak = true},
-    {.text = ">= num_cores =", .suspects = {"cpu.offline"}, .harmless = "The power mode keeps some cores offline."},
-    {.text = "_dl_catch_exception", .harmless = "A stop inside the loader while it opens a library. Continue."},
-    {.text = ".debug from remote target",
+    {.suspects = {DEBUG_NODE, "gpu.access"}, .texts = "CUDBG_ERROR_INVALID_DEVICE", .numbers = "CUDBG 11"},
+    {.suspects = {DEBUG_NODE, "display.watchdog"},
+     .texts = "CUDBG_ERROR_INITIALIZATION_FAILURE|The CUDA driver initialization failed|"
+              "The CUDA driver failed initialization|CUDBG_ERROR_NO_DEVICE_AVAILABLE",
+     .numbers = "CUDBG 20|CUDBG 39"},
+    {.suspects = {DEBUG_NODE},
+     .texts = "GPU debugging features are disabled|CUDA devices cannot be used for debugging|"
+              "Failed to initialize the debugger interface",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"display.watchdog"},
+     .texts = "_DEVICES_WATCHDOGGED|used for display and cannot be used while debugging|"
+              "running on watchdogged GPU",
+     .numbers = "CUDBG 23|CUDBG 24"},
+    {.suspects = {"display.watchdog", "gpu.timeouts"},
+     .texts = "the launch timed out|cudaErrorLaunchTimeout",
+     .numbers = "702"},
+    {.suspects = {"cuda.versions", "cuda.driver"},
+     .texts = "CUDBG_ERROR_INCOMPATIBLE_API|INCOMPATIBLE_DISPLAY_DRIVER|Incompatible CUDA driver version|"
+              "cudaErrorSystemDriverMismatch|unsupported display driver / cuda driver combination|"
+              "cudaErrorCompatNotSupportedOnDevice|forward compatibility was attempted|"
+              "cudaErrorCallRequiresNewerDriver|API call is not supported in the installed CUDA driver|"
+              "The NVIDIA driver on your system is too old|Driver/library version mismatch|"
+              "does not match DSO version|CUPTI_ERROR_NOT_COMPATIBLE|your nvidia driver is too old",
+     .numbers = "36|803|804|CUDBG 19|CUDBG 32|CUPTI 14"},
+    {.suspects = {"cuda.versions", "cuda.driver", "program.cuda-runtime"},
+     .texts = "driver version is insufficient|cudaErrorInsufficientDriver|insufficient CUDA driver",
+     .numbers = "35"},
+    {.suspects = {"cuda.driver"},
+     .texts = "CUDA driver is a stub library|cudaErrorStubLibrary|libcuda.so.1: cannot open shared object file|"
+              "libcuda.so: cannot open shared object file|libcuda.so.1: file too short|"
+              "libcuda.so: file too short|libcuda.so.1: invalid ELF header|CUDA driver library cannot be found|"
+              "Found no NVIDIA driver on your system|Could not find cuda drivers on your machine|"
+              "Cannot load libcuda.so|was unable to find libcuda.so|PTX JIT compiler library not found|"
+              "cudaErrorJitCompilerNotFound|libnvidia-ptxjitcompiler.so.1: cannot open shared object file|"
+              "Failed to load CUDA driver",
+     .numbers = "34|221"},
+    {.suspects = {"cuda.driver", "container.runtime"},
+     .texts = "libnvrm_gpu.so: cannot open shared object file|"
+              "libnvdla_compiler.so: cannot open shared object file|"
+              "libnvmedia.so: cannot open shared object file|libnvos.so: cannot open shared object file|"
+              "libnvcudla.so: cannot open shared object file|file too short|is empty, not checked",
+     .rank = SIGN_EXACT},
+    {.suspects = {"debugger.tmpdir"},
+     .texts = "CUDBG_ERROR_COMMUNICATION_FAILURE|Error creating temporary directory|cuda-gdb.lock",
+     .numbers = "CUDBG 28"},
+    {.suspects = {"host.software-preemption"},
+     .texts = "CUDBG_ERROR_ATTACH_NOT_POSSIBLE|software preemption enabled in the debugger is not supported|"
+              "Please verify that software preemption is disabled",
+     .numbers = "CUDBG 40"},
+    {.suspects = {"gpu.access", "user.stale-login", "gpu.driver"},
+     .texts = "NvRmMemInitNvmap failed|NvRmMemInit failed|NvRmMemMgrInit failed|error type 196626|"
+              "Memory Manager Not supported|NvRmGpuLibOpen failed|NvRmGpuDeviceOpen failed|"
+              "NvRmPrivGetChipIdLimited|NvRmChannelOpen failed|/dev/nvmap: Permission denied|"
+              "cudaErrorNotPermitted",
+     .near_cuda = "operation not permitted|permission denied",
+     .numbers = "800",
+     .rank = SIGN_EXACT},
+    {.suspects = {"gpu.access", "gpu.driver", "user.stale-login", "container.runtime"},
+     .texts = "no CUDA-capable device|cudaErrorNoDevice|No CUDA GPUs are available|no CUDA devices found|"
+              "no devices supporting CUDA|no compatible GPUs were discovered|no usable GPU found|"
+              "cudaErrorInvalidDevice|invalid device ordinal|CUDAInvalidDevice|device < num_gpus|"
+              "Invalid CUDA device=|CUPTI_ERROR_INVALID_DEVICE",
+     .numbers = "38|100|101"},
+    {.suspects = {"gpu.access", "gpu.driver", "cuda.versions", "program.sm"},
+     .texts = "cudaErrorInitializationError|CUDA_ERROR_NOT_INITIALIZED|cudaErrorUnknown|UNKNOWN_CUDA_ERROR|"
+              "cudaErrorNotSupported|cudaErrorOperatingSystem|OS call failed or operation not supported|"
+              "cudaErrorSystemNotReady|system not yet initialized|cudaErrorStartupFailure|"
+              "startup failure in cuda runtime|cudaErrorSharedObjectInitFailed|"
+              "CUDA driver initialization failed|CUDA initialization failure|failed to initialize CUDA|"
+              "failed call to cuInit|cuInit failed|Error at driver init|"
+              "Unexpected error from cudaGetDeviceCount|cudaGetDeviceCount failed|CUDA unknown error|"
+              "cuda driver library init failure|cudart init failure|implicit initialization on GPU|"
+              "Unable to create CUDA context|failed initializing StreamExecutor|"
+              "torch.cuda.is_available() is False",
+     .near_cuda = "initialization error|unknown error|operation not supported",
+     .numbers = "3|30|127|304|801|802|999",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"gpu.driver"},
+     .texts = "couldn't communicate with the NVIDIA driver|kernel driver does not appear to be running|"
+              "Module nvgpu not found|nvgpu_finalize_poweron failed|ACR bootstrap failed"},
+    {.suspects = {"gpu.busy"},
+     .texts = "cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|busy or unavailable|"
+              "cudaErrorDeviceAlreadyInUse|CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED|"
+              "CUPTI_ERROR_HARDWARE_BUSY|a driver resource was unavailable|is already using device",
+     .numbers = "46|216|CUPTI 39"},
+    {.suspects = {"gpu.memory"},
+     .texts = "cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|NvMapMemAllocInternalTagged|"
+              "NvMapMemHandleAlloc: error|_STATUS_ALLOC_FAILED|_STATUS_ALLOCATION_FAILED|CUFFT_ALLOC_FAILED|"
+              "cupy.cuda.memory.OutOfMemoryError|OOM when allocating tensor|ResourceExhaustedError|"
+              "ran out of memory trying to allocate|failed to allocate CUDA0 buffer|"
+              "unable to allocate CUDA0 buffer|cudaMalloc failed|CUPTI_ERROR_OUT_OF_MEMORY|"
+              "CUDBG_ERROR_OS_RESOURCES|CUDBG_ERROR_FORK_FAILED|error while forking off the debugger process|"
+              "could not allocate operating system resources|NVML_SUCCESS == r INTERNAL ASSERT FAILED",
+     .near_cuda = "out of memory|the resource allocation failed",
+     .numbers = "2"},
+    {.suspects = {"debugger.backend"},
+     .texts = "Could not find CUDA Debugger back-end|libcudadebugger.so.1: cannot open shared object file"},
+    {.suspects = {"debugger.tmpdir", "debugger.backend", "gpu.debug-access"},
+     .texts = "Timed out waiting for the CUDA API to initialize|Timed out waiting for the CUDA remote target|"
+              "Cannot get CUDA debugger API"},
+    {.suspects = {"debugger.server", "debugger.host-version"},
+     .texts = "A problem internal to GDB",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"debugger.host-version"},
+     .texts = "is not compatible with cuda-gdbserver version|Can't kill process"},
+    {.suspects = {"cuda.versions", "debugger.backend"},
+     .texts = "CUDBG_ERROR_INTERNAL|CUDBG_ERROR_UNKNOWN|CUDBG_ERROR_UNINITIALIZED|CUDBG_ERROR_NOT_SUPPORTED|"
+              "The CUDA driver has hit an internal error|The CUDA driver hit an internal error",
+     .numbers = "CUDBG 1|CUDBG 3|CUDBG 10",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"debugger.server"},
+     .texts = "Server doesn't support CUDA|cuda-gdb: error while loading shared libraries|"
+              "cuda-gdbserver: error while loading shared libraries",
+     .rank = SIGN_EXACT},
+    {.suspects = {"debugger.server", "cuda.toolkit"},
+     .texts = "cuda-gdbserver: command not found|cuda-gdbserver: not found"},
+    {.suspects = {"cuda.toolkit"},
+     .texts = "cuda-gdb: command not found|nvcc: command not found|nvcc: not found|"
+              "No CMAKE_CUDA_COMPILER could be found|CUDA_TOOLKIT_ROOT_DIR not found|"
+              "CUDA_HOME environment variable is not set|NvvmSupportError"},
+    {.suspects = {"program.libraries"},
+     .texts = "error while loading shared libraries|cannot open shared object file|not found (required by|"
+              "symbol lookup error|relocation error|with link time reference|"
+              "failed to map segment from shared object|Inconsistency detected by ld.so|Could not load library|"
+              "were compiled with different CUDA|cuDNN version incompatibility|Loaded runtime CuDNN library|"
+              "CUDNN_STATUS_SUBLIBRARY|CUDNN_STATUS_VERSION_MISMATCH|: undefined symbol:|invalid ELF header|"
+              "Cannot dlopen some GPU libraries|cudaErrorSharedObjectSymbolNotFound",
+     .numbers = "302"},
+    {.suspects = {"program.static-tls"},
+     .texts = "cannot allocate memory in static TLS block|cannot load any more object with static TLS",
+     .rank = SIGN_EXACT},
+    {.suspects = {"program.arch"}, .texts = "Exec format error|wrong ELF class|Illegal instruction (core dumped)"},
+    {.suspects = {"program.sm"},
+     .texts = "no kernel image is available|cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU|"
+              "invalid device function|cudaErrorInvalidDeviceFunction|device kernel image is invalid|"
+              "cudaErrorInvalidKernelImage|CUDA_ERROR_INVALID_IMAGE|"
+              "is not compatible with the current PyTorch installation|"
+              "has no device code compatible with CUDA arch|CUBLAS_STATUS_ARCH_MISMATCH|"
+              "CUDNN_STATUS_ARCH_MISMATCH|an absent device architectural feature|named symbol not found|"
+              "cudaErrorSymbolNotFound|Unsupported gpu architecture|Unknown CUDA arch|"
+              "invalid value for --gpu-architecture|engine plan file is generated on an incompatible device|"
+              "Ignoring visible gpu device",
+     .numbers = "48|98|200|209"},
+    {.suspects = {"program.sm", "cuda.versions"},
+     .texts = "compiled with an unsupported toolchain|cudaErrorUnsupportedPtxVersion|cudaErrorInvalidPtx|"
+              "a PTX JIT compilation failed|PTX JIT compilation was disabled",
+     .numbers = "218|222|223"},
+    {.suspects = {"program.no-cuda"},
+     .texts = "Torch not compiled with CUDA enabled|The library is compiled without CUDA support|"
+              "No CUDA support|DNN module was not built with CUDA backend|not compiled with GPU offload support|"
+              "TensorFlow was not built with CUDA|CUDAExecutionProvider is not in available provider names|"
+              "a CUDA-enabled jaxlib is not installed"},
+    {.suspects = {"program.fault"},
+     .texts = "CUDA Exception:|illegal memory access|cudaErrorIllegalAddress|cudaErrorMisalignedAddress|"
+              "cudaErrorIllegalInstruction|an illegal instruction was encountered|cudaErrorInvalidAddressSpace|"
+              "cudaErrorInvalidPc|cudaErrorHardwareStackError|cudaErrorAssert|device-side assert|"
+              "unspecified launch failure|cudaErrorLaunchFailure|CUDA_ERROR_LAUNCH_FAILED|"
+              "Invalid __global__ read|Invalid __global__ write|Invalid __shared__ read|"
+              "Invalid __shared__ write|operation not supported on global/shared address space",
+     .near_cuda = "misaligned address|invalid program counter|hardware stack error",
+     .numbers = "59|73|74|77|700|710|714|715|716|717|718|719",
+     .rank = SIGN_EXACT},
+    {.suspects = {"gpu.memory", "cuda.versions", "program.sm"},
+     .texts = "_STATUS_NOT_INITIALIZED|_STATUS_INTERNAL_ERROR|CUFFT_INTERNAL_ERROR|CUFFT_SETUP_FAILED|"
+              "Failed to get convolution algorithm|Could not create cudnn handle|Could not initialize cudnn|"
+              "Could not initialize cublas|failed to create cublas handle|"
+              "Unable to find a valid cuDNN algorithm",
+     .near_cuda = "an internal operation failed|the library was not initialized",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"cuda.versions", "program.fault", "gpu.memory"},
+     .texts = "_STATUS_EXECUTION_FAILED|_STATUS_MAPPING_ERROR|CUDNN_STATUS_BAD_PARAM|"
+              "CUBLAS_STATUS_NOT_SUPPORTED|CUBLAS_STATUS_INVALID_VALUE|CUDNN_STATUS_NOT_SUPPORTED|"
+              "CUFFT_EXEC_FAILED|the function failed to launch on the GPU",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"program.launch"},
+     .texts = "too many resources requested for launch|cudaErrorLaunchOutOfResources|"
+              "invalid configuration argument|cudaErrorInvalidConfiguration|"
+              "too many blocks in cooperative launch",
+     .numbers = "9|701|720"},
+    {.suspects = {"program.call"},
+     .texts = "cudaErrorInvalidValue|cudaErrorInvalidResourceHandle|CUDA_ERROR_INVALID_HANDLE|"
+              "CUDA_ERROR_INVALID_CONTEXT|cudaErrorDeviceUninitialized|cudaErrorContextIsDestroyed|"
+              "Cannot re-initialize CUDA in forked subprocess|CUDA initialized before forking|"
+              "The context stack was not empty upon module cleanup",
+     .near_cuda = "invalid argument|invalid resource handle|invalid device context|invalid device pointer|"
+                  "invalid device symbol|context is destroyed",
+     .numbers = "11|33|201|400|709",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"program.stale"}, .texts = "Build ID mismatch|does not match the loaded file"},
+    {.suspects = {"kernel.ptrace"},
+     .texts = "ptrace: Operation not permitted|Could not attach to process|Could not trace the inferior process"},
+    {.suspects = {"tool.profiler"},
+     .texts = "ERR_NVGPUCTRPERM|CUPTI_ERROR_INSUFFICIENT_PRIVILEGES|"
+              "Insufficient privileges to launch app for profiling|does not have permission to profile|"
+              "permission to access NVIDIA GPU Performance Counters|CUPTI_ERROR_NOT_INITIALIZED|"
+              "CUPTI_ERROR_UNKNOWN|CUPTI initialization failed|CUPTI could not be loaded|"
+              "Internal profiling error|cudaErrorProfilerDisabled",
+     .numbers = "CUPTI 15|CUPTI 35|CUPTI 999",
+     .rank = SIGN_EXACT},
+    {.suspects = {"container.runtime"},
+     .texts = "invoking the NVIDIA Container Runtime Hook directly|nvidia-container-cli: initialization error|"
+              "nvidia-container-cli: mount error|nvidia-container-cli: requirement error|"
+              "nvidia-container-runtime-hook\": executable file not found|could not select device driver|"
+              "unknown or invalid runtime name: nvidia|Unknown runtime specified nvidia|"
+              "unknown driver capability|unresolvable CDI devices|The NVIDIA Driver was not detected|"
+              "error running hook|running prestart hook|nvidia-container-cli: device error|"
+              "nvidia-container-cli: ldcache error",
+     .rank = SIGN_EXACT},
+    {.suspects = {"program.host-debug"},
+     .texts = "No symbol table is loaded",
+     .not_of_system = "No debugging symbols found",
+     .rank = SIGN_WEAK},
+    {.suspects = {"program.device-debug", "program.host-debug"},
+     .texts = "which has no line number information",
+     .rank = SIGN_WEAK},
+    {.suspects = {"host.sysroot"},
+     .texts = "from remote target|File transfers from remote targets can be slow",
+     .rank = SIGN_WEAK},
+    {.suspects = {"host.break-on-launch"},
+     .texts = "break_on_launch application|break_on_launch all",
+     .rank = SIGN_WEAK},
+    {.suspects = {"host.break-on-launch"}, .texts = "/session1/elf.", .at_least = 10, .rank = SIGN_WEAK},
+    {.suspects = {"cpu.offline"}, .texts = ">= num_cores =", .harmless = "The power mode keeps some cores offline."},
+    {.texts = "_dl_catch_exception", .harmless = "A stop inside the loader while it opens a library. Continue."},
+    {.texts = ".debug from remote target",
      .harmless = "gdb looks for separate debug files that were never installed. This is noise."},
-    {.text = "Missing separate debuginfo", .harmless = "System libraries come without debug files. This is noise."},
+    {.texts = "Missing separate debuginfo", .harmless = "System libraries come without debug files. This is noise."},
+    {.texts = "could not open file to read NUMA node", .harmless = "A Jetson has no NUMA nodes. This is noise."},
     {0},
 };
-_Static_assert(COUNT(signs) <= MAX_SIGNS, "the scanner has a counter for each sign");
-
-/* Longer than any sign. */
-enum { OVERLAP = 64 };
-
-/* Whether the character is part of a terminal's escape sequence, or of a C escape as MI logs have them. */
-static bool is_escaped(struct sign_scanner *scanner, unsigned char character) {
-    bool octal = character >= '0' && character <= '7';
-    if (scanner->mode == IN_OCTAL && !octal)
-        scanner->mode = IN_TEXT;
-    switch (scanner->mode) {
-    case IN_BACKSLASH:
-        scanner->octal_value = character - '0';
-        scanner->octal_digits = 1;
-        scanner->mode = octal ? IN_OCTAL : character == 'e' ? IN_ESCAPE : character == '\\' ? IN_BACKSLASH : IN_TEXT;
-        return octal || character == 'e' || character == 'n' || character == 'r' || character == 't';
-    case IN_OCTAL:
-        scanner->octal_value = scanner->octal_value * 8 + (character - '0');
-        if (++scanner->octal_digits == 3)
-            scanner->mode = scanner->octal_value == 033 ? IN_ESCAPE : IN_TEXT;
-        return true;
-    case IN_ESCAPE:
-        scanner->mode = character == '[' || character == '(' ? IN_COLOUR : IN_TEXT;
-        return scanner->mode == IN_COLOUR;
-    case IN_COLOUR:
-        if (character >= 0x40)
-            scanner->mode = IN_TEXT;
-        return true;
-    default:
-        scanner->mode = character == '\\' ? IN_BACKSLASH : character == 033 ? IN_ESCAPE : IN_TEXT;
-        return false;
-    }
-}
-
-/* Counts the matches that end past the first `old` characters of the window. */
-static uint64_t count_sign(const struct buffer *window, size_t old, const char *text) {
-    char pattern[OVERLAP];
-    size_t length = 0;
-    for (; *text; text++)
-        if (isalnum((unsigned char)*text))
-            pattern[length++] = (char)tolower((unsigned char)*text);
-    uint64_t count = 0;
-    const char *end = window->data + window->length;
-    for (const char *at = window->data + (old >= length ? old - length + 1 : 0);
-         (at = memmem(at, (size_t)(end - at), pattern, length)); at++)
-        count++;
-    return count;
-}
-
-void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
-    size_t old = scanner->window.length;
-    /* Without its NULs and its other bytes, UTF-16 reads as UTF-8 does, even where a log has both. */
-    for (const unsigned char *at = (const unsigned char *)data; at && at < (const unsigned char *)data + length; at++)
-        if (*at && !is_escaped(scanner, *at) && isalnum(*at))
-            buffer_add_char(&scanner->window, tolower(*at));
-    buffer_add(&scanner->window, "", 0);
-    for (size_t i = 0; signs[i].text; i++)
-        scanner->counts[i] += count_sign(&scanner->window, old, signs[i].text);
-    buffer_drop(&scanner->window, scanner->window.length - min_size(scanner->window.length, OVERLAP));
-    if (!length)
-        buffer_free(&scanner->window);
-}

@@ -15,7 +15,12 @@ static void check_ptrace(const struct facts *facts, struct findings *findings) {
     static const char *const effects[] = {"", "Yama lets only root attach to a running process",
                                           "Yama lets only root debug at all",
                                           "Yama lets nobody debug until the next boot"};
-    struct finding *finding = findings_add(findings, "kernel.ptrace", STATE_WARN, "%s", effects[scope]);
+    /* A process is judged as a target only by a session that holds the right to trace it, or is refused for that. */
+    const struct subject *subject = &facts->subject;
+    bool may_be_root = subject->process || (subject->via_agent && subject->ceiling == PRIVILEGE_ROOT);
+    struct finding *finding =
+        findings_add(findings, "kernel.ptrace", scope == 3 || (scope == 2 && !may_be_root) ? STATE_FAIL : STATE_WARN,
+                     "%s", effects[scope]);
     strv_format(&finding->evidence, "kernel.yama.ptrace_scope is %d", scope);
     if (scope == 3) {
         finding_advise(finding, "Remove the setting from /etc/sysctl.d, and reboot.");
@@ -40,7 +45,7 @@ static void check_cpus(const struct facts *facts, struct findings *findings) {
                          "Some cores are offline; the num_cores messages that this causes are harmless");
         if (compared)
             strv_format(&finding->evidence, "Of cores %s, %s are online", system->cpus_present, system->cpus_online);
-        else
+        else if (is_word(system->cpus_offline, "-,"))
             strv_format(&finding->evidence, "Cores %.80s are offline", system->cpus_offline);
         finding_advise(finding, "Ignore them, or choose a power mode with all cores (see nvpmodel).");
     }

@@ -47,7 +47,8 @@ void advise_install(const struct facts *facts, struct finding *finding, const ch
         finding_advise(finding, "Add meta-tegra's recipe to the image: IMAGE_INSTALL:append = \" %s\".", recipe);
         return;
     }
-    finding_advise(finding, facts->board.container ? "Install %s in the container's image." : "Install %s.", package);
+    finding_advise(finding, facts->board.container ? "Install %s in the container's image." : "Install %s.",
+                   strrchr(package, ' ') ? strrchr(package, ' ') + 1 : package);
     strv_format(&finding->commands, "sudo apt install %s", package);
 }
 

@@ -7,14 +7,14 @@
 #include "base/text.h"
 #include "keeper.h"
 #include "probe/proof.h"
+#include "prober.h"
 #include "wire/schema.h"
 #include "worker.h"
 #include "worker/target/launch.h"
 
 struct start {
     struct worker worker;
-    const char *name, *config;
-    const char *uid; /* for a status, where no broker has compared the token's */
+    const char *name;
 };
 
 static enum privilege privilege_named(const char *name) {
@@ -23,14 +23,12 @@ static enum privilege privilege_named(const char *name) {
 
 static bool read_options(int argc, char **argv, struct start *start) {
     static const struct option known[] = {
-        {"user", required_argument, NULL, 0},    {"root", required_argument, NULL, 0},
-        {"config", required_argument, NULL, 0},  {"why-root", required_argument, NULL, 0},
-        {"uid", required_argument, NULL, 0},     {"privilege", required_argument, NULL, 0},
-        {"ceiling", required_argument, NULL, 0}, {0}};
+        {"user", required_argument, NULL, 0},     {"root", required_argument, NULL, 0},
+        {"why-root", required_argument, NULL, 0}, {"privilege", required_argument, NULL, 0},
+        {"ceiling", required_argument, NULL, 0},  {0}};
     const char *privilege = NULL;
     const char *ceiling = NULL;
-    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->config, &start->worker.why_root,
-                            &start->uid,         &privilege,          &ceiling};
+    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->worker.why_root, &privilege, &ceiling};
     for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
         if (r != 0)
             return false;
@@ -49,20 +47,27 @@ static int run(struct start *start) {
         [JOB_COMPARE] = job_compare,    [JOB_STORE] = job_store, [JOB_LIBRARIES] = job_libraries,
         [JOB_PROCESSES] = job_processes};
     struct worker *worker = &start->worker;
-    AUTO_FREE char *fault = config_load(&worker->config, start->config);
-    if (fault)
-        return worker_refuse("worker-failed", NULL, "The configuration is wrong: %s", fault);
-    uint64_t uid = 0;
-    if (worker->user && (!account_for_token(worker->tree, worker->user, &worker->account) ||
-                         (parse_number(start->uid, UINT32_MAX, &uid) && uid != worker->account.identity.uid)))
-        return worker_refuse("unauthorized", NULL,
-                             "The token's account, %s, is gone or has a new uid; make a new token", worker->user);
-    if (streq(start->name, "status"))
-        return job_status(worker);
-
     struct frame frame;
-    if (!worker_read(worker, &frame) || frame.type != FRAME_REQUEST || !worker->user)
+    bool came = worker_read(worker, &frame);
+    AUTO_FREE char *settings = came && frame.type == FRAME_SETTINGS ? xstrndup(frame.data, frame.length) : NULL;
+    AUTO_FREE char *fault = config_parse(&worker->config, settings ? settings : "");
+    if (!came || fault || (settings && !worker_read(worker, &frame)) || frame.type != FRAME_REQUEST)
         return worker_refuse("bad-request", NULL, "The job's request did not come");
+
+    /* No broker stands before a report, which starts nothing of the user's. */
+    AUTO_JSON json_t *subject = streq(start->name, "status") ? json_loadb(frame.data, frame.length, 0, NULL) : NULL;
+    if (subject) {
+        worker->user = json_get_text(subject, "user");
+        worker->ceiling = privilege_named(json_get_text(subject, "ceiling"));
+    }
+    if (worker->user ? !account_for_token(worker->tree, worker->user, &worker->account) ||
+                           (subject && json_get_number(subject, "uid") != worker->account.identity.uid)
+                     : !subject)
+        return worker_refuse("unauthorized", NULL,
+                             "The token's account, %s, is gone or has a new uid; make a new token",
+                             worker->user ? worker->user : "?");
+    if (subject)
+        return job_status(worker);
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
         if (streq(start->name, names[kind])) {
             worker->request = schema_read(kind, frame.data, frame.length, &fault);
@@ -81,7 +86,10 @@ int main(int argc, char **argv) {
         return 0;
     }
     struct start start = {0};
-    if (!read_options(argc, argv, &start)) {
+    if (argc == 2 && streq(argv[1], "prober")) {
+        prober_serve();
+        start.name = "status";
+    } else if (!read_options(argc, argv, &start)) {
         log_error("this program is started by jetson-debug-agent");
         return 2;
     }

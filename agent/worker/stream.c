@@ -9,6 +9,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "keeper.h"
+#include "probe/process.h"
+#include "rsp/libraries.h"
 #include "worker/target/detach.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
@@ -126,12 +128,17 @@ static void take_notice(struct stream *stream, const char *notice) {
 static bool take_interrupt(struct stream *stream, const struct rsp_item *item, struct buffer *answer) {
     const struct remains *remains = stream->worker->remains;
     int signal = 0;
-    /* After a detach gdb can go on to debug something else, and the process is then none of our business. */
-    if (!remains->ledger.target || (item->kind == RSP_INTERRUPT && !detach_is_held(&remains->ledger, remains->server)))
+    /* A launched program's process group is its own. */
+    stream->has_attached |= remains->ledger.target || rsp_packet(item, "vAttach;");
+    if (!stream->has_attached && !rsp_packet(item, "QProgramSignals:"))
         return false;
     bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &stream->to_server, &signal);
-    if (signal)
-        kill(remains->ledger.target, signal);
+    /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
+    pid_t pid = remains->ledger.target ? remains->ledger.target : tracker_process(&remains->ledger.tracker);
+    if (signal && detach_is_held(pid, remains->server))
+        kill(pid, signal);
+    else if (signal)
+        stream->interrupt = (struct interrupt){0};
     return taken;
 }
 
@@ -155,6 +162,20 @@ static void take_from_gdb(struct stream *stream) {
     }
 }
 
+/* A relative name depends on where the program was when it opened the library. The kernel knows which file it got. */
+static void locate_libraries(struct stream *stream, const struct rsp_item *item) {
+    AUTO_BUFFER struct buffer piece = {0};
+    rsp_unescape(&piece, item->body, item->body_length);
+    pid_t pid = tracker_process(&stream->worker->remains->ledger.tracker);
+    const char *at = buffer_text(&piece);
+    for (struct listed_library library = {0}; library_list_next(&at, &library); replace(&library.name, NULL)) {
+        AUTO_FREE char *file = library.name[0] == '/' ? NULL : process_mapped_file(pid, library.address);
+        AUTO_FREE char *hex = file ? hex_encode(file, strlen(file)) : NULL;
+        if (file)
+            tell_relay(stream, "located:", xformat("%jx:%s", (uintmax_t)library.address, hex));
+    }
+}
+
 static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
     struct remains *remains = stream->worker->remains;
     struct buffer packet = {0};
@@ -167,6 +188,8 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
         backend_let_go(&stream->fifos);
     else if (stream->fifos.requests < 0 && rsp_packet(item, "OK;"))
         backend_hold(&stream->fifos, remains->server);
+    if (stream->relayed && (rsp_packet(item, "l") || rsp_packet(item, "m")) && strstr(item->body, " l_ld="))
+        locate_libraries(stream, item);
     if (!interrupt_from_server(&stream->interrupt, item, &packet))
         buffer_add(&packet, item->raw, item->raw_length);
     send_to_gdb(stream, &packet);

@@ -24,6 +24,7 @@ struct stream {
     enum { SERVER_ABSENT, SERVER_STARTING, SERVER_ANSWERS } server;
 
     /* For an attached process. */
+    bool has_attached;
     struct interrupt interrupt;
     struct backend_fifos fifos;
 

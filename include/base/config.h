@@ -6,13 +6,14 @@
 struct config {
     unsigned listen_port;
     unsigned upload_quota_mb;
-    unsigned link_timeout;
+    unsigned link_timeout, launch_link_timeout;
     unsigned connect_timeout;
     bool listen_root;
     bool public_status;
     struct strv host_names;
     struct strv toolkits;
     char *gdbserver;
+    char *text; /* from which all this was read */
 };
 
 /* These return null, or an allocated message that names the line. Either way the caller frees the config. */

@@ -25,9 +25,9 @@ int spawn_wait(pid_t pid);
 /* Does not reap it. */
 bool spawn_has_exited(pid_t pid);
 
-/* Runs a program to its end, feeding it `input` (may be null) and keeping the start of both its outputs. Returns as
- * spawn_wait() does, or a negative errno: -ETIMEDOUT when it had to be killed. */
-int spawn_capture(char *const *argv, char *const *env, const char *input, int timeout_ms, struct buffer *output);
+/* Runs a program to its end, with descriptors of our choosing, feeding it `input` (may be null) and keeping the start
+ * of both its outputs. Returns as spawn_wait() does, or a negative errno: -ETIMEDOUT when it had to be killed. */
+int spawn_capture(struct spawn how, const char *input, int timeout_ms, struct buffer *output);
 /* Says how spawn_capture() failed, with the last line that the program printed. */
 char *spawn_failure(int result, const struct buffer *output);
 

@@ -15,7 +15,8 @@ struct image {
     struct strv needed;
     struct strv versions_needed; /* "libc.so.6 GLIBC_2.34" */
     struct strv versions_defined;
-    bool debug_info, debug_link;
+    bool debug_info;
+    char *debug_link, *build_id;
     struct device_code device;
 };
 

@@ -8,15 +8,24 @@
 struct toolkit {
     char *path;
     struct version version;
-    char *garbled;        /* what is wrong with its version file */
-    char *compat;         /* the folder of its cuda-compat driver, where that is needed and can work */
-    bool compat_accepted; /* the release takes this toolkit's cuda-compat package */
+    char *garbled;              /* what is wrong with its version file */
+    char *compat;               /* the folder of its cuda-compat driver, where that is needed and can work */
+    bool compat_accepted;       /* the release takes this toolkit's cuda-compat package */
+    const char *compat_package; /* that package's name, less the release */
     struct server_facts server;
 };
 
 struct cuda_facts {
     char *libcuda;
-    enum { LIBCUDA_SOUND, LIBCUDA_UNLISTED, LIBCUDA_NOT_ELF, LIBCUDA_GARBLED } libcuda_state;
+    enum {
+        LIBCUDA_SOUND,
+        LIBCUDA_UNLISTED,
+        LIBCUDA_NOT_ELF,
+        LIBCUDA_GARBLED,
+        LIBCUDA_EMPTY,
+        LIBCUDA_STUB
+    } libcuda_state;
+    char *stub_entry; /* what makes the loader look there; null for a link */
     struct strv libcuda_lacks;
     char *backend;
     struct version driver;
@@ -33,8 +42,9 @@ struct cuda_query {
     const struct strv *more_toolkits;
     const char *gdbserver;
     const char *library_path;
-    struct version toolkit; /* the release to choose; else the best */
-    bool execute;           /* start the servers to see that they do */
+    struct version toolkit;    /* the release to choose; else the best */
+    bool execute;              /* start the servers to see that they do */
+    const struct identity *as; /* as whom; null for ourselves */
 };
 
 /* The facts point into themselves, so they must not be copied. */

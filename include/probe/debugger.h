@@ -3,6 +3,7 @@
 
 #include "base/strv.h"
 #include "base/version.h"
+#include "probe/account.h"
 
 struct server_facts {
     char *path;
@@ -16,5 +17,5 @@ struct server_facts {
 struct version debugger_banner_release(const char *banner);
 /* Runs `PATH --version`. Returns null, or why the program does not start. */
 char *debugger_release(const char *path, struct version *release);
-/* Starts the server at this real path with no program, and fills in its state and versions. */
-void debugger_try_server(const char *real, struct server_facts *server);
+/* Starts the server at this real path with no program, and fills in its state and versions. `as` may be null. */
+void debugger_try_server(const char *real, const struct identity *as, struct server_facts *server);

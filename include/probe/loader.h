@@ -8,8 +8,9 @@ struct loader {
     const char *tree;
     const char *cwd;
     struct strv library_path;
-    struct buffer cache;    /* ld.so.cache */
-    struct strv configured; /* the folders of ld.so.conf, for a tree on which ldconfig has not run */
+    struct buffer cache;       /* ld.so.cache */
+    struct strv configured;    /* the folders of ld.so.conf, for a tree on which ldconfig has not run */
+    struct strv configured_in; /* the file that names each */
 };
 
 /* tree and cwd must outlive the loader. library_path is LD_LIBRARY_PATH, or null. */
@@ -23,3 +24,7 @@ char *loader_find(const struct loader *loader, const char *name, const struct st
                   unsigned machine);
 /* Adds the paths that ld.so.cache has for a name. */
 void loader_search_cache(const struct buffer *cache, const char *name, struct strv *paths);
+/* Whether a library is the toolkit's libcuda, which is there to link against and drives nothing. */
+bool loader_is_stub(const char *tree, const char *path);
+/* The variable or the file that makes the loader search a folder of stubs, or null. */
+char *loader_entry_for(struct loader *loader, const char *folder);

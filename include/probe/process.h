@@ -1,6 +1,8 @@
 /* Running processes, from /proc. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/strv.h"
 #include "probe/account.h"
 
@@ -20,6 +22,9 @@ void process_free(struct process *process);
 void process_environment(pid_t pid, struct strv *environment);
 /* The value of a variable in such a list, or null. */
 const char *environment_get(const struct strv *environment, const char *name);
+
+/* The file that it has mapped at an address, by the path that it would use. Null for none, or a deleted one. */
+char *process_mapped_file(pid_t pid, uint64_t address);
 
 typedef VEC(pid_t) pid_list;
 pid_list process_list(const char *tree);

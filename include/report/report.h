@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "probe/facts.h"
 #include "rules/finding.h"
-#include "rules/signs.h"
+#include "rules/scanner.h"
 
 json_t *report_make(const struct facts *facts, const struct findings *findings);
 json_t *report_checks(const struct findings *findings);

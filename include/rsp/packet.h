@@ -12,6 +12,7 @@ enum { RSP_LIMIT = 1 << 20 };
  *   hold, flow       to the worker: the user's terminal is behind, so the program must wait; and the end of that
  *   reading          from the worker: the program waits for a line
  *   input:HEX        to the worker; empty for the end of input
+ *   located:ADDR:HEX from the worker, before a list of libraries: the file at that address, whose name is relative
  *   symbols:TABLE    to the worker, before qSymbol: gdb's answers (see rsp/symbols.h)
  *   asked:NAME,...   from the worker, before the round's end: the names that the server asked for */
 #define RSP_OURS "jd."

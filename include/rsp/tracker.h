@@ -17,5 +17,7 @@ struct tracker {
 };
 
 bool rsp_resumes(const struct rsp_item *item);
+/* The process of the thread last named, or a thread of it; 0 with none. */
+int tracker_process(const struct tracker *tracker);
 void tracker_from_gdb(struct tracker *tracker, const struct rsp_item *item);
 void tracker_from_server(struct tracker *tracker, const struct rsp_item *item);

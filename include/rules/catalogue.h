@@ -28,6 +28,7 @@ struct check {
     const char *symptom; /* what the user would have seen, or null */
     const char *cause;   /* what is wrong when it fails, on any board */
     const char *cure;    /* and the general cure */
+    const char *command; /* may be null */
 };
 
 /* Ends with a null id. */

@@ -1,29 +1,21 @@
-/* Finds the known messages in a log of any size, in constant memory. Case, spacing, punctuation, colour codes, MI's
- * escapes and line breaks make no difference, because only letters and digits are compared. */
+/* The messages that we know, in families of one meaning. Each list has a | between its items. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/buffer.h"
-
-enum { MAX_SIGNS = 64, MAX_SUSPECTS = 4 };
+enum { MAX_SUSPECTS = 4 };
 
 struct sign {
-    const char *text;
     const char *suspects[MAX_SUSPECTS]; /* check ids, the likeliest first */
+    const char *texts;                  /* they count anywhere, also across lines */
+    const char *near_cuda;              /* common words, which count only on a line that speaks of CUDA */
+    const char *not_of_system;          /* they count only on a line that names no file of the system */
+    const char *numbers;                /* the runtime's and the driver's; or with CUPTI or CUDBG in front */
     const char *harmless;               /* why the line needs no worry; null when it does */
     unsigned at_least;                  /* it takes this many to mean anything */
-    bool weak;                          /* a nuisance or a side effect, which any real error outranks */
+    enum {
+        SIGN_WEAK = -100, /* a nuisance or a side effect, which any real error outranks */
+        SIGN_VAGUE = -5,  /* it follows from many causes, so a more exact message goes first */
+        SIGN_EXACT = 5,
+    } rank;
 };
-/* Ends with a null text. */
+/* Ends with one that has neither suspects nor `harmless`. */
 extern const struct sign signs[];
-
-struct sign_scanner {
-    enum { IN_TEXT, IN_BACKSLASH, IN_OCTAL, IN_ESCAPE, IN_COLOUR } mode;
-    unsigned octal_value, octal_digits;
-    struct buffer window; /* letters and digits: the end of the last piece, then the new one */
-    uint64_t counts[MAX_SIGNS];
-};
-
-/* Start with a zeroed scanner, and end with a piece of length 0, which also frees it. */
-void signs_scan(struct sign_scanner *scanner, const char *data, size_t length);

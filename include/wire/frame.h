@@ -4,15 +4,16 @@
 #include "base/buffer.h"
 
 enum frame_type {
-    FRAME_REQUEST = 'Q', /* to the worker: JSON */
-    FRAME_CONNECT = 'C', /* to the worker: a debugger has connected */
-    FRAME_DATA = 'D',    /* either way: the debugger's stream, an upload or a bundle */
-    FRAME_DONE = 'Z',    /* either way: the upload or bundle is whole */
-    FRAME_DENIED = 'N',  /* from the broker: a problem's code, a space, its detail */
-    FRAME_PROBLEM = 'P', /* from the worker: JSON with "code", "detail" and perhaps "checks" */
-    FRAME_REPLY = 'R',   /* from the worker: JSON */
-    FRAME_OUTPUT = 'O',  /* from the worker: what the program or the server printed */
-    FRAME_END = 'E',     /* from the worker: JSON with "reason", "detail" and "exit_code" */
+    FRAME_SETTINGS = 'S', /* to the worker, first: agent.conf, as it was when the agent started */
+    FRAME_REQUEST = 'Q',  /* to the worker: JSON */
+    FRAME_CONNECT = 'C',  /* to the worker: a debugger has connected */
+    FRAME_DATA = 'D',     /* either way: the debugger's stream, an upload or a bundle */
+    FRAME_DONE = 'Z',     /* either way: the upload or bundle is whole */
+    FRAME_DENIED = 'N',   /* from the broker: a problem's code, a space, its detail */
+    FRAME_PROBLEM = 'P',  /* from the worker: JSON with "code", "detail" and perhaps "checks" */
+    FRAME_REPLY = 'R',    /* from the worker: JSON */
+    FRAME_OUTPUT = 'O',   /* from the worker: what the program or the server printed */
+    FRAME_END = 'E',      /* from the worker: JSON with "reason", "detail" and "exit_code" */
 };
 enum { FRAME_HEADER = 5, FRAME_LIMIT = 2 << 20 };
 

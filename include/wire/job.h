@@ -7,7 +7,7 @@
 
 #define JOB_MAGIC "jdjob-1"
 
-/* Debugging and proving need the GPU. The other jobs run as the account alone. */
+/* Debugging and proving need the GPU. The other jobs run as the account, unless they read another's process. */
 enum job_kind { JOB_DEBUG, JOB_PROVE, JOB_INSPECT, JOB_COMPARE, JOB_STORE, JOB_LIBRARIES, JOB_PROCESSES, JOB_KINDS };
 #define JOB_NAMES \
     { "debug", "prove", "inspect", "compare", "store", "libraries", "processes" }
@@ -20,6 +20,6 @@ struct job_request {
     char magic[8];
     uint32_t kind;
     uint32_t wish;
-    uint32_t pid; /* the process to attach to, or 0 */
+    uint32_t pid; /* the process to attach to or to read the files of, or 0 */
     char token[TOKEN_TEXT_SIZE];
 };

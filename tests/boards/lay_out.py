@@ -112,7 +112,7 @@ class Board:
 
     def driver(self, folder, *more):
         for name in ("libcuda.so.1", "libnvidia-ptxjitcompiler.so.1", *more):
-            self.file(f"{folder}/{name}")
+            self.file(f"{folder}/{name}", "a stand-in")
         self.file("/etc/ld.so.conf.d/nvidia.conf", folder + "\n")
 
     def toolkit(self, release):

@@ -180,7 +180,7 @@ class Container:
         return (
             list(self.session_processes().values())
             + self.sh(
-                "ls -d /tmp/jetson-debug-* /tmp/cuda-dbg/* /run/jetson-debug-agent/*; find /home -name '.draft-*'; "
+                "ls -d /tmp/jetson-debug-* /tmp/cuda-dbg/* /run/jetson-debug-prober/*; find /home -name '.draft-*'; "
                 "systemctl list-units --no-legend --plain --failed; "
                 "systemctl list-units --no-legend --plain 'jetson-debug-broker@*'",
                 check=False,

@@ -117,3 +117,84 @@ def test_a_process_whose_file_was_replaced(orin, paired, stage):
     pid = orin.spawn(orin.put(stage / "spin", "/opt/replaced"))
     orin.put(stage / "hello", "/opt/replaced")
     assert "Breakpoint 1, tick ()" in paired.debug("attach", pid, commands=["break tick", "continue"])
+
+
+def test_a_session_that_has_detached_leaves_the_next_ones_breakpoints(orin, paired):
+    pid = orin.spawn("/opt/spin")
+    commands = ["set breakpoint always-inserted on", "break rarely"]
+    with paired.start("attach", *gdb_args(*commands, "detach", batch=False), pid) as first:
+        first.expect("detached")
+        with paired.start("attach", *gdb_args(*commands, "echo held\\n", "continue"), pid) as second:
+            second.expect("held")
+            first.type("quit")
+            first.process.wait(30)
+            orin.sh(f"kill -USR1 {pid}")
+            second.expect("SIGUSR1")
+            assert second.process.wait(30) == 0
+    assert_runs_on(orin, pid)
+
+
+def test_a_detached_session_repairs_nothing(orin):
+    pid, api = orin.spawn("/opt/spin"), orin.api()
+    address = int(orin.board.path(f"/proc/{pid}/maps").read_text().split("-")[0], 16)
+    sessions = [api.start(pid=pid) for _ in range(2)]
+    with api.upgrade(sessions[0]) as first:
+        assert [first.ask(body)[:2] for body in ("?", f"Z0,{address:x},1", f"z0,{address:x},1", "D")][1:] == ["OK"] * 3
+        second = api.upgrade(sessions[1])
+        assert second.ask("?").startswith("T") and second.ask(f"Z0,{address:x},1") == "OK"
+    api.ended(sessions[0])
+    with second:
+        peek = f"dd if=/proc/{pid}/mem bs=1 skip={address} count=1 status=none | od -An -tx1"
+        assert orin.sh(peek).stdout.split() == ["cc"]
+    assert_runs_on(orin, pid)
+
+
+@pytest.mark.parametrize("non_stop", [False, True])
+def test_ctrl_c_spares_the_targets_process_group(orin, non_stop):
+    pid, api = orin.spawn("sh -c 'env --default-signal sleep 600 & exec /opt/spin'"), orin.api()
+    wait_until(lambda: orin.sh("pgrep -x sleep && pgrep -x spin", check=False).returncode == 0)
+    with api.upgrade(api.start(pid=pid)) as remote:
+        if non_stop:
+            assert remote.ask("QNonStop:1") == remote.ask("vCont;c") == "OK"
+            remote.send("vCtrlC")
+        else:
+            remote.ask("?")
+            remote.connection.sendall(b"$c#63\x03")
+        heard = bytearray()
+        wait_until(lambda: heard.extend(remote.connection.recv(65536)) or b"T02" in heard)
+    assert_runs_on(orin, pid)
+    assert orin.sh("ps -o stat= -C sleep").stdout.startswith("S")
+
+
+def test_a_process_that_gdb_itself_attaches_to_is_let_go_too(orin):
+    pid, api = orin.spawn("/opt/spin"), orin.api()
+    address = int(orin.board.path(f"/proc/{pid}/maps").read_text().split("-")[0], 16)
+    with api.upgrade(api.start(pid=pid)) as remote:
+        remote.ask("?")
+        assert remote.ask("!") == "OK" and remote.ask("vAttach;1") == "E01" and remote.ask("D") == "OK"
+        assert remote.ask(f"vAttach;{pid:x}").startswith("T") and remote.ask(f"Z0,{address:x},1") == "OK"
+    assert_runs_on(orin, pid)
+    assert orin.sh(f"dd if=/proc/{pid}/mem bs=1 skip={address} count=4 status=none").stdout == "\x7fELF"
+
+
+def test_a_process_in_a_chroot_gets_its_own_libraries(orin, host):
+    host.pair("10.77.0.2", orin.token("nvidia", "--allow-root"))
+    orin.sh(
+        """set -e; rm -rf /srv/jail; mkdir -p /srv/jail/tmp; cd /srv/jail; chmod 1777 tmp
+        cp --parents -L /opt/spin $(ldd /opt/spin | grep -o '/[^ ]*') .; echo jail >> $(find . -name libc.so.6)"""
+    )
+    pid = orin.spawn("chroot --userspec=1001:1001 /srv/jail /opt/spin", user="root")
+    wait_until(lambda: "spin" in orin.sh(f"readlink /proc/{pid}/exe").stdout)
+    output = host.debug("attach", "--force", pid, commands=["break tick", "continue", "detach"])
+    assert "Breakpoint 1, tick ()" in output
+    assert [path.read_bytes()[-5:] for path in host.sysroot().rglob("libc.so.6")] == [b"jail\n"]
+    assert_runs_on(orin, pid)
+
+
+def test_the_advice_for_a_process_is_not_that_for_its_account(orin):
+    orin.sh("usermod -aG debug,render,video other")
+    pid = orin.spawn("setpriv --reuid other --regid other --groups video,render /opt/spin", user="root")
+    wait_until(lambda: "spin" in orin.sh(f"readlink /proc/{pid}/exe").stdout)
+    checks = orin.api("other").post("/sessions", pid=pid).json["checks"]
+    fix = next(check["fix"] for check in checks if check["id"] == "gpu.debug-access")
+    assert "SupplementaryGroups=debug" in fix["advice"] and fix["commands"] == []

@@ -53,10 +53,48 @@ def causes(board, text):
         ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
         ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
         ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
+        ("cudaGetDeviceCount returned 35", "cuda.versions"),
+        ("cudaSetDevice err: 100", "gpu.access"),
+        ("Error 34: CUDA driver is a stub library", "cuda.driver"),
+        ("ImportError: libfoo.so.10: cannot open shared object file", "program.libraries"),
+        ("ImportError: libcuda.so.1: cannot open shared object file", "cuda.driver"),
+        ("libgomp.so.1: cannot allocate memory in static TLS block", "program.static-tls"),
+        ("==ERROR== ERR_NVGPUCTRPERM", "tool.profiler"),
+        ("CUPTI call failed with error 35", "tool.profiler"),
+        ("invoking the NVIDIA Container Runtime Hook directly is not supported", "container.runtime"),
+        ("[802] Call to cuInit results in something", "gpu.access"),
+        ("CUDA initialization failure with error 222", "program.sm"),
+        ("RuntimeError: CUDA error: out of memory", "gpu.memory"),
+        ("error: (-217:Gpu API call) invalid argument in function 'upload'", "program.call"),
+        ("code=98(cudaErrorInvalidDeviceFunction)", "program.sm"),
+        ("(No debugging symbols found in ./app)", "program.host-debug"),
     ],
 )
 def test_the_usual_cause_comes_first(simulate, message, check):
     assert causes(simulate("nano"), message)[0] == check
+
+
+HEALTHY_LOG = """(No debugging symbols found in /home/dev/.cache/sysroot/lib/ld-linux-aarch64.so.1)
+cudaGetDeviceCount returned 2
+Loaded 35 kernels with CUDA 12
+the server returned 100
+make: *** [cuda_kernel.o] Error 2
+apt-get install cuda returned a non-zero code: 100
+mount: invalid argument
+========= ERROR SUMMARY: 0 errors
+[Inferior 1 (process 700) exited normally]
+"""
+
+
+def test_a_healthy_log_names_nothing(simulate):
+    assert causes(simulate("orin-jetpack6"), HEALTHY_LOG) == []
+
+
+def test_the_programs_own_bug_is_called_that(simulate):
+    found = explain(simulate("orin-jetpack6"), HEALTHY_LOG + "CUDA Exception: Warp Illegal Address")["causes"]
+    assert [(cause["check"], cause["fix"]["commands"]) for cause in found] == [
+        ("program.fault", ["compute-sanitizer ./PROGRAM"])
+    ]
 
 
 def test_the_board_decides_between_causes(simulate):

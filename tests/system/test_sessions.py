@@ -205,7 +205,7 @@ def test_nothing_outlives_the_debugger(orin, stage, host, running, ending):
             # gdb takes no `quit` while a remote program runs; an IDE then asks it to go with SIGTERM.
             gdb.process.terminate() if running else gdb.type("quit")
             gdb.process.wait(30)
-    assert api.ended(session)["reason"] in ("debugger-left", "server-exited", "program-exited")
+    assert api.ended(session)["reason"] == "debugger-left"
     orin.assert_clean()
 
 

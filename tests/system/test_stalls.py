@@ -10,6 +10,7 @@ import time
 import pytest
 
 from support.host import gdb_args
+from support.tools import run
 
 LINES = 200000
 
@@ -40,3 +41,20 @@ def test_a_reader_that_stops_holds_the_program_and_loses_nothing(orin, paired, s
                     output += piece
     assert process.returncode == 0 and output.count(b"flood 0") == LINES
     assert output.rindex(b"flood 0") < output.index(b"exited with code 07")
+
+
+def test_a_launched_program_outlasts_a_silent_link(orin, paired, stage):
+    orin.configure("link-timeout = 2\nlaunch-link-timeout = 60")
+    with paired.start("run", *gdb_args("break checkpoint", "continue", batch=False), stage / "hello") as gdb:
+        gdb.expect("Breakpoint 1, ")
+        run("ip", "link", "set", "out0", "down")
+        time.sleep(5)
+        run("ip", "link", "set", "out0", "up")
+        gdb.type("continue")
+        gdb.expect("exited with code 07")
+
+
+def test_the_usual_limits(orin):
+    api = orin.api()
+    assert api.start(program="/opt/hello")["link_timeout"] == 600
+    assert api.start(pid=orin.spawn("/opt/spin"))["link_timeout"] == 30

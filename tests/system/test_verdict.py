@@ -168,7 +168,7 @@ def test_an_acl_counts_with_its_mask(simulate):
         ("orin-jetpack6", "folder /dev/nvgpu 700", {"gpu.access": "fail"}, "blocked"),
         ("thor", "", {"gpu.access": "pass", "gpu.debug-node": "skip", "gpu.debug-access": "skip"}, "ready"),
         ("orin-jetpack7", "remove /usr/lib/aarch64-linux-gnu/tegra", {"debugger.backend": "fail"}, "blocked"),
-        ("orin-jetpack6", "", {"debugger.backend": "skip"}, "ready"),
+        ("orin-jetpack6", "", {"debugger.backend": "pass"}, "ready"),
         (
             "tx2",
             "l4t 28.1.0\nremove /usr/local/cuda-10.2\ntoolkit 9.0\nown /dev/nvhost-dbg-gpu 0:0 666",
@@ -178,7 +178,7 @@ def test_an_acl_counts_with_its_mask(simulate):
         ("xavier-jetpack5", "toolkit 12.2", {"cuda.versions": "fail"}, "blocked"),
         (
             "xavier-jetpack5",
-            "toolkit 12.6\nfile /usr/local/cuda-12.6/compat/libcuda.so.1",
+            "toolkit 12.6\nfile /usr/local/cuda-12.6/compat/libcuda.so.1 stand-in",
             {"cuda.versions": "fail"},
             "blocked",
         ),
@@ -247,7 +247,8 @@ def test_a_board_in_this_state(simulate, profile, steps, expected, verdict):
 
 
 def test_a_compat_package_that_is_not_in_use(simulate):
-    board = simulate("xavier-jetpack5", HEALTHY, "toolkit 12.2", "file /usr/local/cuda-12.2/compat/libcuda.so.1")
+    compat = "file /usr/local/cuda-12.2/compat/libcuda.so.1 stand-in"
+    board = simulate("xavier-jetpack5", HEALTHY, "toolkit 12.2", compat)
     assert states(board.check())["cuda.versions"] == "warn" and "/usr/local/cuda-12.2/compat" in cure(
         board.check(), "cuda.versions"
     )

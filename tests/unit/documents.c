@@ -3,17 +3,17 @@
 #include "base/text.h"
 #include "daemon/api/routes.h"
 #include "rules/catalogue.h"
-#include "rules/signs.h"
+#include "rules/scanner.h"
 #include "unit.h"
 
-static char *manual(void) {
+static char *manual(const char *path) {
     char *text = NULL;
-    assert_int_equal(file_read_text("docs/checks.md", 1 << 20, &text), 0);
+    assert_int_equal(file_read_text(path, 1 << 20, &text), 0);
     return text;
 }
 
 TEST(the_manual_has_each_check_in_order_and_no_other) {
-    AUTO_FREE char *text = manual();
+    AUTO_FREE char *text = manual("docs/checks.md");
     AUTO_STRV struct strv lines = strv_of(text, "\n");
     const struct check *check = catalogue;
     STRV_FOREACH(line, lines)
@@ -24,13 +24,33 @@ TEST(the_manual_has_each_check_in_order_and_no_other) {
     assert_null(check->id);
 }
 
-TEST(the_manual_has_each_message) {
-    AUTO_FREE char *text = manual();
-    AUTO_STRV struct strv words = strv_of(text, " \n");
-    AUTO_FREE char *flowing = strv_join(&words, " ");
-    for (const struct sign *sign = signs; sign->text; sign++)
-        if (!strstr(flowing, sign->text))
-            fail_msg("docs/checks.md lacks \"%s\"", sign->text);
+TEST(the_manual_has_each_message_and_each_is_found_alone) {
+    AUTO_FREE char *text = manual("docs/messages.md");
+    AUTO_SCANNER struct sign_scanner all = {0};
+    signs_scan(&all, NULL, 0);
+    for (size_t i = 0; i < all.patterns.count; i++) {
+        const struct pattern *pattern = &all.patterns.items[i];
+        const char *number = after_prefix(pattern->text, "CUDA error ");
+        if (!strstr(text, number ? number : pattern->text))
+            fail_msg("docs/messages.md lacks \"%s\"", pattern->text);
+        for (size_t n = 0; n < MAX_SUSPECTS && pattern->sign->suspects[n]; n++)
+            assert_non_null(catalogue_find(pattern->sign->suspects[n]));
+
+        /* Twins would cancel each other out. */
+        for (size_t n = 0; n < i; n++)
+            assert_string_not_equal(all.patterns.items[n].letters, pattern->letters);
+
+        AUTO_SCANNER struct sign_scanner scanner = {0};
+        AUTO_FREE char *line =
+            SWAPPED(pattern->text, "CUPTI ", pattern->kind == PATTERN_NUMBER ? "CUPTI error " : "CUPTI ", "CUDBG ",
+                    "CUDBG error ");
+        signs_scan(&scanner, "CUDA failed: ", strlen("CUDA failed: "));
+        for (const char *at = line; *at; at++)
+            signs_scan(&scanner, at, 1);
+        signs_scan(&scanner, NULL, 0);
+        if (scanner.patterns.items[i].count != 1)
+            fail_msg("\"%s\" is not found once", pattern->text);
+    }
 }
 
 /* Each {name} becomes a *, and the two of an upload **. */
@@ -58,7 +78,7 @@ TEST(openapi_has_each_route_and_no_other) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_manual_has_each_check_in_order_and_no_other),
-        cmocka_unit_test(the_manual_has_each_message),
+        cmocka_unit_test(the_manual_has_each_message_and_each_is_found_alone),
         cmocka_unit_test(openapi_has_each_route_and_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -100,13 +100,13 @@ TEST(another_run_waits_for_the_new_build) {
 
 TEST(gdb_sees_the_libraries_only_once_they_are_fetched) {
     AUTO_RELAY relay = started();
-    AUTO_JSON json_t *seen = json_pack("{sb}", "/work/./a&b.so", true);
+    AUTO_JSON json_t *seen = json_pack("{sb}", "/work/a&b.so", true);
     gdb_says(&relay, LIST ":0,10");
     board_says(&relay, "m<library name=\"./a&amp;b.so\"/>");
     board_says(&relay, "l<library name=\"vdso\"/><library name=\"/gone.so\"/>");
     expect(&relay.ends.to_board, LIST ":0,1ff00 " LIST ":1e,1ff00");
     expect(&relay.ends.to_gdb, "");
-    AUTO_FREE char *paths = strv_join(&relay.libraries.paths, " ");
+    AUTO_FREE char *paths = strv_join(&relay.libraries.fresh, " ");
     assert_string_equal(paths, "/work/./a&b.so /gone.so");
 
     libraries_fetched(&relay.libraries, &relay.ends, &(struct sysroot){.seen = seen});

@@ -19,7 +19,8 @@ TEST(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely) {
         AUTO_FREE char *quoted = shell_quote(text);
         AUTO_FREE char *script = xformat("printf %%s %s", quoted);
         AUTO_BUFFER struct buffer output = {0};
-        assert_int_equal(spawn_capture((char *[]){"/bin/sh", "-c", script, NULL}, NULL, NULL, 10000, &output), 0);
+        assert_int_equal(
+            spawn_capture((struct spawn){.argv = (char *[]){"/bin/sh", "-c", script, NULL}}, NULL, 10000, &output), 0);
         assert_string_equal(buffer_text(&output), text);
         AUTO_FREE char *encoded = percent_encode(text);
         AUTO_FREE char *decoded = percent_decode(encoded);

@@ -1,4 +1,7 @@
+#include <unistd.h>
+
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/client/client.h"
 #include "commands.h"
 #include "local.h"
@@ -33,14 +36,30 @@ static int scan(const char *path, struct sign_scanner *scanner) {
         buffer_clear(&piece);
     }
     signs_scan(scanner, NULL, 0);
-    return count < 0 ? fail("cannot read %s: %s", path ? path : "standard input", strerror((int)-count)) : 0;
+    return count < 0 ? fail("cannot read %s: %s", streq(path, "-") ? "standard input" : path, strerror((int)-count))
+                     : 0;
+}
+
+/* What names no file is the message itself, unless it looks like a file's name and holds nothing that we know. */
+static int scan_operands(const struct strv *operands, struct sign_scanner *scanner) {
+    const char *path = operands->count ? operands->items[0] : "-";
+    if (operands->count <= 1 && (streq(path, "-") || access(path, F_OK) == 0))
+        return scan(path, scanner);
+    AUTO_FREE char *message = strv_join(operands, " ");
+    signs_scan(scanner, message, strlen(message));
+    signs_scan(scanner, NULL, 0);
+    VEC_FOREACH(pattern, scanner->patterns)
+        if (pattern->count)
+            return 0;
+    return strchr(message, ' ') || after_prefix(message, "CU") || after_prefix(message, "cudaError")
+               ? 0
+               : scan(path, scanner);
 }
 
 int command_explain(const struct options *options) {
     AUTO_JSON json_t *report = NULL;
-    struct sign_scanner scanner = {0};
-    if (board_report(options, &report) < 0 ||
-        scan(options->operands.count ? options->operands.items[0] : NULL, &scanner) < 0)
+    AUTO_SCANNER struct sign_scanner scanner = {0};
+    if (board_report(options, &report) < 0 || scan_operands(&options->operands, &scanner) < 0)
         return -1;
     AUTO_JSON json_t *explanation = explanation_make(&scanner, report);
     AUTO_BUFFER struct buffer text = {0};

@@ -140,16 +140,22 @@ bool host_gdb_is_recent(const struct host_gdb *gdb) {
     return version_compare(gdb->release, (struct version){2, 11, 4, 0}) >= 0;
 }
 
-int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const char *sysroot,
+int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const struct sysroot *sysroot,
                       struct strv *commands) {
     if ((options->software_preemption || options->break_on_launch) && !gdb->release.parts)
         return fail("%s is not cuda-gdb, so it has neither software preemption nor break on launch", gdb->path);
-    if (options->software_preemption && version_compare(gdb->release, (struct version){2, 13, 2, 0}) >= 0)
+    if (options->software_preemption && version_compare(gdb->release, (struct version){2, 13, 1, 0}) >= 0)
         return fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none",
                     RELEASE(gdb->release));
     /* The rest of the line is the path, with no quoting. */
-    strv_format(commands, "set sysroot %s", options->no_relay ? "target:" : sysroot);
-    strv_add(commands, "set remotetimeout 120");
+    strv_format(commands, "set sysroot %s", options->no_relay ? "target:" : sysroot->path);
+    /* gdb would split these at a colon, and expand a dollar. */
+    if (!options->no_relay && !strpbrk(sysroot->scripts, ":$")) {
+        strv_format(commands, "add-auto-load-scripts-directory %s", sysroot->scripts);
+        strv_format(commands, "add-auto-load-safe-path %s", sysroot->scripts);
+    }
+    /* As long as a link may be silent. One that is lost closes the stream. */
+    strv_add(commands, "set remotetimeout 3600");
     if (host_gdb_is_recent(gdb)) {
         /* Once the link is lost, `run` would start the program on the host. */
         strv_add(commands, "set auto-connect-native-target off");

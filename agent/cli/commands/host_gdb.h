@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "cli/options.h"
+#include "cli/transfer/sysroot.h"
 
 struct host_gdb {
     char *path;
@@ -20,7 +21,7 @@ int host_gdb_check_parent(const struct options *options, const json_t *report);
 /* Whether it is based on gdb 10 or later, and so can connect to a unix socket. */
 bool host_gdb_is_recent(const struct host_gdb *gdb);
 /* The commands that go before `target`. */
-int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const char *sysroot,
+int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const struct sysroot *sysroot,
                       struct strv *commands);
 /* Those that go after it, unless the process was attached to. */
 void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands);

@@ -89,9 +89,14 @@ static int start(struct host_session *session, json_t *request) {
 
 static int connect_tunnel(struct host_session *session) {
     struct pump *pump = &session->pump;
-    return pump->tunnel.curl ? 0
-                             : tunnel_open(&pump->tunnel, &session->client.board,
-                                           json_get_text(session->document, "id"), &pump->relay.ends.from_board.in);
+    json_int_t seconds = json_get_number(session->document, "link_timeout");
+    if (!pump->tunnel.curl && tunnel_open(&pump->tunnel, &session->client.board, json_get_text(session->document, "id"),
+                                          &pump->relay.ends.from_board.in) < 0)
+        return -1;
+    /* We bear a silent link for as long as the board does. */
+    if (seconds > 0 && seconds <= 3600)
+        tune_tcp(pump->tunnel.fd, (unsigned)seconds);
+    return 0;
 }
 
 /* gdb opens these two before it asks for any list of libraries. */
@@ -197,10 +202,10 @@ static void end(struct host_session *session) {
     json_decref(TAKE(session->document));
 }
 
-/* gdb reads the program anew at each run, so the board must have that build too. Its libraries may have changed. */
+/* gdb reads the program anew at each run, so the board must have that build too. */
 static bool prepare_next_run(struct host_session *session) {
     bool sent = upload_send(&session->upload, &session->client) == 0;
-    sysroot_refresh(&session->sysroot);
+    fetch_first_files(session, session->options->remote);
     return sent;
 }
 
@@ -210,8 +215,11 @@ static void transfer(struct host_session *session, int gdb_out) {
     pid_t keepalive = keepalive_start(gdb_out);
     if (relay->next_run) {
         relay_run_again(relay, prepare_next_run(session));
+    } else if (relay->exec_path) {
+        sysroot_update(&session->sysroot, &(struct strv){(char *[]){relay->exec_path, NULL}, 1});
+        relay_report_exec(relay, sysroot_has(&session->sysroot, relay->exec_path));
     } else {
-        sysroot_update(&session->sysroot, &relay->libraries.paths);
+        sysroot_update(&session->sysroot, &relay->libraries.fresh);
         libraries_fetched(&relay->libraries, &relay->ends, &session->sysroot);
     }
     keepalive_stop(keepalive);
@@ -227,7 +235,7 @@ void host_session_relay(struct host_session *session, int gdb_in, int gdb_out, i
     rounds_open(&relay->rounds, path_under(session->sysroot.folder, "symbols-1"));
     if (connect_tunnel(session) == 0) {
         for (pump_start(pump, gdb_in, gdb_out, output); !pump_is_done(pump);)
-            if (!pump->board_gone && (relay->next_run || relay->libraries.state == LIST_FETCHING))
+            if (!pump->board_gone && (relay->next_run || relay->exec_path || relay->libraries.state == LIST_FETCHING))
                 transfer(session, gdb_out);
             else
                 loop_turn();

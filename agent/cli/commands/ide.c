@@ -67,8 +67,7 @@ static int describe(struct host_session *session, const struct host_gdb *gdb, bo
     AUTO_STRV struct strv commands = {0};
     AUTO_STRV struct strv words = {0};
     if (!self || require_plain(self) < 0 || require_plain(symbols) < 0 || require_plain(gdb->path) < 0 ||
-        require_plain(session->sysroot.path) < 0 ||
-        host_gdb_settings(gdb, options, session->sysroot.path, &commands) < 0)
+        require_plain(session->sysroot.path) < 0 || host_gdb_settings(gdb, options, &session->sysroot, &commands) < 0)
         return -1;
     if (options->remote)
         sysroot_update(&session->sysroot, &(struct strv){(char *[]){program, NULL}, 1});

@@ -40,7 +40,11 @@ static json_t *inspect_on_board(const struct options *options) {
 }
 
 int command_inspect(const struct options *options) {
-    AUTO_JSON json_t *report =
-        options->board || options->remote || options->send.count ? inspect_on_board(options) : inspect_here(options);
+    AUTO_STRV struct strv paired = {0};
+    CLEANUP(board_free) struct board_facts here = board_probe(NULL);
+    if (!options->tree && !board_is_jetson(&here))
+        board_names(&paired);
+    bool on_board = options->board || options->remote || options->send.count || paired.count;
+    AUTO_JSON json_t *report = on_board ? inspect_on_board(options) : inspect_here(options);
     return report ? console_report(report, options) : -1;
 }

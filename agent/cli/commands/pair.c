@@ -62,7 +62,7 @@ static int ask_over_ssh(const struct options *options, struct board *board, cons
     /* The host may be an alias that only ssh knows. */
     strv_extend(&query, ssh.items);
     STRV_ADD_ALL(&query, "-G", "--", destination);
-    char *real = spawn_capture(query.items, NULL, NULL, 5000, &settings) == 0
+    char *real = spawn_capture((struct spawn){.argv = query.items}, NULL, 5000, &settings) == 0
                      ? strstr(buffer_text(&settings), "\nhostname ")
                      : NULL;
     if (real) {

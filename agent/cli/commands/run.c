@@ -93,7 +93,7 @@ static int debug(const struct options *options, bool attach) {
     AUTO_SESSION struct host_session session = {0};
     CLEANUP(gdb_process_free) struct gdb_process process = {.listener = -1, .ours = -1, .theirs = -1};
     if (host_session_open(&session, options) < 0 || host_gdb_choose(options, session.report, &process.gdb) < 0 ||
-        host_gdb_settings(&process.gdb, options, session.sysroot.path, &process.settings) < 0 ||
+        host_gdb_settings(&process.gdb, options, &session.sysroot, &process.settings) < 0 ||
         (attach ? host_session_attach(&session) : host_session_launch(&session, isatty(STDIN_FILENO))) < 0)
         return -1;
     AUTO_FREE char *program = program_for_gdb(&session, attach || options->remote);

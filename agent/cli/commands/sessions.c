@@ -11,12 +11,19 @@ int command_sessions(const struct options *options) {
                                  : client_call(&client, &(struct call){.path = "/sessions"});
     if (!list)
         return -1;
-    AUTO_JSON json_t *rows = json_pack("[[sssss]]", "ID", "STATE", "PRIVILEGE", "REASON", "PROGRAM");
-    JSON_FOREACH(session, json_object_get(list, "sessions"))
-        json_array_append_new(
-            rows, json_pack("[ooooo]", json_text(json_get_text(session, "id")),
-                            json_text(json_get_text(session, "state")), json_text(json_get_text(session, "privilege")),
-                            json_text(json_get_text(session, "reason")), json_text(json_get_text(session, "program"))));
+    static const char *const fields[] = {"id",    "state",  "privilege", "started",
+                                         "ended", "reason", "exit_code", "program"};
+    AUTO_JSON json_t *rows =
+        json_pack("[[ssssssss]]", "ID", "STATE", "PRIVILEGE", "STARTED", "ENDED", "REASON", "EXIT", "PROGRAM");
+    JSON_FOREACH(session, json_object_get(list, "sessions")) {
+        json_t *row = json_array();
+        for (size_t i = 0; i < COUNT(fields); i++) {
+            json_t *value = json_object_get(session, fields[i]);
+            AUTO_FREE char *number = json_is_integer(value) ? xformat("%lld", json_integer_value(value)) : NULL;
+            json_array_append_new(row, json_text(number ? number : json_string_value(value)));
+        }
+        json_array_append_new(rows, row);
+    }
     if (options->json)
         json_print(list);
     else if (json_array_size(rows) > 1)

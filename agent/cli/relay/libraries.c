@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "rsp/libraries.h"
 
 enum { LIST_LIMIT = 16 << 20, PIECE = 0x1ff00 };
@@ -32,8 +33,36 @@ bool libraries_from_gdb(struct libraries *list, struct ends *ends, const struct 
     replace(&list->annex, xstrndup(request, (size_t)(range - request)));
     buffer_clear(&list->theirs);
     buffer_clear(&list->ours);
+    json_object_clear(list->located);
     ask_board(list, ends);
     return true;
+}
+
+void libraries_locate(struct libraries *list, const char *notice) {
+    AUTO_FREE char *address = xstrndup(notice, strcspn(notice, ":"));
+    AUTO_BUFFER struct buffer path = {0};
+    if (!list->located)
+        list->located = json_object();
+    if (list->state == LIST_READING && notice[strlen(address)] && hex_decode(&path, notice + strlen(address) + 1) &&
+        after_prefix(path.data, "/"))
+        json_object_set_new(list->located, address, json_string(path.data));
+}
+
+static void find_paths(struct libraries *list) {
+    const char *at = buffer_text(&list->theirs);
+    for (struct listed_library library = {0}; library_list_next(&at, &library); replace(&library.name, NULL)) {
+        AUTO_FREE char *address = xformat("%jx", (uintmax_t)library.address);
+        /* What the worker could not locate, and has no slash, is the kernel's vDSO. */
+        const char *name = json_get_text_or(list->located, address, library.name);
+        char *path = strchr(name, '/') ? path_under(list->cwd, name) : xstrdup("");
+        strv_take(&list->paths, path);
+        /* With an annex, gdb asks only for those that were just opened. */
+        if (*path && (*list->annex || strv_find(&list->loaded, path) < 0))
+            strv_add(&list->fresh, path);
+    }
+    if (!*list->annex)
+        strv_free(&list->loaded);
+    strv_extend(&list->loaded, list->paths.items);
 }
 
 bool libraries_from_board(struct libraries *list, struct ends *ends, const struct rsp_item *item) {
@@ -48,27 +77,22 @@ bool libraries_from_board(struct libraries *list, struct ends *ends, const struc
         ask_board(list, ends);
         return true;
     }
-    AUTO_STRV struct strv names = {0};
-    library_list_names(buffer_text(&list->theirs), &names);
-    /* A name without a slash is no file: it is the kernel's vDSO. */
-    STRV_FOREACH(name, names)
-        if (strchr(*name, '/'))
-            strv_take(&list->paths, path_under(list->cwd, *name));
+    find_paths(list);
     return true;
 }
 
 void libraries_fetched(struct libraries *list, struct ends *ends, const struct sysroot *sysroot) {
     AUTO_STRV struct strv names = {0};
-    char **path = list->paths.items;
     library_list_names(buffer_text(&list->theirs), &names);
     /* gdb reads a "target:" name from the board. That is slow, but a library without symbols would be wrong. */
-    STRV_FOREACH(name, names)
-        if (strchr(*name, '/')) {
-            replace(name, sysroot_has(sysroot, *path) ? path_normal(*path) : xformat("target:%s", *path));
-            path++;
-        }
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = list->paths.items[i];
+        if (*path)
+            replace(&names.items[i], sysroot_has(sysroot, path) ? path_normal(path) : xformat("target:%s", path));
+    }
     library_list_rename(buffer_text(&list->theirs), &names, &list->ours);
     strv_free(&list->paths);
+    strv_free(&list->fresh);
     list->state = LIST_IDLE;
     answer_gdb(list, ends, 0);
 }
@@ -77,5 +101,8 @@ void libraries_free(struct libraries *list) {
     free(list->annex);
     buffer_free(&list->theirs);
     buffer_free(&list->ours);
+    json_decref(list->located);
     strv_free(&list->paths);
+    strv_free(&list->loaded);
+    strv_free(&list->fresh);
 }

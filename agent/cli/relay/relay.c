@@ -9,6 +9,8 @@ static void take_notice(struct relay *relay, const char *notice) {
         hex_decode(&relay->output, output);
     else if (streq(notice, "reading"))
         relay->program_reads = relay->interactive && relay->ends.tracker.running;
+    else if (after_prefix(notice, "located:"))
+        libraries_locate(&relay->libraries, after_prefix(notice, "located:"));
     else if (after_prefix(notice, "asked:") && !relay->rounds.asked.count)
         strv_split(&relay->rounds.asked, after_prefix(notice, "asked:"), ",");
 }
@@ -36,6 +38,26 @@ static void from_gdb(struct relay *relay, const struct rsp_item *item) {
     }
 }
 
+static bool hold_exec(struct relay *relay, const struct rsp_item *item) {
+    const char *stop = rsp_packet(item, "T05exec:") ? rsp_packet(item, "T05exec:") : rsp_notice(item, "Stop:T05exec:");
+    AUTO_FREE char *hex = stop && !relay->passive ? xstrndup(stop, strcspn(stop, ";")) : NULL;
+    AUTO_BUFFER struct buffer path = {0};
+    if (!hex || !hex_decode(&path, hex) || !after_prefix(path.data, "/"))
+        return false;
+    relay->exec_path = xstrdup(path.data);
+    relay->exec_stop = xstrdup(item->body);
+    strv_free(&relay->libraries.loaded);
+    return true;
+}
+
+void relay_report_exec(struct relay *relay, bool fetched) {
+    AUTO_FREE char *held = TAKE(relay->exec_stop);
+    /* That is "target:". */
+    AUTO_FREE char *stop = fetched ? xstrdup(held) : SWAPPED(held, "exec:", "exec:7461726765743a");
+    (after_prefix(stop, "Stop:") ? rsp_add_notice : rsp_add_packet)(&relay->ends.to_gdb, "%s", stop);
+    replace(&relay->exec_path, NULL);
+}
+
 static void from_board(struct relay *relay, const struct rsp_item *item) {
     struct ends *ends = &relay->ends;
     bool taken = acknowledge(relay, item, &ends->to_board);
@@ -48,7 +70,8 @@ static void from_board(struct relay *relay, const struct rsp_item *item) {
     } else if (relay->passive || item->kind != RSP_ACK) {
         tracker_from_server(&ends->tracker, item);
         relay->program_reads &= ends->tracker.running;
-        buffer_add(&ends->to_gdb, item->raw, item->raw_length);
+        if (!hold_exec(relay, item))
+            buffer_add(&ends->to_gdb, item->raw, item->raw_length);
     }
 }
 
@@ -56,7 +79,7 @@ void relay_step(struct relay *relay) {
     struct rsp_item item;
     while (!relay->next_run && relay->libraries.state == LIST_IDLE && rsp_take(&relay->ends.from_gdb, &item))
         from_gdb(relay, &item);
-    while (rsp_take(&relay->ends.from_board, &item))
+    while (!relay->exec_stop && rsp_take(&relay->ends.from_board, &item))
         from_board(relay, &item);
 }
 
@@ -69,6 +92,7 @@ void relay_pace(struct relay *relay) {
 
 void relay_run_again(struct relay *relay, bool allowed) {
     AUTO_FREE char *request = TAKE(relay->next_run);
+    strv_free(&relay->libraries.loaded);
     if (allowed)
         tracker_from_gdb(&relay->ends.tracker, &(struct rsp_item){.kind = RSP_PACKET, .body = request});
     rsp_add_packet(allowed ? &relay->ends.to_board : &relay->ends.to_gdb, "%s", allowed ? request : "E01");
@@ -83,4 +107,6 @@ void relay_free(struct relay *relay) {
     rounds_free(&relay->rounds);
     buffer_free(&relay->output);
     free(relay->next_run);
+    free(relay->exec_path);
+    free(relay->exec_stop);
 }

@@ -15,6 +15,8 @@ struct relay {
     bool held;            /* the worker was told to send no more of that */
     bool program_reads;
     char *next_run; /* gdb's request for one, which waits until the board has the new build */
+    /* After an exec gdb opens the new program at once, so the stop waits until the sysroot has it. */
+    char *exec_path, *exec_stop;
 };
 
 /* Deals with all that has come. */
@@ -23,4 +25,6 @@ void relay_step(struct relay *relay);
 void relay_pace(struct relay *relay);
 /* Passes `next_run` on, or refuses it. */
 void relay_run_again(struct relay *relay, bool allowed);
+/* Passes `exec_stop` on. */
+void relay_report_exec(struct relay *relay, bool fetched);
 void relay_free(struct relay *relay);

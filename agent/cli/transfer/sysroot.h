@@ -6,10 +6,12 @@
 
 struct sysroot {
     struct client *client;
-    char *folder; /* the index and the lock */
-    char *path;   /* gdb's sysroot, inside that */
+    char *folder;  /* the index and the lock */
+    char *path;    /* gdb's sysroot, inside that */
+    char *scripts; /* our own for gdb to load, beside that */
+    uint64_t cap;
     pid_t pid;    /* of an attached process, whose view of the files counts */
-    json_t *seen; /* by path, whether this run has a current copy */
+    json_t *seen; /* by normal path, whether this run has a current copy */
 };
 
 /* These return 0, or -1 after saying why. */
@@ -18,10 +20,8 @@ int sysroot_clear(const char *board_name);
 void sysroot_close(struct sysroot *sysroot);
 #define AUTO_SYSROOT CLEANUP(sysroot_close)
 
-/* Brings these absolute paths up to date in one request, unless this run has done so. */
+/* Brings these absolute paths up to date, with what gdb looks for beside them. */
 void sysroot_update(struct sysroot *sysroot, const struct strv *paths);
-/* The same, anew, for all that this run has asked for. */
-void sysroot_refresh(struct sysroot *sysroot);
 /* Whether the update left a current copy. Where it did not, it left none. */
 bool sysroot_has(const struct sysroot *sysroot, const char *path);
 char *sysroot_file(const struct sysroot *sysroot, const char *path);

@@ -1,5 +1,6 @@
 #include "handlers.h"
 
+#include "base/io.h"
 #include "base/text.h"
 #include "daemon/caps.h"
 
@@ -31,7 +32,7 @@ void sessions_create(struct request *request) {
     struct session_order order = {&request->credentials, request->peer->address, request->peer->local, body,
                                   request->subject};
     if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN)
-        request_refuse(request, "too-many", "This token has %d sessions already. End one first",
+        request_refuse(request, "too-many", "This token has %d sessions already. End one with 'jetson-debug stop ID'",
                        MAX_SESSIONS_PER_TOKEN);
     else
         watch(request, session_start(&api->sessions, &api->jobs, &order), on_created);
@@ -40,7 +41,7 @@ void sessions_create(struct request *request) {
 static struct session *find(struct request *request) {
     struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
     if (!session)
-        request_refuse(request, "not-found", "This token has no such session");
+        request_refuse(request, "not-found", "This token has no such session; 'jetson-debug sessions' lists them");
     return session;
 }
 
@@ -146,6 +147,7 @@ void sessions_serve_gdb(struct request *request) {
         request_refuse(request, "bad-request",
                        "This takes the headers 'Connection: Upgrade' and 'Upgrade: gdb-remote'");
     } else {
+        tune_tcp(request->peer->fd, session->transport.link_timeout);
         request_reply(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, request));
         MHD_add_response_header(request->response, "Upgrade", "gdb-remote");
     }

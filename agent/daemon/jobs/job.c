@@ -113,7 +113,7 @@ static void on_worker(void *owner) {
         job->events->moved(job->owner);
 }
 
-static int connect_to_broker(const char *path) {
+static int connect_to(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -121,15 +121,13 @@ static int connect_to_broker(const char *path) {
 }
 
 /* Starts one of our programs on a socketpair, with the options that it shares with us. Returns our end. */
-static int start_helper(const struct setup *setup, const char *name, const struct strv *arguments) {
+static int start_helper(const struct setup *setup, const char *name, const char *argument) {
     AUTO_STRV struct strv argv = {0};
     int ends[2];
     strv_take(&argv, helper_path(name));
-    strv_extend(&argv, arguments->items);
+    strv_add(&argv, argument);
     if (setup->tree)
         strv_format(&argv, "--root=%s", setup->tree);
-    if (setup->config_file)
-        strv_format(&argv, "--config=%s", setup->config_file);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
     AUTO_CLOSE int ours = ends[0];
@@ -157,6 +155,13 @@ static void open_channel(struct job *job, int fd, const char *whom) {
         job_fail(job, "worker-failed", "Cannot reach the %s: %s", whom, strerror(fd < 0 ? -fd : EMFILE));
 }
 
+static void send_request(struct job *job, const struct setup *setup, const json_t *request) {
+    AUTO_FREE char *settings = xstrdup(setup->config.text ? setup->config.text : "");
+    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    frame_add(&job->channel.out, FRAME_SETTINGS, settings, strlen(settings));
+    job_send(job, FRAME_REQUEST, text, strlen(text));
+}
+
 static bool has_room(const struct jobs *jobs, const struct token *token) {
     unsigned all = 0;
     unsigned own = 0;
@@ -178,21 +183,18 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
                  MAX_JOBS_PER_TOKEN, MAX_JOBS);
         return job;
     }
-    AUTO_STRV struct strv arguments = {0};
-    strv_format(&arguments, "--state-dir=%s", setup->state);
+    AUTO_FREE char *state = xformat("--state-dir=%s", setup->state);
     job->token = credentials->token;
-    open_channel(
-        job, setup->broker ? connect_to_broker(setup->broker) : start_helper(setup, "jetson-debug-broker", &arguments),
-        "broker");
+    open_channel(job, setup->broker ? connect_to(setup->broker) : start_helper(setup, "jetson-debug-broker", state),
+                 "broker");
 
     struct job_request order = {.magic = JOB_MAGIC,
                                 .kind = kind,
                                 .wish = schema_wish(request),
-                                .pid = kind == JOB_DEBUG ? (uint32_t)json_get_number(request, "pid") : 0};
+                                .pid = (uint32_t)json_get_number(request, "pid")};
     snprintf(order.token, sizeof order.token, "%s", credentials->secret);
     buffer_add(&job->channel.out, &order, sizeof order);
-    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
-    job_send(job, FRAME_REQUEST, text, strlen(text));
+    send_request(job, setup, request);
     return job;
 }
 
@@ -200,16 +202,18 @@ struct job *job_start_report(struct jobs *jobs, const struct credentials *creden
                              void *owner) {
     const struct token *token = credentials->secret ? &credentials->token : NULL;
     struct job *job = job_new(jobs, events, owner);
-    AUTO_STRV struct strv arguments = {0};
+    const struct setup *setup = jobs->setup;
     /* Started by an ordinary user, the broker can add nothing. */
-    bool powerless = !jobs->setup->broker && geteuid() != 0 && (token || !jobs->setup->tree);
-    strv_add(&arguments, "status");
-    strv_format(&arguments, "--ceiling=%s", powerless ? "user" : !token || token->allow_root ? "root" : "groups");
-    if (token) {
-        strv_format(&arguments, "--user=%s", token->user);
-        strv_format(&arguments, "--uid=%u", token->uid);
-    }
-    open_channel(job, start_helper(jobs->setup, "jetson-debug-worker", &arguments), "worker");
+    bool powerless = !setup->broker && geteuid() != 0 && (token || !setup->tree);
+    AUTO_JSON json_t *request =
+        json_pack("{sssosI}", "ceiling",
+                  powerless                     ? "user"
+                  : !token || token->allow_root ? "root"
+                                                : "groups",
+                  "user", json_text(token ? token->user : NULL), "uid", (json_int_t)(token ? token->uid : 0));
+    open_channel(job, setup->prober ? connect_to(setup->prober) : start_helper(setup, "jetson-debug-worker", "status"),
+                 "worker");
+    send_request(job, setup, request);
     return job;
 }
 

@@ -52,7 +52,7 @@ struct job {
 /* These always give a job. One that cannot start ends soon, with a problem. */
 struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
                       const json_t *request, const struct job_events *events, void *owner);
-/* A report only reads the board, so its worker is our own child, and needs no token. */
+/* A report only reads the board, so it needs neither a token nor the broker. */
 struct job *job_start_report(struct jobs *jobs, const struct credentials *credentials, const struct job_events *events,
                              void *owner);
 /* The worker ends by itself when its connection closes. Takes null. */

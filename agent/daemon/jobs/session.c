@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include <errno.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -28,6 +29,10 @@ static void set_state(struct session *session, enum session_state state) {
     watch_cancel(&session->timer);
     if (names[state])
         json_set_text(session->document, "state", names[state]);
+    char now[32];
+    strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%SZ", gmtime(&(time_t){time(NULL)}));
+    if (state == SESSION_WAITING || state == SESSION_ENDED)
+        json_set_text(session->document, state == SESSION_ENDED ? "ended" : "started", now);
     tell_watchers(session);
 }
 
@@ -110,10 +115,13 @@ static void on_started(void *owner, const json_t *ready) {
     if (!describe(session, ready))
         job_blame_worker(session->job, "sent nonsense");
     else if (json_get_flag(ready, "exclusive") && gpu_is_taken(session->sessions))
-        job_fail(session->job, "busy", "This GPU takes one debug session at a time, and one is running. End it first");
+        job_fail(session->job, "busy",
+                 "This GPU takes one debug session at a time, and one is running. 'jetson-debug sessions' lists yours, "
+                 "and 'jetson-debug stop ID' ends one");
     else if (session->wants_port && (r = transport_listen(&session->transport, &session->at, &session->from)) < 0)
         job_fail(session->job, r == -EADDRINUSE ? "busy" : "worker-failed",
-                 "Cannot open port %u: %s. Another session may be waiting on it", port, strerror(-r));
+                 "Cannot open port %u: %s. Another session may be waiting on it; 'jetson-debug sessions' lists yours",
+                 port, strerror(-r));
     if (session->job->problem.code)
         return;
     json_object_set_new(session->document, "port", session->wants_port ? json_integer(port) : json_null());
@@ -170,8 +178,12 @@ static void describe_end(struct session *session) {
     const json_t *end = session->job->result;
     const char *detail = json_get_text(end, "detail");
     json_t *code = json_object_get(end, "exit_code");
-    if (json_is_integer(code) && json_integer_value(code) >= 0 && json_integer_value(code) < 512)
+    if (json_is_integer(code) && json_integer_value(code) >= 0 && json_integer_value(code) < 512) {
         json_object_set(session->document, "exit_code", code);
+        /* gdb stays after the program, so its leaving is not why the session was over. */
+        if (streq(session->reason, "debugger-left") || streq(session->reason, "deleted"))
+            session->reason = "program-exited";
+    }
     for (size_t i = 0; i < COUNT(reasons) && !session->reason; i++)
         if (streq(json_get_text(end, "reason"), reasons[i]))
             session->reason = reasons[i];
@@ -220,10 +232,12 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                 .at = order->at,
                                 .subject = xstrdup(order->subject),
                                 .wants_port = json_get_flag(order->request, "listen")};
-    session->document = json_pack("{sssnsnsnsnsOsnsnsn}", "id", id, "state", "uid", "privilege", "port", "pid",
-                                  pid ? pid : json_null(), "reason", "detail", "exit_code");
+    unsigned link_timeout = pid ? session->config->link_timeout : session->config->launch_link_timeout;
+    session->document = json_pack("{sssnsnsnsnsOsnsnsnsnsnsi}", "id", id, "state", "uid", "privilege", "port", "pid",
+                                  pid ? pid : json_null(), "reason", "detail", "exit_code", "started", "ended",
+                                  "link_timeout", (int)link_timeout);
     session->transport = (struct transport){.name = json_get_text(session->document, "id"),
-                                            .link_timeout = session->config->link_timeout,
+                                            .link_timeout = link_timeout,
                                             .moved = on_debugger,
                                             .owner = session};
     session->job = job_start(jobs, order->credentials, JOB_DEBUG, order->request, &events, session);

@@ -32,15 +32,26 @@ struct debug_job {
 /* Each step of the way in returns true to go on. One that stops has said why. */
 #define REFUSED(...) (worker_refuse(__VA_ARGS__), false)
 
+static bool is_same_file(const char *tree, const char *path, const char *other) {
+    struct stat one;
+    struct stat two;
+    return path && tree_stat(tree, path, &one) == 0 && stat(other, &two) == 0 && one.st_ino == two.st_ino &&
+           one.st_dev == two.st_dev;
+}
+
 static bool examine_target(struct debug_job *debug) {
     pid_t pid = debug->target;
     bool exists = process_read(pid, &debug->process);
     const struct process target = debug->process;
     const struct identity identity = target.identity;
     if (!exists || target.state == 'Z' || target.leader != pid)
-        return REFUSED("not-found", NULL, "There is no process %d", pid);
+        return REFUSED("not-found", NULL, "There is no process %d. 'jetson-debug attach NAME' finds one by its name",
+                       pid);
     if (target.tracer)
-        return REFUSED("busy", NULL, "Process %d is already being debugged, by process %d", pid, target.tracer);
+        return REFUSED("busy", NULL,
+                       "Process %d is already being debugged, by process %d. Detach that debugger; if it is a session "
+                       "of yours, 'jetson-debug sessions' lists it",
+                       pid, target.tracer);
 
     AUTO_STRV struct strv environment = {0};
     AUTO_FREE char *executable = xformat("/proc/%d/exe", pid);
@@ -48,7 +59,10 @@ static bool examine_target(struct debug_job *debug) {
     process_environment(pid, &environment);
     if (streq(environment_get(&environment, "CUDA_DEBUGGER_SOFTWARE_PREEMPTION"), "1") &&
         !json_get_flag(debug->worker->request, "force"))
-        return REFUSED("not-ready", NULL, "Process %d runs with software preemption, which rules out attaching", pid);
+        return REFUSED("not-ready", NULL,
+                       "Process %d runs with software preemption, which rules out attaching. Start it with "
+                       "'jetson-debug run --software-preemption'",
+                       pid);
     /* The debugger's back end runs inside the target, so its groups and its TMPDIR count, not ours. */
     struct subject subject = {.user = xstrdup(debug->worker->user),
                               .identity = identity_with(&identity, NULL),
@@ -59,14 +73,14 @@ static bool examine_target(struct debug_job *debug) {
     AUTO_ACCOUNT struct account owner = {0};
     if (identity.uid != debug->worker->account.identity.uid && account_find(NULL, NULL, identity.uid, &owner))
         replace(&subject.user, TAKE(owner.name));
+    subject.granted = identity_with(owner.home ? &owner.identity : &debug->worker->account.identity, NULL).groups;
     debug->facts = worker_facts(debug->worker, subject);
     debug->program_path = path_of_symlink(executable);
     debug->folder = path_of_symlink(folder);
-    /* The file may have been replaced, or lie in a container. The link itself still opens what the process runs. */
-    struct stat named;
-    struct stat running;
-    if (!debug->program_path || stat(debug->program_path, &named) < 0 || stat(executable, &running) < 0 ||
-        named.st_ino != running.st_ino || named.st_dev != running.st_dev)
+    /* The file may have been replaced, or lie in a container or a chroot. The link itself still opens what the process
+     * runs. */
+    AUTO_FREE char *view = xformat("/proc/%d/root/", pid);
+    if (!is_same_file(NULL, debug->program_path, executable) || !is_same_file(view, debug->program_path, executable))
         replace(&debug->program_path, xstrdup(executable));
     debug->program = program_probe(&(struct program_query){.path = debug->program_path,
                                                            .cwd = "/",
@@ -84,12 +98,13 @@ static bool examine_program(struct debug_job *debug) {
     debug->program_path = xstrdup(json_get_text(worker->request, "program"));
     debug->folder = xstrdup(launch_folder(worker));
     if (stat(debug->folder, &status) < 0 || access(debug->folder, X_OK) < 0 || !S_ISDIR(status.st_mode))
-        return REFUSED("not-ready", NULL, "Cannot start in %s: %s", debug->folder,
+        return REFUSED("not-ready", NULL, "Cannot start in %s: %s. Name another folder with --cwd", debug->folder,
                        strerror(stat(debug->folder, &status) < 0 ? errno
                                 : S_ISDIR(status.st_mode)        ? EACCES
                                                                  : ENOTDIR));
     if (input && access(input, R_OK) < 0)
-        return REFUSED("not-ready", NULL, "Cannot read %s for standard input: %s", input, strerror(errno));
+        return REFUSED("not-ready", NULL, "Cannot read %s for standard input: %s. Send a file with --stdin", input,
+                       strerror(errno));
     debug->facts = worker_facts(worker, worker_subject(worker));
     AUTO_FREE char *library_path = launch_library_path(worker, debug->facts);
     debug->program = program_probe(&(struct program_query){.path = debug->program_path,
@@ -114,7 +129,9 @@ static bool admit(struct debug_job *debug) {
     if (worker->why_root && worker->privilege != PRIVILEGE_ROOT && !force) {
         AUTO_FREE char *user = shell_quote(worker->user);
         if (worker->ceiling == PRIVILEGE_USER)
-            return REFUSED("not-ready", report_checks(&debug->findings), "This session needs root: %s",
+            return REFUSED("not-ready", report_checks(&debug->findings),
+                           "This session needs root: %s. Use '--privilege auto', with a token from 'jetson-debug pair "
+                           "--allow-root'",
                            worker->why_root);
         return REFUSED("root-not-allowed", report_checks(&debug->findings),
                        "This session needs root (%s), and the token does not allow it. Make one that does with "
@@ -129,7 +146,8 @@ static bool admit(struct debug_job *debug) {
         return REFUSED(streq(failure->check->id, "program.stale") ? "stale-program" : "not-ready",
                        report_checks(&debug->findings), "%s", failure->summary);
     if (!server || server->state == SERVER_MISSING || tree_locate(worker->tree, server->path, &debug->server) < 0)
-        return REFUSED("not-ready", report_checks(&debug->findings), "cuda-gdbserver is missing");
+        return REFUSED("not-ready", report_checks(&debug->findings),
+                       "cuda-gdbserver is missing. 'jetson-debug status' names its package");
     return true;
 }
 
@@ -137,7 +155,9 @@ static bool launch(struct debug_job *debug) {
     const struct worker *worker = debug->worker;
     AUTO_JSON json_t *desktop = json_get_flag(worker->request, "display") ? launch_desktop(worker) : NULL;
     if (json_get_flag(worker->request, "display") && !desktop)
-        return REFUSED("not-ready", NULL, "%s is not logged in at the board's desktop, so there is no display to use",
+        return REFUSED("not-ready", NULL,
+                       "%s is not logged in at the board's desktop, so there is no display to use. Log in there, or "
+                       "run again without --display",
                        worker->user);
     int r = terminal_open(&debug->stream.terminal);
     if (r < 0)
@@ -157,15 +177,19 @@ static bool launch(struct debug_job *debug) {
     launch_login_environment(worker, debug->facts, debug->scratch.path, &debug->environment);
     struct spawn how = {.argv = debug->argv.items, .env = debug->environment.items, .cwd = debug->folder, .fds[3] = -1};
     return stream_start_server(&debug->stream, how, 0) ||
-           REFUSED("not-ready", NULL, "cuda-gdbserver could not start the program: %s", debug->stream.detail);
+           REFUSED(
+               "not-ready", NULL,
+               "cuda-gdbserver could not start the program: %s. 'jetson-debug status --prove' tries the board for real",
+               debug->stream.detail);
 }
 
 /* Opening a process's memory takes the same permission as tracing it, and disturbs nothing. */
 static bool may_attach(const struct debug_job *debug) {
     AUTO_FREE char *path = xformat("/proc/%d/mem", debug->target);
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-    return memory >= 0 || REFUSED("not-ready", report_checks(&debug->findings), "Cannot attach to process %d: %s",
-                                  debug->target, strerror(errno));
+    return memory >= 0 ||
+           REFUSED("not-ready", report_checks(&debug->findings),
+                   "Cannot attach to process %d: %s. Try '--privilege root'", debug->target, strerror(errno));
 }
 
 /* The target's TMPDIR, by a path that leads there for us. That through /proc goes when the target does. */

@@ -32,19 +32,10 @@ static bool add_file(const char *tree, const json_t *wanted, struct buffer *out)
     return true;
 }
 
-/* A process in a container sees other files than we do. */
-static char *tree_of(pid_t pid) {
-    AUTO_FREE char *tree = xformat("/proc/%d/root/", pid);
-    struct stat theirs;
-    struct stat ours;
-    if (!pid || stat(tree, &theirs) < 0 || stat("/", &ours) < 0 ||
-        (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino))
-        return NULL;
-    return TAKE(tree);
-}
-
 int job_libraries(struct worker *worker) {
-    AUTO_FREE char *tree = tree_of((pid_t)json_get_number(worker->request, "pid"));
+    /* A process in a container or a chroot sees other files than we do. If we may not look, they are all "gone". */
+    json_int_t pid = json_get_number(worker->request, "pid");
+    AUTO_FREE char *tree = pid ? xformat("/proc/%lld/root/", pid) : NULL;
     AUTO_BUFFER struct buffer out = {0};
     JSON_FOREACH(wanted, json_object_get(worker->request, "files"))
         if (!add_file(tree, wanted, &out))

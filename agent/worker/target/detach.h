@@ -8,6 +8,6 @@
 enum { DETACH_MS = 10000 };
 
 /* Whether the process is traced by this server, or by a child of a script of that pid. */
-bool detach_is_held(const struct ledger *ledger, pid_t server);
+bool detach_is_held(pid_t pid, pid_t server);
 /* `fd` is our end of the server's connection. A second process can take over from one that was killed in here. */
 void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fifos *fifos);

@@ -9,6 +9,8 @@ struct interrupt {
     bool sent;
 };
 
+/* In either form: the byte, or non-stop mode's packet. */
+bool interrupt_is_asked(const struct rsp_item *item);
 /* Call before the ledger sees the item. Gives a signal for the process, or 0. True when the item is not for the server;
  * there may then be an answer for gdb, or another packet for the server. */
 bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,

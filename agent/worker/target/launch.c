@@ -59,6 +59,8 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
     strv_format(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:%s/bin",
                 facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
     strv_format(environment, "TMPDIR=%s", tmpdir);
+    AUTO_FREE char *guard = helper_path("fork-guard.so");
+    strv_format(environment, "LD_PRELOAD=%s", guard);
     add_language(environment);
     if (access(runtime, W_OK) == 0)
         strv_format(environment, "XDG_RUNTIME_DIR=%s", runtime);
@@ -122,6 +124,8 @@ int launch_exec(const char *description, char **argv) {
     if (command.count == 1 && streq(argv[0], json_get_text(launch, "program")))
         json_get_texts(launch, "args", &command);
 
+    /* That was for the server. */
+    unsetenv("LD_PRELOAD");
     JSON_MEMBERS(name, value, json_object_get(launch, "env"))
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
     const char *terminal = json_get_text_or(launch, "terminal", "/dev/null");

@@ -83,9 +83,17 @@ static void note_resumption(struct function_call *call) {
 bool ledger_from_gdb(struct ledger *ledger, const struct rsp_item *item, struct buffer *to_server) {
     struct cuda_request request;
     tracker_from_gdb(&ledger->tracker, item);
+    const char *another = rsp_packet(item, "vAttach;");
+    /* We could not undo what is done to a second process. */
+    if (another && ledger->target)
+        return false;
+    if (another) {
+        ledger->target = (pid_t)strtol(another, NULL, 16);
+        ledger->attaching = true;
+    }
     if (!ledger->target || item->kind != RSP_PACKET)
         return true;
-    const char *detached = rsp_packet(item, "D;");
+    const char *detached = rsp_packet(item, "D;") ? rsp_packet(item, "D;") : rsp_packet(item, "vKill;");
     ledger->detaching = streq(item->body, "D") || (detached && strtol(detached, NULL, 16) == ledger->target);
     if (rsp_packet(item, "qnv.") && !ledger->initialize[0])
         snprintf(ledger->initialize, sizeof ledger->initialize, "%s", item->body);
@@ -98,6 +106,12 @@ bool ledger_from_gdb(struct ledger *ledger, const struct rsp_item *item, struct 
     return !cuda_read_request(item, &request) || note_request(ledger, &request);
 }
 
+static bool has_ended(const struct ledger *ledger, const struct rsp_item *item) {
+    const char *stop = item->kind == RSP_PACKET ? item->body : rsp_notice(item, "Stop:");
+    const char *process = stop && *stop && strchr("WX", *stop) ? strstr(stop, ";process:") : NULL;
+    return process && ledger->tracker.exited && strtol(process + strlen(";process:"), NULL, 16) == ledger->target;
+}
+
 bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item) {
     struct function_call *call = &ledger->call;
     if (item->kind == RSP_PACKET && call->phase == CALL_ASKED) {
@@ -107,9 +121,20 @@ bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item) {
         return false;
     }
     tracker_from_server(&ledger->tracker, item);
-    /* From now on the process may be another debugger's. */
-    if (ledger->detaching && item->kind == RSP_PACKET && streq(item->body, "OK"))
+    /* After an exec, the old addresses mean other code. */
+    if (rsp_packet(item, "T05exec:") || rsp_notice(item, "Stop:T05exec:"))
+        ledger->breakpoint_count = 0;
+    bool refused = ledger->attaching && rsp_packet(item, "E");
+    ledger->attaching &= item->kind != RSP_PACKET;
+    /* From now on the process, or its pid, may be another's. */
+    if (refused || has_ended(ledger, item) ||
+        (ledger->detaching && item->kind == RSP_PACKET && streq(item->body, "OK"))) {
         ledger->target = 0;
+        ledger->breakpoint_count = 0;
+        ledger->call.phase = CALL_NONE;
+        ledger->initialize[0] = '\0';
+        ledger->detaching = ledger->reached_backend = false;
+    }
     return true;
 }
 

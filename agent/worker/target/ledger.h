@@ -33,9 +33,9 @@ struct function_call {
 };
 
 struct ledger {
-    pid_t target; /* 0 for a launched program, and once gdb has detached */
-    bool native;  /* its registers are those of rsp/registers.h */
-    bool detaching;
+    pid_t target;              /* 0 for a launched program, and once it has ended or gdb has detached */
+    bool native;               /* its registers are those of rsp/registers.h */
+    bool attaching, detaching; /* gdb has asked for that, and waits for the answer */
     struct tracker tracker;
     struct function_call call;
     char initialize[64];  /* cuda-gdb's first CUDA packet; empty with any other gdb */
@@ -49,8 +49,8 @@ struct ledger {
     for (const struct breakpoint *each = (ledger)->breakpoints; \
          each < (ledger)->breakpoints + (ledger)->breakpoint_count; each++)
 
-/* Call with each item before it goes to the server; a question of our own may be queued before it. False when a
- * breakpoint could not be noted, and must not go. */
+/* Call with each item before it goes to the server; a question of our own may be queued before it. False when it
+ * could not be noted, and must not go. */
 bool ledger_from_gdb(struct ledger *ledger, const struct rsp_item *item, struct buffer *to_server);
 /* False for the answer to such a question, which is not for gdb. */
 bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item);

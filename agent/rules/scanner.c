@@ -1,0 +1,192 @@
+#include "rules/scanner.h"
+
+#include <ctype.h>
+
+#include "base/strv.h"
+#include "base/text.h"
+
+/* The first is longer than any text. A longer line is taken as several. */
+enum { OVERLAP = 64, LINE_LIMIT = 1000, REACH = 7 };
+
+static char *letters_of(const char *text) {
+    char *letters = xzalloc(strlen(text) + 1);
+    for (char *end = letters; *text; text++)
+        if (isalnum((unsigned char)*text))
+            *end++ = (char)tolower((unsigned char)*text);
+    return letters;
+}
+
+/* Of the first four letters. */
+static uint16_t *chain_of(struct sign_scanner *scanner, const char *letters) {
+    uint32_t start = 0;
+    memcpy(&start, letters, sizeof start);
+    return &scanner->first[(start * 2654435761U) >> 20];
+}
+
+static void add_patterns(struct sign_scanner *scanner, const struct sign *sign, int kind, const char *list) {
+    AUTO_STRV struct strv texts = strv_of(list, "|");
+    STRV_FOREACH(text, texts) {
+        struct pattern *pattern = VEC_ADD(scanner->patterns);
+        *pattern = (struct pattern){.sign = sign, .kind = kind, .letters = letters_of(*text)};
+        pattern->text =
+            xformat("%s%s", kind == PATTERN_NUMBER && isdigit((unsigned char)**text) ? "CUDA error " : "", *text);
+        if (kind == PATTERN_TEXT) {
+            pattern->next = *chain_of(scanner, pattern->letters);
+            *chain_of(scanner, pattern->letters) = (uint16_t)scanner->patterns.count;
+        }
+    }
+}
+
+/* Whether the character is part of a terminal's escape sequence, or of a C escape as MI logs have them. */
+static bool is_escaped(struct sign_scanner *scanner, unsigned char character) {
+    bool octal = character >= '0' && character <= '7';
+    if (scanner->mode == IN_OCTAL && !octal)
+        scanner->mode = IN_TEXT;
+    switch (scanner->mode) {
+    case IN_BACKSLASH:
+        scanner->octal_value = character - '0';
+        scanner->octal_digits = 1;
+        scanner->mode = octal ? IN_OCTAL : character == 'e' ? IN_ESCAPE : character == '\\' ? IN_BACKSLASH : IN_TEXT;
+        return octal || character == 'e' || character == 'n' || character == 'r' || character == 't';
+    case IN_OCTAL:
+        scanner->octal_value = scanner->octal_value * 8 + (character - '0');
+        if (++scanner->octal_digits == 3)
+            scanner->mode = scanner->octal_value == 033 ? IN_ESCAPE : IN_TEXT;
+        return true;
+    case IN_ESCAPE:
+        scanner->mode = character == '[' || character == '(' ? IN_COLOUR : IN_TEXT;
+        return scanner->mode == IN_COLOUR;
+    case IN_COLOUR:
+        if (character >= 0x40)
+            scanner->mode = IN_TEXT;
+        return true;
+    default:
+        scanner->mode = character == '\\' ? IN_BACKSLASH : character == 033 ? IN_ESCAPE : IN_TEXT;
+        return false;
+    }
+}
+
+static bool is_among(const char *word, const char *list) {
+    AUTO_FREE char *spaced = xformat(" %s ", word);
+    return strstr(list, spaced);
+}
+
+static bool is_cuda_word(const char *word) {
+    static const char *const starts[] = {"cuinit",   "cugraphics", "cudevice", "cuctx", "cumem",
+                                         "cumodule", "culaunch",   "custream", "cupti", "cudbg",
+                                         "pycuda",   "cupy",       "cublas",   "cudnn"};
+    for (size_t i = 0; i < COUNT(starts); i++)
+        if (after_prefix(word, starts[i]))
+            return true;
+    return strstr(word, "cuda");
+}
+
+/* Whether the words before a number say that it is an error. A small one could as well be a count of devices. */
+static bool is_error_number(const struct strv *words, size_t at, unsigned long number) {
+    /* TensorRT has: Cuda Error in FUNCTION: 2. */
+    const char *before = at > 2 && streq(words->items[at - 2], "in") ? words->items[at - 3]
+                         : at                                        ? words->items[at - 1]
+                                                                     : "";
+    if (at + 3 < words->count && streq(words->items[at + 1], "call") && streq(words->items[at + 3], "cuinit"))
+        return true;
+    if (!is_among(before, number < 10 ? " error err "
+                                      : " error err code status result returned return returns failed failure ") ||
+        (at > 1 && is_among(words->items[at - 2], " exit zero ")) || is_among(words->items[0], " make gmake "))
+        return false;
+    for (size_t back = 1; back <= REACH && back <= at; back++)
+        if (is_cuda_word(words->items[at - back]) || streq(words->items[at - back], "dev"))
+            return true;
+    return false;
+}
+
+static void count_numbers(struct sign_scanner *scanner, const struct strv *words, bool of_debugger) {
+    const char *family = strstr(scanner->line.data, "cupti") ? "cupti" : of_debugger ? "cudbg" : "";
+    for (size_t i = 0; i < words->count; i++) {
+        char *end = NULL;
+        unsigned long number = strtoul(words->items[i], &end, after_prefix(words->items[i], "0x") ? 16 : 10);
+        AUTO_FREE char *wanted = !*end && is_error_number(words, i, number) ? xformat("%s%lu", family, number) : NULL;
+        for (size_t n = 0; wanted && n < scanner->patterns.count; n++)
+            scanner->patterns.items[n].count +=
+                scanner->patterns.items[n].kind == PATTERN_NUMBER && streq(scanner->patterns.items[n].letters, wanted);
+    }
+}
+
+static void end_line(struct sign_scanner *scanner) {
+    const char *line = buffer_text(&scanner->line);
+    /* As in: Failed to suspend device (dev=0, error=10). */
+    bool of_debugger = strstr(line, "cudbg") || (strstr(line, "failed to") && strstr(line, " dev 0 "));
+    bool of_cuda = of_debugger || strstr(line, "gpu api call");
+    if (of_cuda || strstr(line, "cu") || strstr(line, "debugging")) {
+        AUTO_STRV struct strv words = strv_of(line, " ");
+        AUTO_FREE char *letters = letters_of(line);
+        bool of_system = false;
+        STRV_FOREACH(word, words) {
+            of_cuda |= is_cuda_word(*word);
+            of_system |= streq(*word, "so") || streq(*word, "usr") || streq(*word, "vdso") || streq(*word, "dso");
+        }
+        /* A file or a command with such a name is not CUDA speaking. */
+        bool is_error = strstr(line, "err") || strstr(line, "fail") || strstr(line, "cuda out of");
+        VEC_FOREACH(pattern, scanner->patterns)
+            if (pattern->kind == PATTERN_NEAR_CUDA ? of_cuda && is_error
+                                                   : pattern->kind == PATTERN_NOT_OF_SYSTEM && !of_system)
+                pattern->count += strstr(letters, pattern->letters) != NULL;
+        if (of_cuda)
+            count_numbers(scanner, &words, of_debugger);
+    }
+    buffer_clear(&scanner->line);
+}
+
+static void take_character(struct sign_scanner *scanner, unsigned char character) {
+    bool ends_line = character == '\n' || character == '\r' || (scanner->mode == IN_BACKSLASH && character == 'n');
+    bool escaped = is_escaped(scanner, character);
+    struct buffer *line = &scanner->line;
+    if (!escaped && isalnum(character)) {
+        buffer_add_char(&scanner->window, tolower(character));
+        buffer_add_char(line, tolower(character));
+    } else if (!escaped && scanner->mode == IN_TEXT && line->length && line->data[line->length - 1] != ' ') {
+        buffer_add_char(line, ' ');
+    }
+    if (ends_line || line->length >= LINE_LIMIT)
+        end_line(scanner);
+}
+
+/* Counts the matches that end past the first `old` characters of the window. */
+static void count_texts(struct sign_scanner *scanner, size_t old) {
+    const struct buffer *window = &scanner->window;
+    for (size_t at = 0; at + sizeof(uint32_t) <= window->length; at++)
+        for (uint16_t next = *chain_of(scanner, window->data + at); next;) {
+            struct pattern *pattern = &scanner->patterns.items[next - 1];
+            const char *end = after_prefix(window->data + at, pattern->letters);
+            pattern->count += end && end > window->data + old;
+            next = pattern->next;
+        }
+}
+
+void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
+    for (const struct sign *sign = scanner->patterns.count ? NULL : signs;
+         sign && (sign->suspects[0] || sign->harmless); sign++) {
+        add_patterns(scanner, sign, PATTERN_TEXT, sign->texts);
+        add_patterns(scanner, sign, PATTERN_NEAR_CUDA, sign->near_cuda);
+        add_patterns(scanner, sign, PATTERN_NOT_OF_SYSTEM, sign->not_of_system);
+        add_patterns(scanner, sign, PATTERN_NUMBER, sign->numbers);
+    }
+    size_t old = scanner->window.length;
+    /* Without its NULs and its other bytes, UTF-16 reads as UTF-8 does, even where a log has both. */
+    for (size_t i = 0; i < length; i++)
+        if (data[i])
+            take_character(scanner, (unsigned char)data[i]);
+    if (!length)
+        end_line(scanner);
+    count_texts(scanner, old);
+    buffer_drop(&scanner->window, scanner->window.length - min_size(scanner->window.length, OVERLAP));
+}
+
+void signs_free(struct sign_scanner *scanner) {
+    VEC_FOREACH(pattern, scanner->patterns) {
+        free(pattern->text);
+        free(pattern->letters);
+    }
+    free(scanner->patterns.items);
+    buffer_free(&scanner->window);
+    buffer_free(&scanner->line);
+}
