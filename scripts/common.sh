@@ -29,8 +29,10 @@ install_packages() {
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     say "Installing ${missing[*]}"
-    as_root apt-get update -qq || say "Some package lists could not be updated"
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    # Scripts that run side by side take turns.
+    as_root flock /var/lib/apt apt-get update -qq || say "Some package lists could not be updated"
+    as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        "${missing[@]}" >/dev/null
 }
 
 # install_conda NAME SPEC...: puts conda-forge packages in $CACHE/NAME. Fails when that cannot be done.
@@ -44,7 +46,12 @@ install_conda() {
         return 1
     fi
     say "Installing $* from conda-forge"
-    micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null && touch "$prefix/.complete"
+    mkdir -p "$CACHE"
+    (
+        flock 9
+        [ -e "$prefix/.complete" ] || micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null &&
+            touch "$prefix/.complete"
+    ) 9<"$CACHE"
 }
 
 # copy_source DIR: the project without its history and build products.
@@ -54,11 +61,11 @@ copy_source() {
         --exclude=.pytest_cache -cf - . | tar -C "$1" --no-same-owner -xf -
 }
 
-# build DIR [CMAKE OPTION]...
+# [TARGET=NAME] build DIR [CMAKE OPTION]...
 build() {
     local folder=$1
     shift
     mkdir -p "$folder"
     (cd "$folder" && cmake "$@" "$TOP" >/dev/null)
-    make -s --no-print-directory -C "$folder" -j"$(nproc)" >/dev/null
+    make -s --no-print-directory -C "$folder" -j"$(nproc)" "${TARGET:-all}" >/dev/null
 }
