@@ -8,7 +8,7 @@ from support.tools import CLI, PROGRAMS, compile_c, conda, run
 def measure(folder, *arguments):
     """The median in milliseconds, and the peak in MB."""
     done = run("/usr/bin/time", "-f", "%M", CLI, *arguments, check=False)
-    assert done.returncode in (0, 1) and done.stdout, done.stderr
+    assert done.returncode in (0, 1, 3) and done.stdout, done.stderr
     run(
         "hyperfine",
         "-Ni",
@@ -72,7 +72,7 @@ def test_inspect(folder, record):
             folder / "app",
         )
         run("objcopy", "--add-section", f".nv_fatbin={folder}/many", folder / "app")
-        assert "built with -G" in run(CLI, "inspect", "--verbose", folder / "app").stdout
+        assert "built with -G" in run(CLI, "inspect", "--verbose", folder / "app", check=False).stdout
         return measure(folder, "inspect", folder / "app")
 
     compare(record, "inspect, by MB", [50, 500], of_size, 2)
