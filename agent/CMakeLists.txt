@@ -60,10 +60,12 @@ add_executable(jetson-debug-worker worker/main.c)
 target_link_libraries(jetson-debug-worker worker)
 
 # It is loaded into NVIDIA's server, which has no sanitizer's runtime.
+# It has no suffix, because dh_strip passes over any path that has debug/ and then .so.
 add_library(fork-guard MODULE forks/guard.c)
 target_compile_options(fork-guard PRIVATE -fno-sanitize=all)
 target_link_libraries(fork-guard ${CMAKE_DL_LIBS})
-set_target_properties(fork-guard PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_target_properties(fork-guard PROPERTIES PREFIX "" SUFFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS jetson-debug-broker jetson-debug-worker fork-guard DESTINATION lib/jetson-debug)

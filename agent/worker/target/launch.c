@@ -59,7 +59,7 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
     strv_format(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:%s/bin",
                 facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
     strv_format(environment, "TMPDIR=%s", tmpdir);
-    AUTO_FREE char *guard = helper_path("fork-guard.so");
+    AUTO_FREE char *guard = helper_path("fork-guard");
     strv_format(environment, "LD_PRELOAD=%s", guard);
     add_language(environment);
     if (access(runtime, W_OK) == 0)
