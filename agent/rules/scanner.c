@@ -111,6 +111,21 @@ static void count_numbers(struct sign_scanner *scanner, const struct strv *words
     }
 }
 
+static void count_phrases(struct sign_scanner *scanner, const char *line) {
+    VEC_FOREACH(pattern, scanner->patterns) {
+        regmatch_t match;
+        if (pattern->kind != PATTERN_PHRASE || pattern->count)
+            continue;
+        if (!pattern->compiled &&
+            regcomp(pattern->compiled = xzalloc(sizeof(regex_t)), pattern->sign->phrase, REG_EXTENDED) != 0)
+            abort();
+        if (regexec(pattern->compiled, line, 1, &match, 0) == 0) {
+            pattern->count = 1;
+            replace(&pattern->text, xstrndup(line + match.rm_so, (size_t)(match.rm_eo - match.rm_so)));
+        }
+    }
+}
+
 static void end_line(struct sign_scanner *scanner) {
     const char *line = buffer_text(&scanner->line);
     /* As in: Failed to suspend device (dev=0, error=10). */
@@ -133,6 +148,8 @@ static void end_line(struct sign_scanner *scanner) {
         if (of_cuda)
             count_numbers(scanner, &words, of_debugger);
     }
+    if (strstr(line, "cuda") || strstr(line, "gpu") || strstr(line, "nvidia") || strstr(line, "compute capability"))
+        count_phrases(scanner, line);
     buffer_clear(&scanner->line);
 }
 
@@ -169,6 +186,7 @@ void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
         add_patterns(scanner, sign, PATTERN_NEAR_CUDA, sign->near_cuda);
         add_patterns(scanner, sign, PATTERN_NOT_OF_SYSTEM, sign->not_of_system);
         add_patterns(scanner, sign, PATTERN_NUMBER, sign->numbers);
+        add_patterns(scanner, sign, PATTERN_PHRASE, sign->example);
     }
     size_t old = scanner->window.length;
     /* Without its NULs and its other bytes, UTF-16 reads as UTF-8 does, even where a log has both. */
@@ -183,6 +201,9 @@ void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
 
 void signs_free(struct sign_scanner *scanner) {
     VEC_FOREACH(pattern, scanner->patterns) {
+        if (pattern->compiled)
+            regfree(pattern->compiled);
+        free(pattern->compiled);
         free(pattern->text);
         free(pattern->letters);
     }

@@ -3,6 +3,8 @@
 #include "rules/signs.h"
 
 #define DEBUG_NODE "gpu.debug-access", "user.stale-login", "gpu.debug-node"
+#define GPU "(gpus?|cuda)"
+#define CANNOT "(could not|couldn t|cannot|can not|can t|did not|unable to|failed to)"
 
 const struct sign signs[] = {
     {.suspects = {DEBUG_NODE, "gpu.access"}, .texts = "CUDBG_ERROR_INVALID_DEVICE", .numbers = "CUDBG 11"},
@@ -27,7 +29,8 @@ const struct sign signs[] = {
               "cudaErrorCompatNotSupportedOnDevice|forward compatibility was attempted|"
               "cudaErrorCallRequiresNewerDriver|API call is not supported in the installed CUDA driver|"
               "The NVIDIA driver on your system is too old|Driver/library version mismatch|"
-              "does not match DSO version|CUPTI_ERROR_NOT_COMPATIBLE|your nvidia driver is too old",
+              "does not match DSO version|CUPTI_ERROR_NOT_COMPATIBLE|your nvidia driver is too old|"
+              "mismatches the version that was used to compile PyTorch|Failed to initialize NVML: Driver",
      .numbers = "36|803|804|CUDBG 19|CUDBG 32|CUPTI 14"},
     {.suspects = {"cuda.versions", "cuda.driver", "program.cuda-runtime"},
      .texts = "driver version is insufficient|cudaErrorInsufficientDriver|insufficient CUDA driver",
@@ -78,9 +81,12 @@ const struct sign signs[] = {
               "Unexpected error from cudaGetDeviceCount|cudaGetDeviceCount failed|CUDA unknown error|"
               "cuda driver library init failure|cudart init failure|implicit initialization on GPU|"
               "Unable to create CUDA context|failed initializing StreamExecutor|"
-              "torch.cuda.is_available() is False",
-     .near_cuda = "initialization error|unknown error|operation not supported",
-     .numbers = "3|30|127|304|801|802|999",
+              "torch.cuda.is_available() is False|shared object initialization failed|"
+              "cudaErrorDeviceNotLicensed|valid Grid license|cudaErrorSoftwareValidityNotEstablished|"
+              "CudaSupportError|Unable to initialize backend 'cuda'|Cannot initialize CUDA|"
+              "Failed to create CUDAExecutionProvider",
+     .near_cuda = "initialization error|unknown error|operation not supported|integrity checks failed",
+     .numbers = "3|30|127|304|801|802|999|102|103|303",
      .rank = SIGN_VAGUE},
     {.suspects = {"gpu.driver"},
      .texts = "couldn't communicate with the NVIDIA driver|kernel driver does not appear to be running|"
@@ -88,8 +94,10 @@ const struct sign signs[] = {
     {.suspects = {"gpu.busy"},
      .texts = "cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|busy or unavailable|"
               "cudaErrorDeviceAlreadyInUse|CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED|"
-              "CUPTI_ERROR_HARDWARE_BUSY|a driver resource was unavailable|is already using device",
-     .numbers = "46|216|CUPTI 39"},
+              "CUPTI_ERROR_HARDWARE_BUSY|a driver resource was unavailable|is already using device|"
+              "device already in use by a different thread|cudaErrorMps|MPS client|"
+              "support device connections have been exhausted|MPS server",
+     .numbers = "46|216|CUPTI 39|805|806|807|808|809|810"},
     {.suspects = {"gpu.memory"},
      .texts = "cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|NvMapMemAllocInternalTagged|"
               "NvMapMemHandleAlloc: error|_STATUS_ALLOC_FAILED|_STATUS_ALLOCATION_FAILED|CUFFT_ALLOC_FAILED|"
@@ -97,9 +105,12 @@ const struct sign signs[] = {
               "ran out of memory trying to allocate|failed to allocate CUDA0 buffer|"
               "unable to allocate CUDA0 buffer|cudaMalloc failed|CUPTI_ERROR_OUT_OF_MEMORY|"
               "CUDBG_ERROR_OS_RESOURCES|CUDBG_ERROR_FORK_FAILED|error while forking off the debugger process|"
-              "could not allocate operating system resources|NVML_SUCCESS == r INTERNAL ASSERT FAILED",
+              "could not allocate operating system resources|NVML_SUCCESS == r INTERNAL ASSERT FAILED|"
+              "CUDA_ERROR_MAP_FAILED|NvMapReserveOp|NvMapMemCacheMaint|cudaErrorMapBufferObjectFailed|"
+              "mapping of buffer object failed|Error Code 2: OutOfMemory|Tactic Device request|"
+              "model requires more system memory|failed to allocate compute buffers",
      .near_cuda = "out of memory|the resource allocation failed",
-     .numbers = "2"},
+     .numbers = "2|205|CUDBG 37|CUDBG 38|CUPTI 8"},
     {.suspects = {"debugger.backend"},
      .texts = "Could not find CUDA Debugger back-end|libcudadebugger.so.1: cannot open shared object file"},
     {.suspects = {"debugger.tmpdir", "debugger.backend", "gpu.debug-access"},
@@ -113,7 +124,7 @@ const struct sign signs[] = {
     {.suspects = {"cuda.versions", "debugger.backend"},
      .texts = "CUDBG_ERROR_INTERNAL|CUDBG_ERROR_UNKNOWN|CUDBG_ERROR_UNINITIALIZED|CUDBG_ERROR_NOT_SUPPORTED|"
               "The CUDA driver has hit an internal error|The CUDA driver hit an internal error",
-     .numbers = "CUDBG 1|CUDBG 3|CUDBG 10",
+     .numbers = "CUDBG 1|CUDBG 3|CUDBG 5|CUDBG 10|CUDBG 46",
      .rank = SIGN_VAGUE},
     {.suspects = {"debugger.server"},
      .texts = "Server doesn't support CUDA|cuda-gdb: error while loading shared libraries|"
@@ -124,14 +135,22 @@ const struct sign signs[] = {
     {.suspects = {"cuda.toolkit"},
      .texts = "cuda-gdb: command not found|nvcc: command not found|nvcc: not found|"
               "No CMAKE_CUDA_COMPILER could be found|CUDA_TOOLKIT_ROOT_DIR not found|"
-              "CUDA_HOME environment variable is not set|NvvmSupportError"},
+              "CUDA_HOME environment variable is not set|NvvmSupportError|Could NOT find CUDA|"
+              "Failed to find nvcc|Could not find nvcc|No such file or directory: 'nvcc'|bin/nvcc: No such file|"
+              "cuda_runtime.h: No such file|cuda_runtime_api.h: No such file|cuda.h: No such file|"
+              "libdevice not found|Can't find libdevice directory|libNVVM cannot be found|"
+              "No CUDA runtime is found|CUDA Toolkit not found"},
     {.suspects = {"program.libraries"},
      .texts = "error while loading shared libraries|cannot open shared object file|not found (required by|"
               "symbol lookup error|relocation error|with link time reference|"
               "failed to map segment from shared object|Inconsistency detected by ld.so|Could not load library|"
               "were compiled with different CUDA|cuDNN version incompatibility|Loaded runtime CuDNN library|"
               "CUDNN_STATUS_SUBLIBRARY|CUDNN_STATUS_VERSION_MISMATCH|: undefined symbol:|invalid ELF header|"
-              "Cannot dlopen some GPU libraries|cudaErrorSharedObjectSymbolNotFound",
+              "Cannot dlopen some GPU libraries|cudaErrorSharedObjectSymbolNotFound|"
+              "Could not load dynamic library|Couldn't load custom C++ ops|"
+              "operator torchvision::nms does not exist|Failed to load image Python extension|"
+              "Could not locate cudnn|Failed to load library libonnxruntime|undefined reference to `NvRm|"
+              "undefined reference to `nvdla|DNN library is not found|DNN library initialization failed",
      .numbers = "302"},
     {.suspects = {"program.static-tls"},
      .texts = "cannot allocate memory in static TLS block|cannot load any more object with static TLS",
@@ -146,32 +165,41 @@ const struct sign signs[] = {
               "CUDNN_STATUS_ARCH_MISMATCH|an absent device architectural feature|named symbol not found|"
               "cudaErrorSymbolNotFound|Unsupported gpu architecture|Unknown CUDA arch|"
               "invalid value for --gpu-architecture|engine plan file is generated on an incompatible device|"
-              "Ignoring visible gpu device",
-     .numbers = "48|98|200|209"},
+              "Ignoring visible gpu device|cudaErrorInvalidSource|CUDA_ERROR_NOT_FOUND|no kernel image is found|"
+              "Feature requires .target sm_|which is too old|was built for sm|KERNEL_NOT_FOUND",
+     .numbers = "48|98|200|209|300|500"},
     {.suspects = {"program.sm", "cuda.versions"},
      .texts = "compiled with an unsupported toolchain|cudaErrorUnsupportedPtxVersion|cudaErrorInvalidPtx|"
-              "a PTX JIT compilation failed|PTX JIT compilation was disabled",
-     .numbers = "218|222|223"},
+              "a PTX JIT compilation failed|PTX JIT compilation was disabled|cudaErrorJitCompilationDisabled|"
+              "cudaErrorUnsupportedDevSideSync|provided PTX contains unsupported call",
+     .numbers = "218|222|223|225"},
     {.suspects = {"program.no-cuda"},
      .texts = "Torch not compiled with CUDA enabled|The library is compiled without CUDA support|"
               "No CUDA support|DNN module was not built with CUDA backend|not compiled with GPU offload support|"
               "TensorFlow was not built with CUDA|CUDAExecutionProvider is not in available provider names|"
-              "a CUDA-enabled jaxlib is not installed"},
+              "a CUDA-enabled jaxlib is not installed|with arguments from the 'CUDA' backend|"
+              "preferableBackend != DNN_BACKEND_OPENCV|module 'torch._C' has no attribute '_cuda_|"
+              "module 'cv2' has no attribute 'cuda|module 'cv2.cuda' has no attribute|"
+              "Cannot use GPU in CPU-only"},
     {.suspects = {"program.fault"},
      .texts = "CUDA Exception:|illegal memory access|cudaErrorIllegalAddress|cudaErrorMisalignedAddress|"
               "cudaErrorIllegalInstruction|an illegal instruction was encountered|cudaErrorInvalidAddressSpace|"
               "cudaErrorInvalidPc|cudaErrorHardwareStackError|cudaErrorAssert|device-side assert|"
               "unspecified launch failure|cudaErrorLaunchFailure|CUDA_ERROR_LAUNCH_FAILED|"
               "Invalid __global__ read|Invalid __global__ write|Invalid __shared__ read|"
-              "Invalid __shared__ write|operation not supported on global/shared address space",
+              "Invalid __shared__ write|operation not supported on global/shared address space|"
+              "cudaErrorPriorLaunchFailure|cudaErrorSynchronizationError|incorrect use of __syncthreads|"
+              "cudaErrorTensorMemoryLeak|tensor memory not completely freed|Invalid __local__|mmu fault on",
      .near_cuda = "misaligned address|invalid program counter|hardware stack error",
-     .numbers = "59|73|74|77|700|710|714|715|716|717|718|719",
+     .numbers = "59|73|74|77|700|710|714|715|716|717|718|719|53|721",
      .rank = SIGN_EXACT},
     {.suspects = {"gpu.memory", "cuda.versions", "program.sm"},
      .texts = "_STATUS_NOT_INITIALIZED|_STATUS_INTERNAL_ERROR|CUFFT_INTERNAL_ERROR|CUFFT_SETUP_FAILED|"
               "Failed to get convolution algorithm|Could not create cudnn handle|Could not initialize cudnn|"
               "Could not initialize cublas|failed to create cublas handle|"
-              "Unable to find a valid cuDNN algorithm",
+              "Unable to find a valid cuDNN algorithm|cuSolver internal error|Blas GEMM launch failed|"
+              "Blas xGEMM launch failed|unable to find an engine to execute this computation|"
+              "Could not find any implementation for node",
      .near_cuda = "an internal operation failed|the library was not initialized",
      .rank = SIGN_VAGUE},
     {.suspects = {"cuda.versions", "program.fault", "gpu.memory"},
@@ -182,17 +210,75 @@ const struct sign signs[] = {
     {.suspects = {"program.launch"},
      .texts = "too many resources requested for launch|cudaErrorLaunchOutOfResources|"
               "invalid configuration argument|cudaErrorInvalidConfiguration|"
-              "too many blocks in cooperative launch",
-     .numbers = "9|701|720"},
+              "too many blocks in cooperative launch|cudaErrorCooperativeLaunchTooLarge|"
+              "cudaErrorMissingConfiguration|__global__ function call is not configured|"
+              "cudaErrorInvalidClusterSize|due to cluster misconfiguration|cudaErrorLaunchMaxDepthExceeded|"
+              "exceed maximum depth of nested launches|cudaErrorLaunchPendingCountExceeded|"
+              "CUDA error: launch failed because|cudaErrorLaunchFileScoped|uses too much shared data|"
+              "out of resource: shared memory",
+     .numbers = "9|701|720|52|65|66|67|69|912"},
     {.suspects = {"program.call"},
      .texts = "cudaErrorInvalidValue|cudaErrorInvalidResourceHandle|CUDA_ERROR_INVALID_HANDLE|"
               "CUDA_ERROR_INVALID_CONTEXT|cudaErrorDeviceUninitialized|cudaErrorContextIsDestroyed|"
               "Cannot re-initialize CUDA in forked subprocess|CUDA initialized before forking|"
-              "The context stack was not empty upon module cleanup",
+              "The context stack was not empty upon module cleanup|CUDA error: invalid device context|"
+              "CUDA error: invalid device symbol|cudaErrorInvalidDevicePointer|cudaErrorInvalidSymbol|"
+              "cudaErrorInvalidHostPointer|cudaErrorInvalidPitchValue|invalid pitch argument|"
+              "cudaErrorInvalidTexture|invalid texture reference|cudaErrorInvalidChannelDescriptor|"
+              "cudaErrorInvalidMemcpyDirection|invalid copy direction for memcpy|"
+              "cudaErrorIncompatibleDriverContext|incompatible driver context|cudaErrorHostMemory|"
+              "requested memory range is already mapped|does not correspond to a registered memory region|"
+              "cudaErrorSetOnActiveProcess|cannot set while device is active|cudaErrorStreamCapture|"
+              "operation not permitted when stream is capturing|previous error during capture|"
+              "cudaErrorCapturedEvent|operation not permitted on an event last recorded|"
+              "Expected all tensors to be on the same device|no currently active context",
      .near_cuda = "invalid argument|invalid resource handle|invalid device context|invalid device pointer|"
-                  "invalid device symbol|context is destroyed",
-     .numbers = "11|33|201|400|709",
+                  "invalid device symbol|context is destroyed|invalid host pointer|invalid channel descriptor",
+     .numbers = "11|33|201|400|709|12|13|16|17|18|20|21|49|708|712|713|900|901|907",
      .rank = SIGN_VAGUE},
+    {.suspects = {"program.engine"},
+     .texts = "Magic tag does not match|magicTagRead == |Magic Tag assertion failed|Version tag does not match|"
+              "expected size of serialized engine|"
+              "engine plan file is not compatible with this version of TensorRT|Platform specific tag mismatch"},
+    {.suspects = {"program.engine", "program.libraries", "gpu.memory"},
+     .texts = "Engine deserialization failed|Deserialize the cuda engine failed|"
+              "Failed to deserialize cuda engine|Deserialize engine failed",
+     .rank = SIGN_VAGUE},
+    {.suspects = {"gpu.access", "gpu.driver", "program.no-cuda", "container.runtime"},
+     .example = "no GPU was found",
+     .phrase = "\\b(no|zero) (\\w+ ){0,2}" GPU "( \\w+){0,3} (found|detected|available|present|visible)\\b|"
+               "\\b" CANNOT " (find|detect|locate|access|use|see) (\\w+ ){0,3}(gpus?|cuda( \\w+)? devices?)\\b|"
+               "\\b" GPU "( (is|are|was|were|devices?|driver|support|acceleration|backend|requested|but))*"
+               " (not (available|found|detected|accessible|usable)|unavailable|isn t available)\\b|"
+               "\\b" GPU " available (false|0)\\b|\\b(found|detected) 0 " GPU "\\b",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"gpu.access", "gpu.driver", "cuda.versions", "cuda.driver"},
+     .example = "could not initialise the GPU",
+     .phrase = "\\b" CANNOT " (init|initiali[sz]e|open|get|query|set) (\\w+ ){0,2}" GPU "\\b|"
+               "\\b" GPU "( \\w+){0,2} (init|initiali[sz]ation) (failed|failure|error)\\b|"
+               "\\b(error|failed) (while )?initiali[sz]ing (\\w+ )?" GPU "\\b",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"program.no-cuda"},
+     .example = "was not built with GPU support",
+     .phrase = "\\b(not|wasn t|isn t) (been )?(compiled|built|linked) (with|for|against) (\\w+ )?" GPU "\\b|"
+               "\\b(compiled|built) without (\\w+ )?" GPU "\\b|\\bnot linked with support for cuda",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"gpu.memory"},
+     .example = "not enough GPU memory",
+     .phrase = "\\b(not enough|insufficient|out of) (\\w+ )?(gpu|cuda|device) memory\\b|"
+               "\\b" CANNOT " alloc(ate)? (\\w+ ){0,6}" GPU "\\b|\\b" GPU "( \\w+){0,2} (oom|alloc(ation)? fail)",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"cuda.versions"},
+     .example = "CUDA version mismatch",
+     .phrase =
+         "\\b(cuda|nvidia) (\\w+ ){0,3}(version|driver)s? (\\w+ ){0,6}(mismatch|too old|incompatible|not compatible)|"
+         "\\b(incompatible|mismatched|unsupported) (cuda|nvidia) (driver|version)",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"program.sm"},
+     .example = "GPU architecture 5.3 is not supported",
+     .phrase = "\\b(compute capability|cuda capability|gpu architecture|cuda architecture) (\\w+ ){0,6}"
+               "(not supported|unsupported|not compatible|too (old|low))\\b",
+     .rank = SIGN_LOOSE},
     {.suspects = {"program.stale"}, .texts = "Build ID mismatch|does not match the loaded file"},
     {.suspects = {"kernel.ptrace"},
      .texts = "ptrace: Operation not permitted|Could not attach to process|Could not trace the inferior process"},
@@ -201,8 +287,11 @@ const struct sign signs[] = {
               "Insufficient privileges to launch app for profiling|does not have permission to profile|"
               "permission to access NVIDIA GPU Performance Counters|CUPTI_ERROR_NOT_INITIALIZED|"
               "CUPTI_ERROR_UNKNOWN|CUPTI initialization failed|CUPTI could not be loaded|"
-              "Internal profiling error|cudaErrorProfilerDisabled",
-     .numbers = "CUPTI 15|CUPTI 35|CUPTI 999",
+              "Internal profiling error|cudaErrorProfilerDisabled|"
+              "profiler disabled while using external profiling tool|CUPTI_ERROR_VIRTUALIZED_DEVICE|"
+              "CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED|CUPTI_ERROR_LEGACY_PROFILER_NOT_SUPPORTED|"
+              "Profiling is not supported on this device",
+     .numbers = "CUPTI 15|CUPTI 35|CUPTI 999|5|CUPTI 38",
      .rank = SIGN_EXACT},
     {.suspects = {"container.runtime"},
      .texts = "invoking the NVIDIA Container Runtime Hook directly|nvidia-container-cli: initialization error|"

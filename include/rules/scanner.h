@@ -7,12 +7,15 @@
 #include "base/buffer.h"
 #include "rules/signs.h"
 
+#include <regex.h>
+
 /* One item of a sign's lists. */
 struct pattern {
     const struct sign *sign;
-    enum { PATTERN_TEXT, PATTERN_NEAR_CUDA, PATTERN_NOT_OF_SYSTEM, PATTERN_NUMBER } kind;
-    char *text;    /* as it is shown */
-    char *letters; /* as it is compared */
+    enum { PATTERN_TEXT, PATTERN_NEAR_CUDA, PATTERN_NOT_OF_SYSTEM, PATTERN_NUMBER, PATTERN_PHRASE } kind;
+    char *text;        /* as it is shown */
+    char *letters;     /* as it is compared */
+    regex_t *compiled; /* of a phrase, once a line has called for it */
     uint64_t count;
     uint16_t next; /* one more than the index of another text that starts alike, or 0 */
 };

@@ -8,11 +8,13 @@ struct sign {
     const char *texts;                  /* they count anywhere, also across lines */
     const char *near_cuda;              /* common words, which count only on a line that speaks of CUDA */
     const char *not_of_system;          /* they count only on a line that names no file of the system */
-    const char *numbers;                /* the runtime's and the driver's; or with CUPTI or CUDBG in front */
-    const char *harmless;               /* why the line needs no worry; null when it does */
-    unsigned at_least;                  /* it takes this many to mean anything */
+    const char *phrase, *example; /* a regular expression on a line's words, in lower case; and words that fit it */
+    const char *numbers;          /* the runtime's and the driver's; or with CUPTI or CUDBG in front */
+    const char *harmless;         /* why the line needs no worry; null when it does */
+    unsigned at_least;            /* it takes this many to mean anything */
     enum {
         SIGN_WEAK = -100, /* a nuisance or a side effect, which any real error outranks */
+        SIGN_LOOSE = -10, /* it is known only by its grammar */
         SIGN_VAGUE = -5,  /* it follows from many causes, so a more exact message goes first */
         SIGN_EXACT = 5,
     } rank;

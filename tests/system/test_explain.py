@@ -1,11 +1,12 @@
 """`explain`, on messages as users meet them."""
+import ctypes
 import json
 import subprocess
 import textwrap
 
 import pytest
 
-from support.tools import CLI, memory_kb, run
+from support.tools import CLI, conda, memory_kb, run
 
 LOG = """Reading /lib/aarch64-linux-gnu/.debug/libc-2.31.so.debug from remote target...
 core = 4 >= num_cores = 4!
@@ -68,10 +69,31 @@ def causes(board, text):
         ("error: (-217:Gpu API call) invalid argument in function 'upload'", "program.call"),
         ("code=98(cudaErrorInvalidDeviceFunction)", "program.sm"),
         ("(No debugging symbols found in ./app)", "program.host-debug"),
+        ("W camera.cc:12] No usable GPUs were detected, so the CPU does the work", "gpu.access"),
+        ("fatal: couldn't initialise the CUDA backend", "gpu.access"),
+        ("this wheel was built without CUDA", "program.no-cuda"),
+        ("Serialization assertion failed.Version tag does not match.", "program.engine"),
     ],
 )
 def test_the_usual_cause_comes_first(simulate, message, check):
     assert causes(simulate("nano"), message)[0] == check
+
+
+# Those that bear on readiness, then the program's own.
+RUNTIME_ERRORS = [2, 3, 5, 34, 35, 36, 46, 98, 100, 101, 102, 103, 127, 200, 205, 209, 216, 218, 221, 222, 223, 225]
+RUNTIME_ERRORS += [300, 302, 303, 304, 500, 702, *range(800, 811), 999]
+RUNTIME_ERRORS += [9, 12, 13, 16, 17, 21, 49, 52, 53, 65, 201, 400, 700, 701, 708, 709, 710, *range(712, 722), 900, 907]
+
+
+def test_the_runtimes_errors_are_known_by_name_by_number_and_by_text():
+    runtime = ctypes.CDLL(conda("cuda-nvcc-13.0") / "lib/libcudart.so")
+    runtime.cudaGetErrorName.restype = runtime.cudaGetErrorString.restype = ctypes.c_char_p
+    for number in RUNTIME_ERRORS:
+        forms = runtime.cudaGetErrorName(number), b"CUDA error %d" % number
+        forms += (b"CUDA error: " + runtime.cudaGetErrorString(number),)
+        found = [json.loads(run(CLI, "explain", "--json", input=form, check=False).stdout)["causes"] for form in forms]
+        assert all(found) and len({each[0]["check"] for each in found}) == 1, forms
+        assert number in RUNTIME_ERRORS[:40] or found[0][0]["check"].startswith("program."), forms
 
 
 HEALTHY_LOG = """(No debugging symbols found in /home/dev/.cache/sysroot/lib/ld-linux-aarch64.so.1)
@@ -80,6 +102,10 @@ Loaded 35 kernels with CUDA 12
 the server returned 100
 make: *** [cuda_kernel.o] Error 2
 apt-get install cuda returned a non-zero code: 100
+GPU available: True, used: True
+TPU available: False
+Num GPUs Available: 1
+Detected 1 CUDA Capable device(s)
 mount: invalid argument
 ========= ERROR SUMMARY: 0 errors
 [Inferior 1 (process 700) exited normally]
