@@ -246,11 +246,14 @@ const struct sign signs[] = {
      .rank = SIGN_VAGUE},
     {.suspects = {"gpu.access", "gpu.driver", "program.no-cuda", "container.runtime"},
      .example = "no GPU was found",
-     .phrase = "\\b(no|zero) (\\w+ ){0,2}" GPU "( \\w+){0,3} (found|detected|available|present|visible)\\b|"
-               "\\b" CANNOT " (find|detect|locate|access|use|see) (\\w+ ){0,3}(gpus?|cuda( \\w+)? devices?)\\b|"
-               "\\b" GPU "( (is|are|was|were|devices?|driver|support|acceleration|backend|requested|but))*"
-               " (not (available|found|detected|accessible|usable)|unavailable|isn t available)\\b|"
-               "\\b" GPU " available (false|0)\\b|\\b(found|detected) 0 " GPU "\\b",
+     .phrase =
+         "\\b(no|zero) ((usable|suitable|compatible|supported|valid|available|nvidia|cuda|capable|enabled) )*" GPU " "
+         "((capable|enabled|compatible|devices?|gpus?|tpu|drivers?|is|are|was|were|could|be) "
+         ")*(found|detected|available|present|visible)\\b|"
+         "\\b" CANNOT " (find|detect|locate|access|use|see) (\\w+ ){0,3}(gpus?|cuda( \\w+)? devices?)\\b|"
+         "\\b" GPU "( (is|are|was|were|devices?|driver|support|acceleration|backend|requested|but))*"
+         " (not (available|found|detected|accessible|usable)|unavailable|isn t available)\\b|"
+         "\\b" GPU " available (false|0)\\b|\\b(found|detected) 0 " GPU "\\b",
      .rank = SIGN_LOOSE},
     {.suspects = {"gpu.access", "gpu.driver", "cuda.versions", "cuda.driver"},
      .example = "could not initialise the GPU",

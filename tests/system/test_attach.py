@@ -124,12 +124,12 @@ def test_a_session_that_has_detached_leaves_the_next_ones_breakpoints(orin, pair
     commands = ["set breakpoint always-inserted on", "break rarely"]
     with paired.start("attach", *gdb_args(*commands, "detach", batch=False), pid) as first:
         first.expect("detached")
-        with paired.start("attach", *gdb_args(*commands, "echo held\\n", "continue"), pid) as second:
+        with paired.start("attach", *gdb_args(*commands, "echo held\\n", *["continue"] * 2), pid) as second:
             second.expect("held")
             first.type("quit")
             first.process.wait(30)
             orin.sh(f"kill -USR1 {pid}")
-            second.expect("SIGUSR1")
+            second.expect("Breakpoint 1, rarely")
             assert second.process.wait(30) == 0
     assert_runs_on(orin, pid)
 
@@ -139,7 +139,9 @@ def test_a_detached_session_repairs_nothing(orin):
     address = int(orin.board.path(f"/proc/{pid}/maps").read_text().split("-")[0], 16)
     sessions = [api.start(pid=pid) for _ in range(2)]
     with api.upgrade(sessions[0]) as first:
-        assert [first.ask(body)[:2] for body in ("?", f"Z0,{address:x},1", f"z0,{address:x},1", "D")][1:] == ["OK"] * 3
+        # In extended mode the server outlives the detach.
+        first.ask("?")
+        assert [first.ask(body) for body in ("!", f"Z0,{address:x},1", f"z0,{address:x},1", "D")] == ["OK"] * 4
         second = api.upgrade(sessions[1])
         assert second.ask("?").startswith("T") and second.ask(f"Z0,{address:x},1") == "OK"
     api.ended(sessions[0])
@@ -155,11 +157,14 @@ def test_ctrl_c_spares_the_targets_process_group(orin, non_stop):
     wait_until(lambda: orin.sh("pgrep -x sleep && pgrep -x spin", check=False).returncode == 0)
     with api.upgrade(api.start(pid=pid)) as remote:
         if non_stop:
-            assert remote.ask("QNonStop:1") == remote.ask("vCont;c") == "OK"
+            assert remote.ask("QNonStop:1") == "OK" and remote.ask("?").startswith("T")
+            assert remote.ask("vStopped") == remote.ask("vCont;c") == "OK"
             remote.send("vCtrlC")
         else:
             remote.ask("?")
             remote.connection.sendall(b"$c#63\x03")
+        wait_until(lambda: orin.sh(f"ps -o stat= {pid}").stdout.startswith("t"))
+        assert orin.sh("ps -o stat= -C sleep", check=False).stdout.startswith("S")
         heard = bytearray()
         wait_until(lambda: heard.extend(remote.connection.recv(65536)) or b"T02" in heard)
     assert_runs_on(orin, pid)

@@ -102,6 +102,7 @@ Loaded 35 kernels with CUDA 12
 the server returned 100
 make: *** [cuda_kernel.o] Error 2
 apt-get install cuda returned a non-zero code: 100
+force_mmq: no my_cuda_init: found 1 CUDA devices
 GPU available: True, used: True
 TPU available: False
 Num GPUs Available: 1
