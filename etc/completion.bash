@@ -12,6 +12,8 @@ _jetson_debug() {
         --board | status | unpair) words=$("$1" boards --json 2>/dev/null | sed -n 's/^ *"name": "\(.*\)",$/\1/p') ;;
         --user | create) words=$(compgen -u | grep -x '[[:alnum:]_.-]*') ;;
         --privilege) words="auto user root" ;;
+        --tool) words="memcheck racecheck initcheck synccheck ncu nsys nvprof" ;;
+        files) words="send clear" ;;
         token) words="create list revoke" ;;
         ide) words="vscode gdbinit" ;;
         cache) words="path clear" ;;

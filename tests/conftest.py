@@ -12,6 +12,7 @@ from support import isolation
 from support.container import ADDRESS, Container
 from support.foreground import Agent
 from support.host import Host
+from support.project import Project
 from support.tools import BUILD, CLI, compile_c, conda, cuda_gdb, run, unavailable
 
 ISOLATED = os.geteuid() == 0 and isolation.isolate()
@@ -113,3 +114,22 @@ def paired(orin, host):
     host.made = orin.token()
     host.pair(ADDRESS, host.made)
     return host
+
+
+@pytest.fixture
+def robot(paired):
+    return Project(paired)
+
+
+@pytest.fixture
+def ssh(orin, host):
+    """Options for `pair` that log in to the container's own sshd with a key."""
+    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host.folder / "key")
+    orin.put(host.folder / "key.pub", "/home/nvidia/.ssh/authorized_keys")
+    orin.board.file("/etc/sudoers.d/nvidia", "nvidia ALL=(ALL) NOPASSWD: ALL\n", "440")
+    (host.folder / "ssh_config").write_text(
+        f"Host lab\n HostName {ADDRESS}\nHost *\n IdentityFile {host.folder}/key\n"
+        f" UserKnownHostsFile {host.folder}/known\n StrictHostKeyChecking accept-new\n"
+    )
+    yield [f"--ssh-arg=-F{host.folder}/ssh_config"]
+    orin.board.remove("/etc/sudoers.d/nvidia")

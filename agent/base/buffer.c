@@ -80,3 +80,11 @@ int buffer_send(struct buffer *buffer, int fd) {
     }
     return 0;
 }
+
+int buffer_pour(struct buffer *buffer, int fd) {
+    int r = buffer_send(buffer, fd);
+    for (ssize_t count = 0; r == -ENOTSOCK && buffer->length; buffer_drop(buffer, (size_t)count))
+        if ((count = TEMP_FAILURE_RETRY(write(fd, buffer->data, buffer->length))) < 0)
+            return errno == EAGAIN ? 0 : -errno;
+    return r == -ENOTSOCK ? 0 : r;
+}

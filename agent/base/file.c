@@ -46,7 +46,10 @@ int file_read_text(const char *path, size_t limit, char **text) {
 }
 
 const char *file_error(int error) {
-    return error == -EINVAL ? "Not a regular file" : error == -EBADMSG ? "Garbled content" : strerror(-error);
+    return error == -EINVAL    ? "Not a regular file"
+           : error == -ESTALE  ? "It changed while it was read"
+           : error == -EBADMSG ? "Garbled content"
+                               : strerror(-error);
 }
 
 static char *temporary_name(const char *folder, const char *ending) {

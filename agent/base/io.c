@@ -6,8 +6,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/memory.h"
 
 int64_t now_ms(void) {
     struct timespec now;
@@ -58,6 +62,33 @@ int read_exactly(int fd, void *data, size_t length, int64_t deadline) {
 int set_nonblocking(int fd) {
     int flags = fcntl(fd, F_GETFL);
     return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+/* A terminal or pipe is opened anew, because O_NONBLOCK on the old description would be gdb's and the shell's too. */
+int open_outlet(int fd) {
+    AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+    struct stat status;
+    bool can_stall = isatty(fd) || (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode));
+    int own = can_stall ? open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
+static int open_unix(const char *path, int type, bool listens) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if ((size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >= sizeof address.sun_path)
+        return -ENAMETOOLONG;
+    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    bool done = fd >= 0 && (listens ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 4) == 0
+                                    : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return done ? take_fd(&fd) : -errno;
+}
+
+int listen_at(const char *path, int type) {
+    return open_unix(path, type, true);
+}
+
+int connect_to(const char *path, int type) {
+    return open_unix(path, type, false);
 }
 
 static void set_option(int fd, int level, int name, unsigned value) {

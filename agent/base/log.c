@@ -15,9 +15,17 @@ static bool writes_to_journal(void) {
     return streq(stream, ours);
 }
 
+static struct buffer *errors;
+
+void log_copy_errors(struct buffer *copy) {
+    errors = copy;
+}
+
 void log_line(int priority, const char *format, ...) {
     AUTO_FREE char *text = FORMATTED(format);
     AUTO_FREE char *line = printable(text);
+    if (errors && priority <= LOG_ERR)
+        buffer_format(errors, "%s%s", errors->length ? " " : "", line);
     if (writes_to_journal())
         fprintf(stderr, "<%d>%s\n", priority, line);
     else

@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -32,6 +33,18 @@ char *path_normal(const char *path) {
     return normal;
 }
 
+const char *path_below(const char *path, const char *folder) {
+    const char *rest = after_prefix(path, folder);
+    return !rest || !*rest || has_suffix(folder, "/") ? rest : after_prefix(rest, "/");
+}
+
+char *path_way_up(const char *path) {
+    AUTO_STRV struct strv parts = strv_of(path, "/");
+    STRV_FOREACH(part, parts)
+        replace(part, xstrdup(".."));
+    return parts.count ? strv_join(&parts, "/") : xstrdup(".");
+}
+
 bool path_is_plain(const char *path) {
     AUTO_FREE char *normal = path_normal(path);
     return *path && streq(normal + 1, path);
@@ -57,4 +70,16 @@ void path_search(struct strv *found, const char *name) {
         if (access(candidate, X_OK) == 0)
             strv_add_unique(found, candidate);
     }
+}
+
+bool path_is_same(const char *one, const char *other) {
+    struct stat first;
+    struct stat second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+const char *path_in_argument(const char *argument) {
+    const char *path = argument[0] == '/' ? argument : after_prefix(strchr(argument, '='), "=");
+    return after_prefix(path, "/") ? path : NULL;
 }

@@ -83,10 +83,14 @@ pid_t spawn(const struct spawn *how) {
     return error > 0 ? -error : -ECHILD;
 }
 
+int spawn_exit_code(int status) {
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 int spawn_wait(pid_t pid) {
     int status = 0;
     int r = (int)TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    return r < 0 ? -errno : WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return r < 0 ? -errno : spawn_exit_code(status);
 }
 
 bool spawn_has_exited(pid_t pid) {

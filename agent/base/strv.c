@@ -18,6 +18,13 @@ void strv_add(struct strv *list, const char *text) {
     strv_take(list, xstrdup(text));
 }
 
+void strv_insert_first(struct strv *list, const char *text) {
+    strv_add(list, text);
+    char *added = list->items[list->count - 1];
+    memmove(list->items + 1, list->items, (list->count - 1) * sizeof *list->items);
+    list->items[0] = added;
+}
+
 void strv_add_unique(struct strv *list, const char *text) {
     if (strv_find(list, text) < 0)
         strv_add(list, text);

@@ -30,20 +30,23 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
     if (grant.identity.uid == 0)
         grant.privilege = PRIVILEGE_ROOT;
     /* To see the files that a process sees takes the right to trace it, Yama aside. */
-    if (request->kind == JOB_LIBRARIES && grant.ceiling == PRIVILEGE_ROOT &&
+    if ((request->kind == JOB_LIBRARIES || request->kind == JOB_DOWNLOAD) && grant.ceiling == PRIVILEGE_ROOT &&
         (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))
         raise_to_root(&grant);
-    if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE)
+    /* And so it does to see which processes use CUDA. */
+    if (request->kind == JOB_PROCESSES && grant.ceiling == PRIVILEGE_ROOT)
+        raise_to_root(&grant);
+    if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE && request->kind != JOB_RUN)
         return grant;
 
     struct board_facts board = board_probe(tree);
     struct gpu_facts gpu = gpu_probe(tree, &board);
-    AUTO_NEED struct need need = need_for_gpu(&gpu, NODES_ALL, &grant.identity);
+    AUTO_NEED struct need need = need_for_gpu(&gpu, request->kind == JOB_RUN ? NODES_CUDA : NODES_ALL, &grant.identity);
     if (request->wish == WISH_ROOT)
         grant.why_root = xstrdup("root was asked for");
     else if (need.level == NEED_ROOT)
         grant.why_root = xformat("only root can open %s", need.reason->file.path);
-    else
+    else if (request->kind != JOB_RUN)
         grant.why_root = why_ptrace_takes_root(yama_scope(tree), (pid_t)request->pid, &grant.identity);
 
     if (grant.why_root && grant.ceiling == PRIVILEGE_ROOT) {

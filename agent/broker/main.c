@@ -46,10 +46,10 @@ static struct job_request read_request(void) {
     struct job_request request;
     if (read_exactly(STDIN_FILENO, &request, sizeof request, now_ms() + REQUEST_TIMEOUT_MS) < 0)
         deny("bad-request", "The request to the broker was cut short");
-    bool on_gpu = request.kind == JOB_DEBUG || request.kind == JOB_PROVE;
+    bool on_gpu = request.kind == JOB_DEBUG || request.kind == JOB_PROVE || request.kind == JOB_RUN;
     if (memcmp(request.magic, JOB_MAGIC, sizeof request.magic) != 0 || request.kind >= JOB_KINDS ||
         request.wish >= WISH_KINDS || request.pid > INT_MAX ||
-        (request.pid && request.kind != JOB_DEBUG && request.kind != JOB_LIBRARIES) ||
+        (request.pid && request.kind != JOB_DEBUG && request.kind != JOB_LIBRARIES && request.kind != JOB_DOWNLOAD) ||
         (request.wish != WISH_AUTO && !on_gpu) || !memchr(request.token, '\0', sizeof request.token))
         deny("bad-request", "The request to the broker is malformed");
     return request;

@@ -42,7 +42,7 @@ static char *cell(const json_t *row, size_t column) {
     return printable(text ? text : "-");
 }
 
-void console_table(const json_t *rows) {
+void console_table(FILE *to, const json_t *rows) {
     size_t widths[8] = {0};
     size_t columns = min_size(json_array_size(json_array_get(rows, 0)), COUNT(widths));
     JSON_FOREACH(row, rows)
@@ -53,7 +53,7 @@ void console_table(const json_t *rows) {
     JSON_FOREACH(row, rows)
         for (size_t column = 0; column < columns; column++) {
             AUTO_FREE char *text = cell(row, column);
-            printf("%-*s%s", (int)widths[column], text, column + 1 < columns ? "  " : "\n");
+            fprintf(to, "%-*s%s", (int)widths[column], text, column + 1 < columns ? "  " : "\n");
         }
 }
 

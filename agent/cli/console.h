@@ -5,6 +5,8 @@
 #include "report/report.h"
 
 enum { EXIT_READY = 0, EXIT_BLOCKED = 1, EXIT_TROUBLE = 2, EXIT_UNKNOWN = 3 };
+/* The other codes of `exec` are the program's. */
+enum { EXIT_OF_EXEC = 125 };
 
 struct text_style console_style(FILE *stream, bool verbose);
 /* Prints a report as the options ask, and returns the exit code for its verdict. */
@@ -13,7 +15,7 @@ int verdict_code(const json_t *report);
 /* Prints the checks of an array that are at least this pressing, on standard error. */
 void console_checks(const json_t *checks, enum state least);
 /* Prints an array of rows, each an array of strings, in columns. The first row is the heading. */
-void console_table(const json_t *rows);
+void console_table(FILE *to, const json_t *rows);
 /* Opens a file, which may be a pipe; null or "-" is standard input. Returns -1 after saying why. */
 int console_open_input(const char *path);
 

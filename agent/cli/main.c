@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/project.h"
 #include "probe/proof.h"
 
 enum { MANY = 1 << 20 };
@@ -19,7 +20,7 @@ static const struct command {
     {"check", "", 0, 0, "user root config prove verbose json", command_check,
      "Will cuda-gdb work on this board, and if not, what cures it?",
      "check\ncheck --user www-data --json\ncheck --prove"},
-    {"inspect", "PROGRAM", 1, 1, "root config board remote send toolkit verbose json", command_inspect,
+    {"inspect", "PROGRAM", 1, 1, "root config board remote send exclude setup toolkit verbose json", command_inspect,
      "Can this program run and be debugged on the board?", "inspect ./app\ninspect --board orin build/app"},
     {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board user json", command_explain,
      "Name the cause of an error message, or of a whole log.",
@@ -37,21 +38,31 @@ static const struct command {
     {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board prove gdb verbose json", command_status,
      "Ask boards whether a session will work. They need not be paired.",
      "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
-    {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "gdb gdb-arg software-preemption break-on-launch", command_run,
+    {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS DEBUGGER_OPTIONS, command_run,
      "Send a build to the board, and debug it there with cuda-gdb.",
-     "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun --gdb-arg=-ex "
-     "--gdb-arg='break main' --gdb-arg=-ex --gdb-arg=continue ./app"},
-    {"attach", "PID | NAME", 1, 1,
-     "board privilege toolkit force no-relay gdb gdb-arg software-preemption break-on-launch", command_attach,
+     "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
+     "./app"},
+    {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1,
+     "board privilege toolkit force no-relay symbols sources directory " DEBUGGER_OPTIONS, command_attach,
      "Debug a process that runs on the board. It runs on afterwards.",
      "attach 4211\nattach --board orin camera-daemon"},
-    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS, command_pipe,
+    {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
+     "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
+     "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app"},
+    {"core", "FILE", 1, 1, "gdb gdb-arg ex x batch", command_core, "Open a core that 'exec --catch' brought back.",
+     "core app.core\ncore app.core --batch -ex 'bt full'"},
+    {"ps", "[PATTERN]", 0, 1, "board json", command_ps, "List the board's processes that you can attach to.",
+     "ps\nps camera"},
+    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach", command_pipe,
      "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
-    {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY, LAUNCH_OPTIONS "gdb software-preemption break-on-launch",
-     command_ide, "Print a launch.json for VS Code, or a gdb script for other IDEs.",
-     "ide vscode build/app > .vscode/launch.json\nide gdbinit build/app > app.gdb"},
+    {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY,
+     LAUNCH_OPTIONS "add attach on-board gdb software-preemption break-on-launch", command_ide,
+     "Print a launch.json for VS Code, or a gdb script for other IDEs.",
+     "ide vscode --add build/app\nide vscode --add --on-board build/app\nide gdbinit build/app > app.gdb"},
     {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
+    {"files", "[send PROGRAM | clear]", 0, 2, "board send exclude directory json", command_files,
+     "Show, update or delete what the board holds of yours.", "files\nfiles send --send data build/app\nfiles clear"},
     {"cache", "path | clear", 1, 1, "board", command_cache, "Show or empty the copy of a board's libraries.",
      "cache path\ncache clear"},
 };
@@ -72,6 +83,12 @@ static void print_help(const struct command *command) {
         printf("  jetson-debug %s\n", *example);
 }
 
+/* Those that report on a board, or on this machine, do not change with the folder. */
+static bool is_of_project(const struct command *command, const struct options *options) {
+    return strstr(command->options, "board") && !options->tree && command->run != command_status &&
+           command->run != command_explain && command->run != command_cache;
+}
+
 static int dispatch(const struct command *command, struct strv *arguments) {
     CLEANUP(options_free) struct options options = {0};
     if (options_parse(&options, (int)arguments->count, arguments->items, command->options) < 0)
@@ -80,12 +97,17 @@ static int dispatch(const struct command *command, struct strv *arguments) {
         print_help(command);
         return 0;
     }
-    if (options.operands.count < command->least || options.operands.count > command->most)
-        return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
     if (options.tree && options.board)
         return fail("give --root or --board, not both");
     if (options.directory && chdir(options.directory) < 0)
         return fail("--directory %s: %s", options.directory, strerror(errno));
+    options_write(&options, LAUNCH_OPTIONS, &options.typed);
+    if (is_of_project(command, &options) && project_apply(&options, after_prefix(command->operands, "PROGRAM")) < 0)
+        return -1;
+    if (options.operands.count < command->least || options.operands.count > command->most)
+        return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
+    if (options.on_board && (options.gdb || options.no_relay || options.on_host))
+        return fail("--on-board does not go with --on-host, --gdb or --no-relay, which are for the host's cuda-gdb");
     return command->run(&options);
 }
 
@@ -111,8 +133,10 @@ static int run(int argc, char **argv) {
         strv_take(&arguments, argument);
     }
     for (size_t i = 0; i < COUNT(commands); i++)
-        if (streq(commands[i].name, argv[1 + encoded]))
-            return dispatch(&commands[i], &arguments);
+        if (streq(commands[i].name, argv[1 + encoded])) {
+            int code = dispatch(&commands[i], &arguments);
+            return code < 0 && commands[i].run == command_exec ? EXIT_OF_EXEC : code;
+        }
     return fail("there is no command '%s'. See 'jetson-debug --help'", argv[1 + encoded]);
 }
 

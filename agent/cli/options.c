@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/tools.h"
 
 enum shape { FLAG, VALUE, LIST };
 #define AT(field) offsetof(struct options, field)
@@ -26,16 +27,31 @@ static const struct known_option {
     {"from", "FILE", VALUE, AT(from), "take the JSON of 'token create --json'; - is standard input"},
     {"ssh-arg", "ARG", LIST, AT(ssh_args), "pass this to ssh; may be repeated"},
     {"allow-root", NULL, FLAG, AT(allow_root), "let sessions run as root where nothing less works"},
-    {"remote", NULL, FLAG, AT(remote), "PROGRAM is a path on the board"},
+    {"remote", NULL, FLAG, AT(remote), "PROGRAM is a path on the board, or a name on its PATH"},
     {"send", "PATH", LIST, AT(send), "also send this library, file or folder; may be repeated"},
+    {"exclude", "PATTERN", LIST, AT(exclude), "leave these out of what is sent; may be repeated"},
+    {"sources", "DIR", LIST, AT(sources), "let the board's gdb show sources from here too; may be repeated"},
+    {"fetch", "PATH", LIST, AT(fetch), "bring this file or folder back afterwards; may be repeated"},
+    {"tool", "TOOL", VALUE, AT(tool), TOOL_NAMES},
+    {"tool-arg", "ARG", LIST, AT(tool_args), "pass this to the tool; may be repeated"},
+    {"catch", NULL, FLAG, AT(catch), "after a crash, print the backtrace and bring the core back"},
+    {"setup", "FILE", VALUE, AT(setup), "a script on the board to source first, as ROS has"},
+    {"symbols", "FILE", VALUE, AT(symbols), "the host's unstripped build of the program"},
     {"directory", "DIR", VALUE, AT(directory), "take the host's paths from this folder"},
     {"env", "NAME=VALUE", LIST, AT(env), "a variable for the program; NAME alone passes the host's"},
-    {"cwd", "DIR", VALUE, AT(cwd), "the program's folder on the board; by default, where it was sent"},
+    {"cwd", "DIR", VALUE, AT(cwd), "the program's folder on the board; by default, its copy of the current one"},
     {"stdin", "FILE", VALUE, AT(input), "a file of the host as standard input; - is ours"},
     {"display", NULL, FLAG, AT(display), "let the program use the board's desktop"},
     {"privilege", "LEVEL", VALUE, AT(privilege), "auto (the least that works), user or root"},
     {"toolkit", "X.Y", VALUE, AT(toolkit), "use this CUDA release of the board's"},
     {"force", NULL, FLAG, AT(force), "start even though a check fails"},
+    {"on-board", NULL, FLAG, AT(on_board), "use the board's own cuda-gdb; the default where it has one"},
+    {"on-host", NULL, FLAG, AT(on_host), "use the host's cuda-gdb"},
+    {"ex", "COMMAND", LIST, AT(gdb_args), "a gdb command, after our own set-up; may be repeated"},
+    {"x", "FILE", LIST, AT(gdb_args), "a gdb script of the host, likewise"},
+    {"batch", NULL, FLAG, AT(batch), "quit after those"},
+    {"add", NULL, FLAG, AT(add), "put the entry into the project's .vscode/launch.json"},
+    {"attach", NULL, FLAG, AT(attach), "attach to the process that runs PROGRAM, in place of starting it"},
     {"gdb", "PATH", VALUE, AT(gdb), "the host's cuda-gdb; by default, the one that matches the board"},
     {"gdb-arg", "ARG", LIST, AT(gdb_args), "pass this to cuda-gdb, after our own set-up; may be repeated"},
     {"software-preemption", NULL, FLAG, AT(software_preemption),
@@ -52,14 +68,48 @@ static bool is_allowed(const struct known_option *option, const char *allowed) {
     return streq(option->name, "help") || strv_find(&names, option->name) >= 0;
 }
 
+/* These two have one dash, as in gdb. */
+static bool is_of_gdb(const struct known_option *option) {
+    return streq(option->name, "ex") || streq(option->name, "x");
+}
+
+static const struct known_option *option_named(const char *name) {
+    const struct known_option *option = known;
+    while (!streq(option->name, name))
+        option++;
+    return option;
+}
+
 static void store(struct options *options, const struct known_option *option, const char *value) {
     void *field = (char *)options + option->offset;
+    options->has_gdb_arg |= streq(option->name, "gdb-arg");
+    if (is_of_gdb(option) || streq(option->name, "batch"))
+        strv_format(&options->gdb_args, "-%s", option->name);
     if (option->shape == FLAG)
         *(bool *)field = true;
     else if (option->shape == VALUE)
         *(const char **)field = value;
     else
         strv_add(field, value);
+}
+
+void options_default(struct options *options, const char *name, const char *value) {
+    const struct known_option *option = option_named(name);
+    strv_add(&options->kept, value);
+    if (option->shape == FLAG || !*(const char **)((char *)options + option->offset))
+        store(options, option, options->kept.items[options->kept.count - 1]);
+}
+
+/* getopt reads -ex as -e with the value x, and -batch likewise. Returns the option, or null. */
+static const struct known_option *take_short(int letter, int argc, char **argv) {
+    if (letter == 'x')
+        return option_named("x");
+    if (streq(argv[optind - 1], "-batch"))
+        return option_named("batch");
+    if (!streq(argv[optind - 1], "-ex") || optind == argc)
+        return NULL;
+    optarg = argv[optind++];
+    return option_named("ex");
 }
 
 int options_parse(struct options *options, int argc, char **argv, const char *allowed) {
@@ -71,14 +121,23 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
             table[count++] = (struct option){known[i].name, known[i].shape == FLAG ? no_argument : required_argument,
                                              NULL, FIRST + (int)i};
     opterr = 0;
-    for (int letter = 0; (letter = getopt_long(argc, argv, "-:h", table, NULL)) != -1;) {
-        if (letter == 1)
+    const char *letters = is_allowed(option_named("ex"), allowed) ? "-:he:x:b:" : "-:h";
+    /* ctest puts a test's arguments behind the program, with no -- between. */
+    bool ends_at_program = streq(argv[0], "exec");
+    for (int letter = 0; !(ends_at_program && options->operands.count) &&
+                         (letter = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+        bool is_short = letter == 'e' || letter == 'x' || letter == 'b';
+        const struct known_option *option = is_short ? take_short(letter, argc, argv) : NULL;
+        optopt = is_short ? letter : optopt;
+        if (option)
+            store(options, option, optarg);
+        else if (letter == 1)
             strv_add(&options->operands, optarg);
         else if (letter == 'h')
             options->help = true;
         else if (letter >= FIRST)
             store(options, &known[letter - FIRST], optarg);
-        else if (letter == ':')
+        else if (letter == ':' || streq(argv[optind - 1], is_short ? "-ex" : NULL))
             return fail("%s needs a value", argv[optind - 1]);
         else if (optopt && optopt < FIRST)
             return fail("%s has no option -%c. A program's own options go after --", argv[0], optopt);
@@ -88,6 +147,8 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
         else
             return fail("%s does not take %s. See 'jetson-debug %s --help'", argv[0], argv[optind - 1], argv[0]);
     }
+    options->named_operands = options->operands.count;
+    optind += ends_at_program && options->operands.count && streq(argv[optind], "--");
     strv_extend(&options->operands, argv + optind);
     return 0;
 }
@@ -109,6 +170,11 @@ void options_write(const struct options *options, const char *allowed, struct st
 
 void options_free(struct options *options) {
     strv_free(&options->operands);
+    strv_free(&options->typed);
+    strv_free(&options->project_send);
+    strv_free(&options->kept);
+    free(options->here);
+    free(options->project);
     for (size_t i = 0; i < COUNT(known); i++)
         if (known[i].shape == LIST)
             strv_free((void *)((char *)options + known[i].offset));
@@ -116,7 +182,8 @@ void options_free(struct options *options) {
 
 void options_describe(const char *allowed) {
     for (const struct known_option *option = known; option < known + COUNT(known); option++) {
-        AUTO_FREE char *form = xformat("--%s %s", option->name, option->value ? option->value : "");
+        AUTO_FREE char *form =
+            xformat("%s%s %s", is_of_gdb(option) ? "-" : "--", option->name, option->value ? option->value : "");
         if (is_allowed(option, allowed))
             printf("  %-23s%s\n", form, option->help);
     }

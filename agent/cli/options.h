@@ -7,14 +7,23 @@ struct options {
     struct strv operands;
     const char *user, *tree, *config, *state_dir;
     const char *board, *name, *from;
-    const char *gdb, *cwd, *input, *privilege, *toolkit, *directory;
-    struct strv gdb_args, ssh_args, env, send;
+    const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *symbols, *tool;
+    struct strv gdb_args; /* with -ex, -x and --batch, in the order given */
+    struct strv ssh_args, env, send, exclude, sources, fetch, tool_args;
     bool help, json, verbose, prove, dry_run, yes, allow_root;
     bool remote, force, display, software_preemption, break_on_launch, no_relay;
+    bool on_board, on_host, batch, has_gdb_arg, add, attach, catch;
+
+    size_t named_operands; /* those before any -- */
+    struct strv typed;     /* the options of a launch, before the project's were added */
+    char *here, *project;  /* the current folder and the project's; null for a command that has none */
+    struct strv project_send, kept;
 };
 
 /* argv[0] is the command, and `allowed` its options' names between spaces. Returns 0, or -1 after saying why. */
 int options_parse(struct options *options, int argc, char **argv, const char *allowed);
+/* Sets a flag, or a value that was not given. */
+void options_default(struct options *options, const char *name, const char *value);
 /* The reverse, for the allowed options that are set. */
 void options_write(const struct options *options, const char *allowed, struct strv *words);
 void options_free(struct options *options);

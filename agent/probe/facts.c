@@ -64,6 +64,8 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
         facts->libcuda_file = permissions_probe(tree, facts->cuda.libcuda);
     if (facts->cuda.server)
         facts->server_file = permissions_probe(tree, facts->cuda.server->path);
+    for (size_t i = 0; i < TOOL_COUNT; i++)
+        facts->tools[i] = tool_find(tree, &tools[i], facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
     facts->system = system_probe(tree, subject.view, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
 
     learn_names(tree, facts, &facts->system.debugger_folder);
@@ -82,6 +84,8 @@ void facts_free(struct facts *facts) {
     permissions_free(&facts->libcuda_file);
     permissions_free(&facts->server_file);
     system_free(&facts->system);
+    for (size_t i = 0; i < TOOL_COUNT; i++)
+        free(facts->tools[i]);
     VEC_FOREACH(entry, facts->names)
         free(entry->name);
     free(facts->names.items);

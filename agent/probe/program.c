@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -28,7 +29,7 @@ static unsigned board_machine(const struct program_query *query) {
     return native.state == IMAGE_SOUND ? native.machine : query->jetson ? EM_AARCH64 : 0;
 }
 
-static bool is_own(const char *path) {
+bool program_file_is_own(const char *path) {
     static const char *const others[] = {"/lib/",       "/lib64/",         "/usr/lib/",
                                          "/usr/lib64/", "/usr/local/cuda", "/opt/nvidia/"};
     static const char *const nvidias[] = {"libcudart.", "libcublas",   "libcudnn",    "libcufft",
@@ -43,7 +44,7 @@ static bool is_own(const char *path) {
     return true;
 }
 
-static void expand_folders(const char *list, const char *origin, struct strv *folders) {
+void run_path_expand(const char *list, const char *origin, struct strv *folders) {
     AUTO_STRV struct strv entries = strv_of(list, ":");
     STRV_FOREACH(entry, entries) {
         const char *rest = after_prefix(*entry, "$ORIGIN");
@@ -59,7 +60,7 @@ static char *origin_of(const struct search *search, size_t index) {
 }
 
 static void add_file(struct search *search, const char *tree, const char *path, const struct strv *inherited) {
-    struct program_file file = {.own = !search->program->files.count || is_own(path)};
+    struct program_file file = {.own = !search->program->files.count || program_file_is_own(path)};
     image_read(tree_open(tree, path, NULL), path, file.own, &file.image);
     size_t index = search->program->files.count;
     *VEC_ADD(search->program->files) = file;
@@ -68,7 +69,7 @@ static void add_file(struct search *search, const char *tree, const char *path, 
     AUTO_FREE char *origin = origin_of(search, index);
     struct strv *rpath = &search->program->files.items[index].rpath;
     if (!file.image.runpath)
-        expand_folders(file.image.rpath, origin, rpath);
+        run_path_expand(file.image.rpath, origin, rpath);
     if (inherited && inherited->count < 256)
         strv_extend(rpath, inherited->items);
 }
@@ -79,14 +80,14 @@ static void load(struct search *search, size_t by, const char *name) {
     const struct program_file needer = program->files.items[by];
     AUTO_FREE char *origin = origin_of(search, by);
     AUTO_STRV struct strv runpath = {0};
-    expand_folders(needer.image.runpath, origin, &runpath);
+    run_path_expand(needer.image.runpath, origin, &runpath);
     const struct strv *rpath = needer.image.runpath ? NULL : &needer.rpath;
 
     const char *tree = search->loader.tree;
     AUTO_FREE char *path = loader_find(&search->loader, name, rpath, &runpath, needer.image.machine);
     if (!path && tree) {
         path = loader_find(&search->beside, name, rpath, &runpath, needer.image.machine);
-        if (path && !is_own(path))
+        if (path && !program_file_is_own(path))
             replace(&path, NULL);
         tree = NULL;
     }
@@ -165,6 +166,19 @@ void program_free(struct program_facts *program) {
     free(program->files.items);
     strv_free(&program->missing);
     *program = (struct program_facts){0};
+}
+
+char *script_interpreter(const char *path) {
+    AUTO_CLOSE int fd = file_open(path, NULL);
+    char line[256] = "";
+    if (fd < 0 || read(fd, line, sizeof line - 1) < 0 || after_prefix(line, "\177ELF"))
+        return NULL;
+    line[strcspn(line, "\r\n")] = '\0';
+    const char *named = after_prefix(after_prefix(line, "\xef\xbb\xbf") ? line + 3 : line, "#!");
+    return xstrdup(named && named[strspn(named, " \t")] ? named + strspn(named, " \t")
+                   : has_suffix(path, ".py")            ? "python3"
+                   : has_suffix(path, ".sh")            ? "bash"
+                                                        : NULL);
 }
 
 const struct image *program_image(const struct program_facts *program) {

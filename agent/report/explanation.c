@@ -8,6 +8,12 @@ struct cause {
 };
 typedef VEC(struct cause) cause_list;
 
+/* A program can use the GPU's counters with no profiler installed. */
+static const json_t *board_check(const json_t *report, const struct check *check) {
+    const json_t *found = report_check(report, check->id);
+    return check->area == AREA_TOOLS && state_from_name(json_get_text(found, "state")) == STATE_SKIP ? NULL : found;
+}
+
 /* The message proposes and the board decides: a check that fails there outranks any that does not. */
 static int score_of(const struct sign *sign, size_t place, bool has_board, const json_t *state) {
     static const int by_state[] = {[STATE_SKIP] = -20, [STATE_PASS] = -20, [STATE_WARN] = 10, [STATE_FAIL] = 20};
@@ -22,7 +28,7 @@ static void add_suspects(cause_list *causes, const struct pattern *pattern, cons
     const struct sign *sign = pattern->sign;
     for (size_t place = 0; place < MAX_SUSPECTS && sign->suspects[place]; place++) {
         const struct check *check = catalogue_find(sign->suspects[place]);
-        const json_t *state = report_check(report, check->id);
+        const json_t *state = board_check(report, check);
         enum state known = state_from_name(json_get_text(state, "state"));
         /* The usual cause is always named, if only to be ruled out. Rarer ones are named while they are possible. */
         if (place > 0 && (known <= STATE_PASS || (report && !state && check->area == AREA_HOST)))
@@ -58,7 +64,7 @@ static json_t *general_fix(const struct check *check, enum state state) {
 }
 
 static json_t *cause_json(const struct cause *cause, const json_t *report) {
-    const json_t *check = report_check(report, cause->check->id);
+    const json_t *check = board_check(report, cause->check);
     enum state state = state_from_name(json_get_text(check, "state"));
     json_t *fix = json_object_get(check, "fix");
     json_t *evidence = json_array();

@@ -55,6 +55,15 @@ static json_t *privilege_json(const struct facts *facts) {
                      "groups", json_texts(&groups));
 }
 
+static json_t *tools_json(const struct facts *facts, const struct findings *findings) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < TOOL_COUNT && findings_get(findings, "gpu.driver"); i++)
+        json_array_append_new(list, json_pack("{sssossss}", "name", tools[i].name, "path", json_text(facts->tools[i]),
+                                              "state", state_name(rules_tool_state(facts, findings, &tools[i])),
+                                              "check", tools[i].check));
+    return list;
+}
+
 json_t *report_make(const struct facts *facts, const struct findings *findings) {
     int watchdog = rules_watchdog(facts);
     json_t *report = json_pack("{siss}", "schema", 1, "verdict", findings_verdict(findings));
@@ -68,6 +77,7 @@ json_t *report_make(const struct facts *facts, const struct findings *findings) 
                                   json_text(facts->system.display_manager), "watchdog",
                                   watchdog < 0 ? json_null() : json_boolean(watchdog)));
     json_object_set_new(report, "privilege", privilege_json(facts));
+    json_object_set_new(report, "tools", tools_json(facts, findings));
     json_object_set_new(report, "checks", report_checks(findings));
     return report;
 }

@@ -6,6 +6,10 @@ bool rsp_resumes(const struct rsp_item *item) {
     return rsp_packet(item, "vCont;") || (item->kind == RSP_PACKET && item->body[0] && strchr("cCsS", item->body[0]));
 }
 
+bool rsp_is_stop(const struct rsp_item *item) {
+    return rsp_packet(item, "T") && strstr(item->body, "thread:");
+}
+
 static void note_thread(struct tracker *tracker, const char *id) {
     if (id)
         snprintf(tracker->thread, sizeof tracker->thread, "%.*s", (int)strcspn(id, ";"), id);

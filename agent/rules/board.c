@@ -41,4 +41,5 @@ void rules_board(const struct facts *facts, struct findings *findings) {
     rules_cuda(facts, findings);
     rules_debugger(facts, findings);
     rules_system(facts, findings);
+    rules_tools(facts, findings);
 }

@@ -39,6 +39,12 @@ const struct check catalogue[] = {
      "Attach as root, or set kernel.yama.ptrace_scope to 0."},
     {"cpu.offline", AREA_SYSTEM, HEADLINE, "core = 4 >= num_cores = 4!", "The power mode keeps some cores offline",
      "Nothing needs doing: the messages are harmless."},
+    {"tool.sanitizer", AREA_TOOLS, HEADLINE | ASIDE, "GPU debugging features are disabled",
+     "The sanitizer may not use the GPU's debug node",
+     "Give the account that node, or let the agent start the sanitizer.",
+     "jetson-debug exec --tool memcheck ./PROGRAM"},
+    {"tool.profiler", AREA_TOOLS, HEADLINE | ASIDE, "ERR_NVGPUCTRPERM", "The profiler may not use the GPU's counters",
+     "Run it as root; in a container, with --cap-add SYS_ADMIN too.", "jetson-debug exec --tool ncu ./PROGRAM"},
     {"program.arch", AREA_PROGRAM, HEADLINE, "cannot execute binary file: Exec format error",
      "The file is not a program for this board", "Build it for the board's processor."},
     {"program.libraries", AREA_PROGRAM, 0, "error while loading shared libraries",
@@ -62,8 +68,8 @@ const struct check catalogue[] = {
     /* Only `explain` names the rest. */
     {"program.fault", AREA_HOST, 0, "an illegal memory access was encountered",
      "A kernel faulted. That is a bug in the program, not in the board",
-     "Build it with -G or -lineinfo. The sanitizer (cuda-memcheck on JetPack 4) names the access and its line.",
-     "compute-sanitizer ./PROGRAM"},
+     "Build it with -G or -lineinfo. The sanitizer then names the access and its line.",
+     "jetson-debug exec --tool memcheck ./PROGRAM"},
     {"program.launch", AREA_HOST, 0, "too many resources requested for launch",
      "A launch asks for more than this GPU has. That is a bug in the program",
      "Use smaller blocks, or fewer registers; -G needs more of them. This shows each kernel's need:",
@@ -84,8 +90,6 @@ const struct check catalogue[] = {
      "End other programs or the desktop, or use a smaller model or batch. Swap does not count for the GPU.", "free -h"},
     {"gpu.busy", AREA_HOST, 0, "CUDA-capable device(s) is/are busy or unavailable",
      "Another program or tool holds the GPU", "End the other debugger, profiler or program.", "jetson-debug sessions"},
-    {"tool.profiler", AREA_HOST, 0, "ERR_NVGPUCTRPERM", "The profiler may not use the GPU's counters",
-     "Run it as root; in a container, with --cap-add SYS_ADMIN too.", "sudo \"$(command -v ncu)\" ./PROGRAM"},
     {"container.runtime", AREA_HOST, 0, "invoking the NVIDIA Container Runtime Hook directly",
      "The container does not get the GPU from NVIDIA's runtime",
      "Install nvidia-container, use an image for your L4T release, and give --runtime=nvidia in place of --gpus.",
@@ -110,7 +114,7 @@ const struct check *catalogue_find(const char *id) {
 }
 
 const char *area_name(enum area area) {
-    static const char *const names[] = {"Board",  "GPU",     "Display", "CUDA", "Debugger",
-                                        "System", "Program", "Proof",   "Host"};
+    static const char *const names[] = {"Board",  "GPU",   "Display", "CUDA",  "Debugger",
+                                        "System", "Tools", "Program", "Proof", "Host"};
     return names[area];
 }

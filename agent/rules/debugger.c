@@ -35,9 +35,11 @@ static void check_server(const struct facts *facts, struct findings *findings) {
         finding->symptom = "Server doesn't support CUDA.";
         advise_install(facts, finding, package, "cuda-gdb");
     } else {
-        finding = findings_add(
-            findings, "debugger.server", STATE_PASS, "cuda-gdbserver %s %s", RELEASE(server->release),
-            server->state == SERVER_STARTS ? "starts" : "is installed (not started: this is another tree)");
+        finding =
+            findings_add(findings, "debugger.server", STATE_PASS, "cuda-gdbserver %s %s", RELEASE(server->release),
+                         server->state == SERVER_STARTS ? "starts"
+                         : facts->simulated             ? "is installed (not started: this is another tree)"
+                                                        : "is installed");
     }
     strv_format(&finding->evidence, "The server is %s", server->path);
     if (server->protocol.parts)

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "probe/tools.h"
 
 /* A checker returns null, or what the value must be. */
 typedef const char *(*checker)(json_t *value);
@@ -53,6 +54,13 @@ static const char *absolute_path(json_t *value) {
                                                                                                : "an absolute path";
 }
 
+static const char *program(json_t *value) {
+    const char *name = json_string_value(value);
+    return !absolute_path(value) || (name && *name && !strchr(name, '/') && strlen(name) <= NAME_MAX)
+               ? NULL
+               : "an absolute path, or a name to look for on PATH";
+}
+
 static const char *plain_path(json_t *value) {
     return json_is_string(value) && json_string_length(value) < 2048 && path_is_plain(json_string_value(value))
                ? NULL
@@ -94,6 +102,29 @@ static const char *privilege(json_t *value) {
     return streq(name, "auto") || streq(name, "user") || streq(name, "root") ? NULL : "\"auto\", \"user\" or \"root\"";
 }
 
+static const char *debugger(json_t *value) {
+    const char *name = json_string_value(value);
+    return streq(name, "server") || streq(name, "board") || streq(name, "none") ? NULL
+                                                                                : "\"server\", \"board\" or \"none\"";
+}
+
+static const char *tool(json_t *value) {
+    return tool_named(json_string_value(value)) ? NULL : "one of " TOOL_NAMES;
+}
+
+static const char *extent(json_t *value) {
+    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= USHRT_MAX
+               ? NULL
+               : "a number of characters";
+}
+
+static const char *descriptors(json_t *value) {
+    bool good = json_is_array(value) && json_array_size(value) <= 3;
+    JSON_FOREACH(item, value)
+        good = good && json_is_integer(item) && json_integer_value(item) >= 0 && json_integer_value(item) <= 2;
+    return good ? NULL : "an array of any of 0, 1 and 2";
+}
+
 static const char *arguments(json_t *value) {
     bool good = json_is_array(value) && json_array_size(value) <= MAX_ARGUMENTS;
     for (size_t i = 0; good && i < json_array_size(value); i++)
@@ -122,7 +153,7 @@ static const char *libraries(json_t *value) {
 }
 
 static const struct field *const schemas[JOB_KINDS] = {
-    [JOB_DEBUG] = (const struct field[]){{"program", absolute_path, false},
+    [JOB_DEBUG] = (const struct field[]){{"program", program, false},
                                          {"pid", pid, false},
                                          {"args", arguments, false},
                                          {"env", environment, false},
@@ -135,13 +166,34 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"force", flag, false},
                                          {"display", flag, false},
                                          {"interactive", flag, false},
+                                         {"setup", text, false},
+                                         {"tree", absolute_path, false},
+                                         {"run", folder_name, false},
+                                         {"probe", flag, false},
+                                         {"debugger", debugger, false},
+                                         {"terminals", descriptors, false},
+                                         {"merge_stderr", flag, false},
+                                         {"term", text, false},
+                                         {"rows", extent, false},
+                                         {"columns", extent, false},
+                                         {"hold", flag, false},
+                                         {"gdb_args", arguments, false},
+                                         {"mi", flag, false},
+                                         {"symbols", absolute_path, false},
+                                         {"tool", tool, false},
+                                         {"tool_args", arguments, false},
+                                         {"catch", flag, false},
+                                         {"start", flag, false},
                                          {0}},
     [JOB_PROVE] = (const struct field[]){{"privilege", privilege, false}, {"toolkit", release, false}, {0}},
-    [JOB_INSPECT] = (const struct field[]){{"program", absolute_path, true},
+    [JOB_INSPECT] = (const struct field[]){{"program", program, true},
                                            {"env", environment, false},
                                            {"cwd", absolute_path, false},
                                            {"toolkit", release, false},
                                            {"sha256", sha256, false},
+                                           {"setup", text, false},
+                                           {"tree", absolute_path, false},
+                                           {"run", folder_name, false},
                                            {0}},
     [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true}, {"files", uploads, true}, {0}},
     [JOB_STORE] = (const struct field[]){{"folder", folder_name, true},
@@ -151,21 +203,38 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"executable", flag, false},
                                          {0}},
     [JOB_LIBRARIES] = (const struct field[]){{"files", libraries, true}, {"pid", pid, false}, {0}},
-    [JOB_PROCESSES] = (const struct field[]){{"name", text, true}, {0}},
+    [JOB_PROCESSES] = (const struct field[]){{"name", text, false}, {0}},
+    [JOB_MIRROR] = (const struct field[]){{"folder", folder_name, true}, {"run", folder_name, true}, {0}},
+    [JOB_LIST_TREES] = (const struct field[]){{0}},
+    [JOB_CLEAR_TREES] = (const struct field[]){{0}},
+    [JOB_DOWNLOAD] = (const struct field[]){{"pid", pid, false}, {0}},
 };
 
-static char *check_session(json_t *request) {
-    static const char *const launch_only[] = {"program", "args", "env", "cwd", "stdin", "display", "interactive"};
-    if (!json_object_get(request, "pid"))
-        return json_object_get(request, "program") ? NULL : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
-    for (size_t i = 0; i < COUNT(launch_only); i++)
-        if (json_object_get(request, launch_only[i]))
-            return xformat("\"%s\" does not go with \"pid\"", launch_only[i]);
+static char *forbid(const json_t *request, const char *fields, const char *reason) {
+    AUTO_STRV struct strv names = strv_of(fields, " ");
+    STRV_FOREACH(name, names)
+        if (json_object_get(request, *name))
+            return xformat("\"%s\" does not go with %s", *name, reason);
     return NULL;
+}
+
+static char *check_session(json_t *request) {
+    static const char *const foreign[] = {
+        [DEBUGGER_SERVER] = "terminals merge_stderr hold gdb_args mi symbols tool tool_args catch start",
+        [DEBUGGER_BOARD] = "listen interactive tool tool_args catch start",
+        [DEBUGGER_NONE] = "listen interactive pid gdb_args mi symbols"};
+    char *fault = forbid(request, foreign[schema_debugger(request)], "that \"debugger\"");
+    if (!fault && json_object_get(request, "pid"))
+        return forbid(request, "program args env cwd stdin display interactive setup", "\"pid\"");
+    if (!fault && json_get_flag(request, "catch"))
+        fault = forbid(request, "tool", "\"catch\"");
+    return fault || json_object_get(request, "program") ? fault
+                                                        : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
 }
 
 json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault) {
     json_error_t error = {0};
+    kind = kind == JOB_RUN ? JOB_DEBUG : kind;
     AUTO_JSON json_t *request = length ? json_loadb(data, length, JSON_REJECT_DUPLICATES, &error) : json_object();
     *fault = request ? check_object(request, schemas[kind])
              : json_error_code(&error) == json_error_stack_overflow
@@ -178,5 +247,19 @@ json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **
 
 enum job_wish schema_wish(const json_t *request) {
     const char *name = json_get_text(request, "privilege");
-    return streq(name, "root") ? WISH_ROOT : streq(name, "user") ? WISH_USER : WISH_AUTO;
+    const struct tool *used = tool_named(json_get_text(request, "tool"));
+    return streq(name, "user")                                               ? WISH_USER
+           : streq(name, "root") || (used && used->needs == TOOL_NEEDS_ROOT) ? WISH_ROOT
+                                                                             : WISH_AUTO;
+}
+
+enum debugger schema_debugger(const json_t *request) {
+    const char *name = json_get_text(request, "debugger");
+    return streq(name, "board") ? DEBUGGER_BOARD : streq(name, "none") ? DEBUGGER_NONE : DEBUGGER_SERVER;
+}
+
+bool schema_debugs(const json_t *request) {
+    const struct tool *used = tool_named(json_get_text(request, "tool"));
+    return schema_debugger(request) != DEBUGGER_NONE || json_get_flag(request, "catch") ||
+           (used && used->needs == TOOL_DEBUGS);
 }

@@ -5,11 +5,13 @@
 #include "base/log.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "catcher.h"
 #include "keeper.h"
 #include "probe/proof.h"
 #include "prober.h"
 #include "wire/schema.h"
 #include "worker.h"
+#include "worker/stdio/desk.h"
 #include "worker/target/launch.h"
 
 struct start {
@@ -43,9 +45,12 @@ static bool read_options(int argc, char **argv, struct start *start) {
 static int run(struct start *start) {
     static const char *const names[] = JOB_NAMES;
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
-        [JOB_DEBUG] = job_debug,        [JOB_PROVE] = job_prove, [JOB_INSPECT] = job_inspect,
-        [JOB_COMPARE] = job_compare,    [JOB_STORE] = job_store, [JOB_LIBRARIES] = job_libraries,
-        [JOB_PROCESSES] = job_processes};
+        [JOB_DEBUG] = job_debug,           [JOB_PROVE] = job_prove,
+        [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
+        [JOB_STORE] = job_store,           [JOB_LIBRARIES] = job_libraries,
+        [JOB_PROCESSES] = job_processes,   [JOB_MIRROR] = job_mirror,
+        [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
+        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_debug};
     struct worker *worker = &start->worker;
     struct frame frame;
     bool came = worker_read(worker, &frame);
@@ -81,6 +86,10 @@ int main(int argc, char **argv) {
         return launch_exec(argv[2], argv + 3);
     if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
         return trial_main(argv[2]);
+    if (argc == 3 && streq(argv[1], DESK_COMMAND))
+        return desk_ask(argv[2]);
+    if (argc == 6 && streq(argv[1], CATCHER_COMMAND))
+        return catcher_main(argv[2], argv[3], argv[4], argv[5]);
     if (argc == 2 && streq(argv[1], "sweep")) {
         scratch_sweep();
         return 0;

@@ -13,7 +13,7 @@
 #include "rsp/libraries.h"
 #include "worker/target/detach.h"
 
-enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
+enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024, HANG_UP_MS = 2000 };
 
 void stream_open(struct stream *stream, struct worker *worker) {
     *stream = (struct stream){.worker = worker,
@@ -21,7 +21,8 @@ void stream_open(struct stream *stream, struct worker *worker) {
                               .messages = -1,
                               .server_status = -1,
                               .fifos = NO_FIFOS,
-                              .terminal = {-1, -1, ""},
+                              .terminal = NO_TERMINAL,
+                              .dial = DIAL_NONE,
                               .from_server.has_runs = true};
 }
 
@@ -33,8 +34,11 @@ void stream_close(struct stream *stream) {
     rsp_reader_free(&stream->from_server);
     buffer_free(&stream->to_agent);
     buffer_free(&stream->to_server);
+    buffer_free(&stream->to_board_gdb);
+    dial_close(&stream->dial);
     buffer_free(&stream->last_words);
     free(stream->detail);
+    free(stream->ahead.ranges);
     backend_let_go(&stream->fifos);
     symbols_free(&stream->answers);
     strv_free(&stream->asked);
@@ -47,7 +51,10 @@ static void end(struct stream *stream, const char *reason) {
 
 /* Sends the buffer to the debugger's side, and frees it. */
 static void send_to_gdb(struct stream *stream, struct buffer *packets) {
-    frame_add(&stream->to_agent, FRAME_DATA, packets->data, packets->length);
+    if (stream->stdio)
+        buffer_add(&stream->to_board_gdb, packets->data, packets->length);
+    else
+        frame_add(&stream->to_agent, FRAME_DATA, packets->data, packets->length);
     buffer_free(packets);
 }
 
@@ -68,7 +75,10 @@ static void add_output(struct stream *stream, const char *data, size_t length, b
     buffer_drop(&stream->last_words, stream->last_words.length - min_size(stream->last_words.length, LAST_WORDS));
     if (stream->to_agent.length > (size_t)8 * BACKLOG)
         return;
-    frame_add(&stream->to_agent, FRAME_OUTPUT, data, length);
+    if (stream->stdio)
+        stdio_say(stream->stdio, data, length);
+    else
+        frame_add(&stream->to_agent, FRAME_OUTPUT, data, length);
     if (stream->relayed)
         tell_relay(stream, "output:", hex_encode(data, length));
 }
@@ -112,6 +122,10 @@ static void take_notice(struct stream *stream, const char *notice) {
     AUTO_BUFFER struct buffer line = {0};
     if (streq(notice, "hello")) {
         stream->relayed = true;
+    } else if (streq(notice, "ahead")) {
+        stream->ahead.wanted = true;
+    } else if (streq(notice, "wait")) {
+        stream->ahead.waiting = stream->ahead.owed;
     } else if (streq(notice, "hold") || streq(notice, "flow")) {
         stream->held = streq(notice, "hold");
     } else if (table) {
@@ -145,11 +159,11 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
 static void take_from_gdb(struct stream *stream) {
     struct ledger *ledger = &stream->worker->remains->ledger;
     struct rsp_item item;
-    while (stream->server == SERVER_ANSWERS && rsp_take(&stream->from_gdb, &item)) {
+    while (stream->server == SERVER_ANSWERS && !stream->ahead.waiting && rsp_take(&stream->from_gdb, &item)) {
         struct buffer answer = {0};
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
-        } else if (take_interrupt(stream, &item, &answer)) {
+        } else if (ahead_from_gdb(&stream->ahead, &item) || take_interrupt(stream, &item, &answer)) {
         } else if (!ledger_from_gdb(ledger, &item, &stream->to_server)) {
             buffer_add_text(&answer, ledger->tracker.no_acks ? "" : "+");
             rsp_add_packet(&answer, "E01");
@@ -157,6 +171,7 @@ static void take_from_gdb(struct stream *stream) {
             buffer_add(&stream->to_server, item.raw, item.raw_length);
             stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
         }
+        stream->ahead.owed &= !answer.length;
         if (answer.length)
             send_to_gdb(stream, &answer);
     }
@@ -190,6 +205,7 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
         backend_hold(&stream->fifos, remains->server);
     if (stream->relayed && (rsp_packet(item, "l") || rsp_packet(item, "m")) && strstr(item->body, " l_ld="))
         locate_libraries(stream, item);
+    ahead_from_server(&stream->ahead, &remains->ledger.tracker, item, &packet, &stream->to_server);
     if (!interrupt_from_server(&stream->interrupt, item, &packet))
         buffer_add(&packet, item->raw, item->raw_length);
     send_to_gdb(stream, &packet);
@@ -240,7 +256,7 @@ static void take_from_agent(struct stream *stream) {
         if (frame.type == FRAME_CONNECT)
             stream->connected = true;
         else if (frame.type == FRAME_DATA)
-            buffer_add(&stream->from_gdb.in, frame.data, frame.length);
+            buffer_add(stream->stdio ? &stream->stdio->from_host : &stream->from_gdb.in, frame.data, frame.length);
     if (r < 0)
         end(stream, "stopped");
 }
@@ -256,7 +272,17 @@ static void take_signals(struct stream *stream) {
             if (wait_for(stream->worker->remains->our_end, POLLIN, 0) == 0)
                 read_server(stream);
             end(stream, "server-exited");
+        } else if (stream->stdio && pid == stream->stdio->child) {
+            stream->stdio->exit_code = spawn_exit_code(status);
+            end(stream, CHILD_EXITED);
         }
+}
+
+static void read_board_gdb(struct stream *stream) {
+    if (stream->dial.listener >= 0)
+        dial_accept(&stream->dial);
+    else if (buffer_read(&stream->from_gdb.in, stream->dial.ours) <= 0)
+        closep(&stream->dial.ours);
 }
 
 /* Typed lines belong to gdb, unless the program is waiting for one. Returns when to look again. */
@@ -278,34 +304,49 @@ static short events(bool readable, const struct buffer *pending) {
 
 bool stream_turn(struct stream *stream, int64_t deadline) {
     int server = stream->worker->remains->our_end;
+    enum { SIGNALS, AGENT, SERVER, TERMINAL, MESSAGES, BOARD_GDB, CHILD };
+    struct pollfd fds[CHILD + STDIO_FDS];
     take_from_agent(stream);
     take_from_gdb(stream);
+    if (stream->stdio)
+        stdio_prepare(stream->stdio, fds + CHILD);
     int64_t wake = look_for_reader(stream);
     if (buffer_send(&stream->to_server, server) < 0)
         end(stream, "server-exited");
     if (buffer_send(&stream->to_agent, AGENT_FD) < 0)
         end(stream, "stopped");
+    if (buffer_send(&stream->to_board_gdb, stream->dial.ours) < 0)
+        buffer_clear(&stream->to_board_gdb);
     if (stream->end_reason)
         return false;
 
     /* Through the relay the output is the user's terminal, which loses nothing. Otherwise it never blocks. */
     bool room = stream->to_agent.length < BACKLOG && !stream->held;
     bool takes_input = stream->to_server.length < BACKLOG && stream->from_gdb.in.length < (size_t)2 * RSP_LIMIT;
-    struct pollfd fds[] = {{stream->signals, POLLIN, 0},
-                           {AGENT_FD, events(takes_input, &stream->to_agent), 0},
-                           {server, events(stream->to_agent.length < (size_t)16 * BACKLOG, &stream->to_server), 0},
-                           {stream->terminal.master, events(room || !stream->relayed, NULL), 0},
-                           {stream->messages, events(room || !stream->relayed, NULL), 0}};
-    poll(fds, COUNT(fds), poll_timeout(wake < deadline ? wake : deadline));
-    if (fds[4].revents)
+    bool takes_packets = stream->to_agent.length + stream->to_board_gdb.length < (size_t)16 * BACKLOG;
+    bool takes_frames = !stream->stdio || stream->stdio->from_host.length < 4 * (size_t)FRAME_LIMIT;
+    fds[SIGNALS] = (struct pollfd){stream->signals, POLLIN, 0};
+    fds[AGENT] = (struct pollfd){AGENT_FD, events(takes_input && takes_frames, &stream->to_agent), 0};
+    fds[SERVER] =
+        (struct pollfd){stream->server == SERVER_ABSENT ? -1 : server, events(takes_packets, &stream->to_server), 0};
+    fds[TERMINAL] = (struct pollfd){stream->terminal.master, events(room || !stream->relayed, NULL), 0};
+    fds[MESSAGES] = (struct pollfd){stream->messages, events(room || !stream->relayed, NULL), 0};
+    fds[BOARD_GDB] = (struct pollfd){stream->dial.listener >= 0 ? stream->dial.listener : stream->dial.ours,
+                                     events(takes_input, &stream->to_board_gdb), 0};
+    poll(fds, stream->stdio ? COUNT(fds) : CHILD, poll_timeout(wake < deadline ? wake : deadline));
+    if (fds[MESSAGES].revents)
         read_messages(stream);
-    if (fds[3].revents)
+    if (fds[TERMINAL].revents)
         read_terminal(stream);
-    if (fds[2].revents & ~POLLOUT)
+    if (fds[SERVER].revents & ~POLLOUT)
         read_server(stream);
-    if (fds[1].revents & ~POLLOUT && buffer_read(&stream->worker->input, AGENT_FD) <= 0)
+    if (fds[BOARD_GDB].revents & ~POLLOUT)
+        read_board_gdb(stream);
+    if (stream->stdio)
+        stdio_serve(stream->stdio, fds + CHILD);
+    if (fds[AGENT].revents & ~POLLOUT && buffer_read(&stream->worker->input, AGENT_FD) <= 0)
         end(stream, "stopped");
-    if (fds[0].revents)
+    if (fds[SIGNALS].revents)
         take_signals(stream);
     take_from_agent(stream);
     return !stream->end_reason;
@@ -366,20 +407,37 @@ bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) 
     return false;
 }
 
-void stream_finish(struct stream *stream) {
+/* gdb may have been told to attach to a process, and lets that go as it quits. */
+static void hang_up_on(const struct stdio *stdio) {
+    if (stdio->exit_code >= 0 || kill(stdio->child, SIGHUP) < 0)
+        return;
+    for (int64_t deadline = now_ms() + HANG_UP_MS; !spawn_has_exited(stdio->child) && now_ms() < deadline;)
+        usleep(1000);
+}
+
+json_t *stream_finish(struct stream *stream, bool hang_up) {
     struct remains *remains = stream->worker->remains;
     const struct tracker *tracker = &remains->ledger.tracker;
     bool server_ended = streq(stream->end_reason, "server-exited");
     if (server_ended && !stream->detail)
         find_detail(stream);
+    if (hang_up)
+        hang_up_on(stream->stdio);
     /* Half a packet would swallow the first of those that detach. */
     buffer_send(&stream->to_server, remains->our_end);
     remains_clear(remains, &stream->fifos);
     drain_output(stream);
+    if (stream->stdio)
+        stdio_drain(stream->stdio);
     bool failed = server_ended && !tracker->exited;
-    if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
-        worker_send(FRAME_END,
-                    json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason,
-                              "exit_code", tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
-                              json_text(failed ? stream->detail : NULL)));
+    return json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason, "exit_code",
+                     tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
+                     json_text(failed ? stream->detail : NULL));
+}
+
+void stream_linger(struct stream *stream) {
+    stream->end_reason = NULL;
+    stream->server = SERVER_ABSENT;
+    while (stream_turn(stream, NO_DEADLINE))
+        continue;
 }

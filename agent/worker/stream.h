@@ -1,13 +1,19 @@
-/* A running session: moves packets between the agent and the server, and collects what is printed. */
+/* A running session: moves packets between the agent and the server, and collects what is printed. With a
+ * child on the board, the agent's stream is that child's input and output, and the packets, if any, are from it. */
 #pragma once
 
+#include "ahead.h"
 #include "base/spawn.h"
+#include "rsp/dial.h"
 #include "rsp/packet.h"
 #include "rsp/symbols.h"
 #include "worker.h"
+#include "worker/stdio/child.h"
 #include "worker/target/interrupt.h"
 #include "worker/target/remains.h"
 #include "worker/target/terminal.h"
+
+#define CHILD_EXITED "child-exited"
 
 struct stream {
     struct worker *worker;
@@ -23,6 +29,11 @@ struct stream {
     bool connected;
     enum { SERVER_ABSENT, SERVER_STARTING, SERVER_ANSWERS } server;
 
+    /* For a child on the board. */
+    struct stdio *stdio;
+    struct dial dial;
+    struct buffer to_board_gdb;
+
     /* For an attached process. */
     bool has_attached;
     struct interrupt interrupt;
@@ -30,6 +41,7 @@ struct stream {
 
     /* For our own relay. */
     bool relayed, held;
+    struct ahead ahead;
     int64_t next_look_for_reader;
     bool in_round;
     struct symbols answers;
@@ -42,5 +54,7 @@ void stream_close(struct stream *stream);
 bool stream_start_server(struct stream *stream, struct spawn how, pid_t target);
 /* Waits for something to happen, and deals with it. False once the session is over. */
 bool stream_turn(struct stream *stream, int64_t deadline);
-/* Clears up, and tells the agent how the session ended. */
-void stream_finish(struct stream *stream);
+/* Clears up, and gives what the agent is to be told. With `hang_up`, the child first gets a moment to end by itself. */
+json_t *stream_finish(struct stream *stream, bool hang_up);
+/* Sends what is queued, and waits until the client has gone. */
+void stream_linger(struct stream *stream);

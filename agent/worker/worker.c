@@ -1,5 +1,7 @@
 #include "worker.h"
 
+#include "wire/schema.h"
+
 bool worker_read(struct worker *worker, struct frame *frame) {
     int r = 0;
     while ((r = frame_take(&worker->input, frame)) == 0)
@@ -35,7 +37,10 @@ struct subject worker_subject(const struct worker *worker) {
 
 struct facts *worker_facts(const struct worker *worker, struct subject subject) {
     struct version toolkit = version_parse(json_get_text(worker->request, "toolkit"), NULL);
-    return facts_probe(
-        &(struct facts_query){.tree = worker->tree, .config = &worker->config, .toolkit = toolkit, .execute = true},
-        subject);
+    return facts_probe(&(struct facts_query){.tree = worker->tree,
+                                             .config = &worker->config,
+                                             .toolkit = toolkit,
+                                             .execute = !json_is_false(json_object_get(worker->request, "probe")) &&
+                                                        schema_debugger(worker->request) != DEBUGGER_NONE},
+                       subject);
 }

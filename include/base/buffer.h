@@ -29,3 +29,5 @@ const char *buffer_text(const struct buffer *buffer);
 ssize_t buffer_read(struct buffer *buffer, int fd);
 /* Sends what a socket takes without waiting. 0, or a negative errno when the socket is dead. */
 int buffer_send(struct buffer *buffer, int fd);
+/* The same for any output. */
+int buffer_pour(struct buffer *buffer, int fd);

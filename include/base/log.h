@@ -3,9 +3,12 @@
 
 #include <syslog.h>
 
-#include "base/memory.h"
+#include "base/buffer.h"
 
 void log_line(int priority, const char *format, ...) PRINTF(2);
+/* From now on errors are also added to this, for a caller whose standard error nobody sees. Null ends that. */
+void log_copy_errors(struct buffer *copy);
+
 #define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_ERR, __VA_ARGS__)

@@ -8,6 +8,11 @@ char *path_folder(const char *path);
 char *path_under(const char *folder, const char *path);
 /* An absolute path without "//", "." or "..". It cannot climb above "/". */
 char *path_normal(const char *path);
+/* What follows the folder and its slash in a normal path, which is nothing for the folder itself; null if it is not
+ * below it. */
+const char *path_below(const char *path, const char *folder);
+/* The way back from a plain or empty path: "." or "../..". */
+char *path_way_up(const char *path);
 /* Whether a path is relative and has no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
 char *path_absolute(const char *path);
@@ -15,3 +20,7 @@ char *path_absolute(const char *path);
 char *path_of_symlink(const char *link);
 /* Adds each executable of this name on PATH, in order. */
 void path_search(struct strv *found, const char *name);
+/* Whether both lead to one file. */
+bool path_is_same(const char *one, const char *other);
+/* The absolute path that an argument is, or has after a =; else null. */
+const char *path_in_argument(const char *argument);

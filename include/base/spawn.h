@@ -22,6 +22,8 @@ struct spawn {
 pid_t spawn(const struct spawn *how);
 /* Waits for a child. Returns its exit code, or 128 plus its signal. */
 int spawn_wait(pid_t pid);
+/* The same for a status of waitpid(). */
+int spawn_exit_code(int status);
 /* Does not reap it. */
 bool spawn_has_exited(pid_t pid);
 

@@ -14,6 +14,7 @@ void strv_free(struct strv *list);
 
 void strv_take(struct strv *list, char *text);
 void strv_add(struct strv *list, const char *text);
+void strv_insert_first(struct strv *list, const char *text);
 void strv_add_unique(struct strv *list, const char *text);
 void strv_format(struct strv *list, const char *format, ...) PRINTF(2);
 /* Adds each of a null-terminated array, which may itself be null. */

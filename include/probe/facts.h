@@ -6,6 +6,7 @@
 #include "probe/cuda.h"
 #include "probe/gpu.h"
 #include "probe/system.h"
+#include "probe/tools.h"
 
 /* The ladder of privileges, from the least. */
 enum privilege { PRIVILEGE_USER, PRIVILEGE_GROUPS, PRIVILEGE_ROOT };
@@ -45,6 +46,7 @@ struct facts {
     struct cuda_facts cuda;
     struct path_facts libcuda_file, server_file; /* zeroed when there is none */
     struct system_facts system;
+    char *tools[TOOL_COUNT];        /* the path of each, or null */
     VEC(struct id_name) names;      /* of the owners of the files above */
     gid_t debug_group, video_group; /* or NO_GROUP */
 };

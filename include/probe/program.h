@@ -32,3 +32,10 @@ struct program_facts program_probe(const struct program_query *query);
 void program_free(struct program_facts *program);
 #define AUTO_PROGRAM CLEANUP(program_free)
 const struct image *program_image(const struct program_facts *program);
+
+/* Whether a library is the user's, going by its path and name. */
+bool program_file_is_own(const char *path);
+/* Adds the folders of an RPATH or RUNPATH, which may be null. */
+void run_path_expand(const char *list, const char *origin, struct strv *folders);
+/* A script's first line after the #!, or without one the usual interpreter for its ending. Null for any other file. */
+char *script_interpreter(const char *path);

@@ -8,6 +8,9 @@ enum { RSP_LIMIT = 1 << 20 };
 /* Our relay and our worker talk through notifications that start with this. Neither gdb nor the server sees them.
  *
  *   hello            to the worker: send the program's output in this stream too
+ *   ahead            to the worker, from version 2: fetch all the pieces of a long answer, and tell of ranges
+ *   ranges:TEXT      from the worker, before a stop, if they have changed (see rsp/ranges.h)
+ *   wait             to the worker: hold what follows until the server has answered
  *   output:HEX       from the worker
  *   hold, flow       to the worker: the user's terminal is behind, so the program must wait; and the end of that
  *   reading          from the worker: the program waits for a line
@@ -16,7 +19,7 @@ enum { RSP_LIMIT = 1 << 20 };
  *   symbols:TABLE    to the worker, before qSymbol: gdb's answers (see rsp/symbols.h)
  *   asked:NAME,...   from the worker, before the round's end: the names that the server asked for */
 #define RSP_OURS "jd."
-enum { RSP_RELAY_VERSION = 1 };
+enum { RSP_RELAY_VERSION = 2 };
 
 struct rsp_item {
     enum { RSP_ACK, RSP_INTERRUPT, RSP_PACKET, RSP_NOTICE, RSP_NOISE } kind;

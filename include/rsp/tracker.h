@@ -17,6 +17,8 @@ struct tracker {
 };
 
 bool rsp_resumes(const struct rsp_item *item);
+/* Whether it reports that a thread has stopped, in all-stop mode. */
+bool rsp_is_stop(const struct rsp_item *item);
 /* The process of the thread last named, or a thread of it; 0 with none. */
 int tracker_process(const struct tracker *tracker);
 void tracker_from_gdb(struct tracker *tracker, const struct rsp_item *item);

@@ -10,6 +10,7 @@ enum area {
     AREA_CUDA,
     AREA_DEBUGGER,
     AREA_SYSTEM,
+    AREA_TOOLS,
     AREA_PROGRAM,
     AREA_PROOF,
     AREA_HOST

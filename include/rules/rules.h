@@ -27,3 +27,9 @@ void rules_display(const struct facts *facts, struct findings *findings);
 void rules_cuda(const struct facts *facts, struct findings *findings);
 void rules_debugger(const struct facts *facts, struct findings *findings);
 void rules_system(const struct facts *facts, struct findings *findings);
+/* After rules_gpu(). */
+void rules_tools(const struct facts *facts, struct findings *findings);
+/* STATE_SKIP when a tool is not installed, STATE_WARN when it will be refused. */
+enum state rules_tool_state(const struct facts *facts, const struct findings *findings, const struct tool *tool);
+/* What to do when it is not installed. */
+char *rules_tool_advice(const struct facts *facts, const struct tool *tool);

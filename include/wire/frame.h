@@ -14,6 +14,33 @@ enum frame_type {
     FRAME_REPLY = 'R',    /* from the worker: JSON */
     FRAME_OUTPUT = 'O',   /* from the worker: what the program or the server printed */
     FRAME_END = 'E',      /* from the worker: JSON with "reason", "detail" and "exit_code" */
+
+    /* A parcel's blocks, and what is in them (see parcel/parcel.h). */
+    BLOCK_RAW = 'r',
+    BLOCK_ZSTD = 'z',
+    PARCEL_ENTRY = 'e',
+    PARCEL_SIGNATURE = 's',
+    PARCEL_BYTES = 'b',
+    PARCEL_REUSE = 'u', /* a 64-bit offset and length */
+    PARCEL_SEAL = 'h',  /* SHA-256 in hex */
+    PARCEL_VOID = 'v',
+    PARCEL_NOTE = 'n', /* JSON; it ends a list of entries */
+
+    /* The stream of a session's input and output (see wire/stdio.h). Numbers are decimal text. To the board: */
+    STDIO_INPUT = '0',  /* empty at the end */
+    STDIO_RESIZE = 'w', /* rows, a space, columns */
+    STDIO_SIGNAL = 'k',
+    STDIO_CLOSE = 'c',  /* nobody reads this descriptor any more */
+    STDIO_FILE = 'f',   /* a piece of the file that was wanted */
+    STDIO_ANSWER = 'y', /* that file's time, or 1 for a build; empty for no */
+    STDIO_ACK = 'a',    /* either way: so many bytes were taken */
+    /* From the board: */
+    STDIO_OUTPUT = '1',
+    STDIO_ERROR = '2',
+    STDIO_ASIDE = '3', /* the program's output, when gdb's is MI */
+    STDIO_WANT_FILE = '?',
+    STDIO_WANT_BUILD = '!',
+    STDIO_EXIT = 'x', /* JSON with "exit_code" */
 };
 enum { FRAME_HEADER = 5, FRAME_LIMIT = 2 << 20 };
 

@@ -8,9 +8,26 @@
 #define JOB_MAGIC "jdjob-1"
 
 /* Debugging and proving need the GPU. The other jobs run as the account, unless they read another's process. */
-enum job_kind { JOB_DEBUG, JOB_PROVE, JOB_INSPECT, JOB_COMPARE, JOB_STORE, JOB_LIBRARIES, JOB_PROCESSES, JOB_KINDS };
+enum job_kind {
+    JOB_DEBUG,
+    JOB_PROVE,
+    JOB_INSPECT,
+    JOB_COMPARE,
+    JOB_STORE,
+    JOB_LIBRARIES,
+    JOB_PROCESSES,
+    JOB_MIRROR,
+    JOB_LIST_TREES,
+    JOB_CLEAR_TREES,
+    JOB_DOWNLOAD,
+    JOB_RUN, /* a session that needs no debug node */
+    JOB_KINDS
+};
 #define JOB_NAMES \
-    { "debug", "prove", "inspect", "compare", "store", "libraries", "processes" }
+    { \
+        "debug", "prove", "inspect", "compare", "store", "libraries", "processes", "mirror", "list-trees", \
+            "clear-trees", "download", "run" \
+    }
 
 enum job_wish { WISH_AUTO, WISH_USER, WISH_ROOT, WISH_KINDS };
 #define PRIVILEGE_NAMES \

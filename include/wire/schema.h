@@ -4,8 +4,19 @@
 #include "base/json.h"
 #include "wire/job.h"
 
+/* Release 1.0 had no such number. */
+enum { API_VERSION = 2 };
+
 enum { MAX_BODY = 1 << 20, MAX_ARGUMENTS = 4096, MAX_LISTED_FILES = 4096, MAX_ARGUMENT_SIZE = 100000 };
 
 /* Parses and checks a job's request. Returns null and sets *fault to an allocated reason when it is wrong. */
 json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault);
 enum job_wish schema_wish(const json_t *request);
+
+/* What a session's stream leads to: cuda-gdbserver, the board's cuda-gdb, or the program itself. */
+enum debugger { DEBUGGER_SERVER, DEBUGGER_BOARD, DEBUGGER_NONE };
+#define DEBUGGER_NAMES \
+    { "server", "board", "none" }
+enum debugger schema_debugger(const json_t *request);
+/* Whether a session uses the GPU's debug interface, by a debugger or a tool. */
+bool schema_debugs(const json_t *request);

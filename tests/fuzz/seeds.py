@@ -15,6 +15,15 @@ def container(*entries):
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, sum(map(len, entries))) + b"".join(entries)
 
 
+def frame(kind, payload):
+    return kind + struct.pack(">I", len(payload)) + payload
+
+
+FILE = (
+    frame(b"e", struct.pack("<cHQqI", b"f", 0o644, 3, 0, 0) + b"a\0s\0\0")
+    + frame(b"b", b"abc")
+    + frame(b"h", b"0" * 64)
+)
 CUBIN = b"\x7fELF" + bytes(16) + b"\x7a\0\0\0.text.k tools, release 13.0"
 SEEDS = {
     "fatbin": [
@@ -39,6 +48,7 @@ SEEDS = {
         b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00',
     ],
     "bundle": [b"same\ngone\nfile 3 1a-2.b\nabcfile 0 x\n"],
+    "parcel": [frame(b"r", FILE + frame(b"s", b"\x0c" + bytes(32))) + frame(b"z", b"\x28\xb5\x2f\xfd\x20\0\1\0\0")],
     "wire": [
         b"D\0\0\0\2hiZ\0\0\0\0",
         b'{"program": "/a", "args": ["b"], "env": {"A": "b"}, "toolkit": "12.6", "listen": true}',

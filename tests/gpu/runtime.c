@@ -63,6 +63,9 @@ void __cudaRegisterFunction(const void *image, const void *stub, const char *nam
     runtime.kernels[runtime.count++] = (struct kernel){.stub = stub, .name = name, .image = image};
 }
 
+void __cudaRegisterVar(void) {
+}
+
 void __cudaRegisterFatBinaryEnd(void) {
 }
 

@@ -18,6 +18,7 @@ from .tools import BUILD, CACHE, TOP, assert_no_sanitizer_report, conda, run, wa
 HOST, OTHER_HOST, ADDRESS = "10.77.0.1", "10.77.0.3", "10.77.0.2"
 TOOLKIT = "/usr/local/cuda-12.9"
 DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
+CONDA_GDB = "PYTHONHOME=/opt/cuda-gdb TERMINFO=/opt/cuda-gdb/share/terminfo"
 # The container's C library must be no older than the one that the packages were built against.
 SUITE = "bookworm" if int(os.confstr("CS_GNU_LIBC_VERSION").split(".")[1]) <= 36 else "trixie"
 SUITE = os.environ.get("JETSON_DEBUG_SUITE", SUITE)
@@ -61,7 +62,7 @@ class Container:
             mount -t tmpfs tmpfs /run; mount -t cgroup2 cgroup2 /sys/fs/cgroup
             exec systemd-nspawn -q -b --register=no --keep-unit --link-journal=no --resolv-conf=off --timezone=off \
                 --console=read-only --network-veth-extra=out0:host0 --bind-ro={tools}:/opt/cuda-gdb \
-                -M orin -D {root}""",
+                --bind-ro={conda("cuda-cuobjdump-12.9")}:/opt/cuobjdump -M orin -D {root}""",
             ],
             stdin=subprocess.DEVNULL,
             stdout=open(self.folder / "console", "w"),
@@ -89,7 +90,10 @@ class Container:
             driver {DRIVER}
             toolkit 12.9
             link {TOOLKIT}/bin/cuda-gdbserver /opt/cuda-gdb/bin/cuda-gdbserver
-            file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\nPYTHONHOME=/opt/cuda-gdb exec /opt/cuda-gdb/bin/cuda-gdb "$@"' 755
+            file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\n{CONDA_GDB} exec /opt/cuda-gdb/bin/cuda-gdb "$@"' 755
+            link {TOOLKIT}/bin/cuobjdump /opt/cuobjdump/bin/cuobjdump
+            link {TOOLKIT}/bin/nvdisasm /opt/cuobjdump/bin/nvdisasm
+            link /usr/local/bin/python3 /opt/cuda-gdb/bin/python3
             user other 1001
             remove /etc/simulated-gpu /run/simulated-gpu /tmp/cuda-dbg
             folder /run/simulated-gpu 1777
@@ -155,6 +159,10 @@ class Container:
         self.board.file("/etc/jetson-debug/agent.conf", text)
         self.configured = text != ""
         self.sh("systemctl restart jetson-debug-agent")
+
+    def traffic(self):
+        """The bytes that it has received, and sent."""
+        return [int(each) for each in self.sh("cat /sys/class/net/host0/statistics/[rt]x_bytes").stdout.split()]
 
     def agent_pid(self):
         return int(self.sh("systemctl show -p MainPID --value jetson-debug-agent").stdout)

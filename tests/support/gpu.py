@@ -24,11 +24,17 @@ def build():
 
 
 @functools.cache
-def compile_cuda(name):
-    tools, program = conda(NVCC) / "bin", build() / name
+def compile_cuda(name, modules=1):
+    """With more modules than one, the others are copies of an object that has one small kernel."""
+    tools, program = conda(NVCC) / "bin", build() / (name if modules == 1 else f"{name}-{modules}")
     compiler = [tools / "nvcc", "-ccbin", next(tools.glob("*-gnu-g++")), "-g", "-G", "-arch=sm_87"]
-    simulated = ["-Xfatbin=-compress=false", "-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
-    run(*compiler, PROGRAMS / f"{name}.cu", *simulated, "-o", program)
+    compiler.append("-Xfatbin=-compress=false")
+    simulated = ["-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
+    if modules > 1:
+        (build() / "module.cu").write_text("__global__ void clear(int *pixels) {\n    pixels[threadIdx.x] = 0;\n}\n")
+        run(*compiler, "-c", build() / "module.cu", "-o", build() / "module.o")
+        run("objcopy", "--keep-global-symbol=none", "-R.group", build() / "module.o")
+    run(*compiler, *[build() / "module.o"] * (modules - 1), PROGRAMS / f"{name}.cu", *simulated, "-o", program)
     return program
 
 

@@ -2,6 +2,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 
 from .tools import CLI, run, wait_until
@@ -10,6 +11,11 @@ from .tools import CLI, run, wait_until
 def gdb_args(*commands, batch=True):
     words = ["-nx", *(["-batch"] if batch else []), *(word for command in commands for word in ("-ex", command))]
     return [f"--gdb-arg={word}" for word in words]
+
+
+def batch(*commands):
+    """Unlike gdb_args, these leave the choice of debugger to the command."""
+    return ["--batch", *(word for command in commands for word in ("-ex", command))]
 
 
 class Host:
@@ -39,6 +45,11 @@ class Host:
         done = self(arguments[0], *gdb_args(*commands), *arguments[1:], **options)
         return done.stdout + done.stderr
 
+    def on_board(self, *arguments, commands, **options):
+        """The same with the board's debugger."""
+        done = self(arguments[0], "--on-board", *batch(*commands), *arguments[1:], **options)
+        return done.stdout + done.stderr
+
     def start(self, *arguments):
         return Running([self.cli, *arguments], self)
 
@@ -59,6 +70,7 @@ class Running:
             env=host.env,
             cwd=host.folder,
             bufsize=0,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def output(self):

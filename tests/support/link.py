@@ -1,4 +1,5 @@
-"""Delays the container's link. The kernel may lack netem, so the packets go through wirefilter."""
+"""Delays and narrows the container's link. The kernel may lack netem, so the packets go through wirefilter."""
+import os
 import subprocess
 from contextlib import contextmanager
 
@@ -11,7 +12,7 @@ def ip(commands):
 
 
 @contextmanager
-def round_trip(milliseconds, folder):
+def round_trip(milliseconds, folder, megabits=None):
     if not milliseconds:
         yield
         return
@@ -21,12 +22,28 @@ def round_trip(milliseconds, folder):
         "link set slow up; link set far up; link set near up"
     )
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    switch = folder / f"switch-{milliseconds}"
+    switch = folder / f"switch-{os.urandom(4).hex()}"
     helpers = [subprocess.Popen(["vde_switch", "--hub", "--tap", "far", "--sock", switch], **quiet)]
     wait_until((switch / "ctl").exists)
     helpers.append(
         subprocess.Popen(["wirefilter", "-v", f"{switch}:tap://near", "-d", str(milliseconds // 2)], **quiet)
     )
+    for end in ("near", "far") if megabits else ():
+        run(
+            "tc",
+            "qdisc",
+            "add",
+            "dev",
+            end,
+            "root",
+            "tbf",
+            "rate",
+            f"{megabits}mbit",
+            "burst",
+            "16k",
+            "latency",
+            "50ms",
+        )
     try:
         yield
     finally:

@@ -120,7 +120,7 @@ def test_a_healthy_log_names_nothing(simulate):
 def test_the_programs_own_bug_is_called_that(simulate):
     found = explain(simulate("orin-jetpack6"), HEALTHY_LOG + "CUDA Exception: Warp Illegal Address")["causes"]
     assert [(cause["check"], cause["fix"]["commands"]) for cause in found] == [
-        ("program.fault", ["compute-sanitizer ./PROGRAM"])
+        ("program.fault", ["jetson-debug exec --tool memcheck ./PROGRAM"])
     ]
 
 

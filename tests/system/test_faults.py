@@ -53,7 +53,8 @@ def test_kill_9(orin, victim, moment):
     if moment == "running":
         held.send("c")
         wait_until(lambda: list(orin.session_processes().values()).count("/opt/spin fork") == 2)
-    orin.sh("kill -KILL " + " ".join(map(str, victims(orin, victim))))
+    # Stopped first, so that neither of two sees the other die.
+    orin.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, victims(orin, victim)))))
     orin.assert_clean()
     if victim != "agent" and moment == "starting":
         answer = held.getresponse()

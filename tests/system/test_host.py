@@ -25,20 +25,6 @@ AWKWARD = [
 ]
 
 
-@pytest.fixture
-def ssh(orin, host):
-    """Options for `pair` that log in to the container's own sshd with a key."""
-    run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host.folder / "key")
-    orin.put(host.folder / "key.pub", "/home/nvidia/.ssh/authorized_keys")
-    orin.board.file("/etc/sudoers.d/nvidia", "nvidia ALL=(ALL) NOPASSWD: ALL\n", "440")
-    (host.folder / "ssh_config").write_text(
-        f"Host lab\n HostName {ADDRESS}\nHost *\n IdentityFile {host.folder}/key\n"
-        f" UserKnownHostsFile {host.folder}/known\n StrictHostKeyChecking accept-new\n"
-    )
-    yield [f"--ssh-arg=-F{host.folder}/ssh_config"]
-    orin.board.remove("/etc/sudoers.d/nvidia")
-
-
 def test_pair_run_rebuild_and_run_again(orin, host, ssh):
     done = host("pair", "nvidia@lab", *ssh)
     assert "It is ready" in done.stdout and "jd_" not in done.stdout + done.stderr
@@ -185,6 +171,7 @@ def test_only_what_differs_is_sent_and_it_belongs_to_the_account(orin, paired):
     (paired.folder / "data/größe 1.txt").write_text("sent along\n")
     lacking = paired("run", "app", check=False)
     assert lacking.returncode == 2 and "libplugin.so is not found" in lacking.stderr and "--send" in lacking.stderr
+    orin.assert_clean()
     assert (
         checks(json.loads(paired("inspect", "--board", "orin", "--json", "app", check=False).stdout))[
             "program.libraries"
@@ -193,11 +180,14 @@ def test_only_what_differs_is_sent_and_it_belongs_to_the_account(orin, paired):
     )
 
     def stamps():
+        orin.assert_clean()
         output = paired.debug(
             "run", "--send", "lib", "--send", "data", "--env", "READ=data/größe 1.txt", "app", commands=["continue"]
         )
         assert shown(output, "read") == ["sent along\n"]
-        return orin.sh("find /home/nvidia/.cache -type f -printf '%u %i %C@ %f\n' | sort").stdout.splitlines()
+        return orin.sh(
+            "find /home/nvidia/.cache/*/trees/*/root -type f -printf '%u %i %C@ %f\n' | sort"
+        ).stdout.splitlines()
 
     before = stamps()
     assert len(before) == 3 and all(line.startswith("nvidia ") for line in before)

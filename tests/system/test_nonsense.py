@@ -89,7 +89,9 @@ def impostor(as_root, host):
     class Handler(http.server.BaseHTTPRequestHandler):
         def answer(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            body = answers.get(self.path.split("/")[-1], answers.get("*", {}))
+            while "Transfer-Encoding" in self.headers and len(self.rfile.read(int(self.rfile.readline(), 16) + 2)) > 2:
+                pass
+            body = answers.get(self.path.split("/")[-1], answers.get(self.path.split("/")[1], {}))
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.wfile.write(
                 body
@@ -179,6 +181,7 @@ def test_a_board_cannot_write_outside_the_cache(impostor, host, stage, bundle):
     impostor.update(
         {
             "files": {"path": "/x", "missing": ["../../etc/passwd"]},
+            "trees": b'HTTP/1.1 404 x\r\n\r\n{"code": "not-found", "detail": "As release 1.0 answers"}',
             "libraries": bundle,
             "sessions": {"id": "1", "relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
             "gdb": b"HTTP/1.1 101 x\r\n\r\n%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000),

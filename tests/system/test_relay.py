@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.container import ADDRESS, TOOLKIT
+from support.gpu import compile_cuda, line_of
 from support.host import gdb_args
 from support.proxy import Throttle
 from support.tools import compile_c, run
@@ -82,8 +83,11 @@ def test_the_server_learns_the_same_addresses_and_gdb_shows_the_same_threads(ori
 def test_packets_do_not_grow_with_the_number_of_libraries(orin, paired, tapped):
     def trips(program):
         assert "Breakpoint 1, main" in paired.debug("run", program, commands=["break main", "continue"])
-        # The worker answers the server's questions itself; only a round's opening crosses the link.
-        return len([packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]", packet)])
+        # The worker answers the server's questions itself; only a round's opening crosses the link. Lines of
+        # the stack are read ahead, and their number goes by where it happens to lie.
+        return len(
+            [packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]|m7ffff+[de]...,40", packet)]
+        )
 
     few, many = with_libraries(orin, paired, 10), with_libraries(orin, paired, 100)
     trips(few)
@@ -117,7 +121,7 @@ def test_no_library_name_leads_out_of_the_cache(orin, paired, stage, name):
 
 def test_an_interrupted_or_damaged_copy_is_never_taken_for_whole(orin, host, stage):
     plugin, made = put_plugin(orin, host), orin.token()
-    with Throttle(ADDRESS, 8346, cut_after=1 << 20) as port:
+    with Throttle(ADDRESS, 8346, cut_after=1 << 19) as port:
         host.pair(f"127.0.0.1:{port}", made)
         host.debug("run", stage / "hello", commands=["break main", "continue"], check=False)
     assert not list(host.sysroot().rglob("libc.so.6")) and not list(host.sysroot().rglob(".draft*"))
@@ -169,3 +173,14 @@ def test_the_relay_takes_gdbs_other_modes(orin, paired, stage, setting):
         commands=STOP_IN_PLUGIN,
     )
     assert "= 1\n" in output and "from remote target" not in output
+
+
+def test_the_server_is_asked_for_the_same_pieces_of_a_large_image(paired, tapped):
+    pieces = []
+    for options in (["--no-relay"], []):
+        output = paired.debug(
+            "run", *options, compile_cuda("large"), commands=[f"break {line_of('int brighter')}", "continue"]
+        )
+        assert "hit Breakpoint 1, brighten" in output
+        pieces.append([packet for packet in tapped() if packet.startswith("vCUDARetr")])
+    assert pieces[0] == pieces[1] and len(pieces[0]) > 7

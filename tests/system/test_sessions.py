@@ -242,7 +242,7 @@ def test_the_environment_is_the_programs_alone_and_each_session_has_its_own_fold
         ("", {"program": "/opt/absent"}, (422, "not-ready"), "No such file"),
         ("", {"program": "/opt/absent", "force": True}, (422, "not-ready"), "No such file"),
         ("", {"program": "/opt"}, (422, "not-ready"), "Is a directory"),
-        ("file /opt/script '#!/bin/sh\\n' 755", {"program": "/opt/script"}, (422, "not-ready"), "script"),
+        ("file /opt/script '#!/bin/no\\n' 755", {"program": "/opt/script"}, (422, "not-ready"), "/bin/no"),
         ("own /opt/hello root:root 644", {"program": "/opt/hello"}, (422, "not-ready"), "not executable"),
         ("own /opt/hello root:root 700", {"program": "/opt/hello"}, (422, "not-ready"), "Permission denied"),
         ("", {"program": "/opt/hello", "cwd": "/root"}, (422, "not-ready"), "Permission denied"),

@@ -349,6 +349,7 @@ def test_the_text_has_a_line_for_each_area_and_colour_only_on_a_terminal(simulat
         (" ok ", "CUDA"),
         (" ok ", "Debugger"),
         (" ok ", "System"),
+        (" -- ", "Tools"),
     ]
     assert "  sudo usermod -aG debug nvidia\n" in text and "\033" not in text
     reader, writer = pty.openpty()

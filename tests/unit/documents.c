@@ -55,7 +55,7 @@ TEST(the_manual_has_each_message_and_each_is_found_alone) {
 
 /* Each {name} becomes a *, and the two of an upload **. */
 static char *as_route(const char *method, const char *path) {
-    AUTO_FREE char *pattern = SWAPPED(path, "{id}", "*", "{folder}/{name}", "**");
+    AUTO_FREE char *pattern = SWAPPED(path, "{id}", "*", "{tree}", "*", "{folder}/{name}", "**");
     return xformat("%s %s", method, pattern);
 }
 

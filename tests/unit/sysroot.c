@@ -9,8 +9,8 @@ static struct client client;
 static const char *bundle;
 static char *asked;
 
-/* Takes the place of the real one, which the linker then leaves out. The answer comes in small pieces, and then in
- * large. */
+/* These take the place of the real ones, which the linker then leaves out. The answer comes in small pieces, and then
+ * in large. */
 json_t *client_call(UNUSED struct client *caller, const struct call *call) {
     replace(&asked, json_dumps(json_object_get(call->json, "files"), JSON_COMPACT | JSON_SORT_KEYS));
     for (size_t at = 0, size = 1, length = strlen(bundle); at < length; at += size, size = 1 + at / 16)
@@ -19,7 +19,12 @@ json_t *client_call(UNUSED struct client *caller, const struct call *call) {
     return json_object();
 }
 
+int client_too_old(UNUSED const struct client *caller, UNUSED const char *what) {
+    return -1;
+}
+
 static int set_up(UNUSED void **state) {
+    client.without_parcels = true;
     client.board = (struct board){.name = "orin", .pin = "sha256//one"};
     unsetenv("JETSON_DEBUG_CACHE_MB");
     return scratch_make(&cache) || setenv("XDG_CACHE_HOME", cache.path, 1);

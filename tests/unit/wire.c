@@ -32,11 +32,13 @@ TEST(a_bundle_gives_each_file_in_turn) {
 }
 
 TEST(a_wrong_request_names_the_field) {
-    static const char *const rows[][2] = {{"{\"program\": \"a\"}", "\"program\" must be an absolute path"},
-                                          {"{\"pid\": 1, \"args\": []}", "\"args\" does not go with \"pid\""},
-                                          {"{\"pid\": 1.5}", "\"pid\" must be a process id"},
-                                          {"{\"program\": \"/a\", \"uid\": 0}", "Unknown field \"uid\""},
-                                          {"[[[[[[[[[]]]]]]]]]", "The body must be a JSON object"}};
+    static const char *const rows[][2] = {
+        {"{\"program\": \"a/b\"}", "\"program\" must be an absolute path, or a name to look for on PATH"},
+        {"{\"program\": \"a\", \"tool\": \"ncu\"}", "\"tool\" does not go with that \"debugger\""},
+        {"{\"pid\": 1, \"args\": []}", "\"args\" does not go with \"pid\""},
+        {"{\"pid\": 1.5}", "\"pid\" must be a process id"},
+        {"{\"program\": \"/a\", \"uid\": 0}", "Unknown field \"uid\""},
+        {"[[[[[[[[[]]]]]]]]]", "The body must be a JSON object"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_FREE char *fault = NULL;
         assert_null(schema_read(JOB_DEBUG, rows[i][0], strlen(rows[i][0]), &fault));

@@ -82,8 +82,11 @@ static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_
 }
 
 void client_begin(struct client *client, const struct call *call) {
-    if (!client->curl) {
+    if (client->curl)
+        curl_multi_remove_handle(client->runner.multi, client->curl);
+    else
         client->curl = client_handle(&client->board, "/");
+    if (!client->headers) {
         AUTO_FREE char *authorization =
             client->board.pin ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
         /* The agent turns away names that it does not know, against web pages. It cannot know all of its aliases. */
@@ -93,6 +96,7 @@ void client_begin(struct client *client, const struct call *call) {
     }
     CURL *curl = client->curl;
     client->call = *call;
+    client->refused_as_expected = client->must_wait = false;
     buffer_clear(&client->body);
     /* A reset keeps the connection. */
     curl_easy_reset(curl);
@@ -117,6 +121,11 @@ void client_begin(struct client *client, const struct call *call) {
         curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
         curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call->progress);
         curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    }
+    if (call->source) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_READFUNCTION, call->source);
+        curl_easy_setopt(curl, CURLOPT_READDATA, call->context);
     }
     runner_start(&client->runner, curl);
 }
@@ -193,6 +202,16 @@ json_t *client_finish(struct client *client, char **error) {
     return NULL;
 }
 
+/* That is how an older agent refuses what it does not know. */
+static bool lacks_field(const json_t *problem) {
+    return after_prefix(json_get_text(problem, "detail"), "Unknown field") != NULL;
+}
+
+char *client_refusal(const struct client *client) {
+    AUTO_JSON json_t *problem = read_answer(client);
+    return lacks_field(problem) ? NULL : xstrdup(json_get_text_or(problem, "detail", "refused"));
+}
+
 json_t *client_call(struct client *client, const struct call *call) {
     AUTO_FREE char *error = NULL;
     client_begin(client, call);
@@ -202,7 +221,17 @@ json_t *client_call(struct client *client, const struct call *call) {
     if (answer)
         return answer;
     AUTO_JSON json_t *problem = read_answer(client);
+    const char *code = json_get_text_or(problem, "code", "?");
+    client->refused_as_expected = call->expected && (streq(code, call->expected) || lacks_field(problem));
+    client->must_wait = client->can_wait && (streq(code, "too-many") || streq(code, "busy"));
+    if (client->refused_as_expected || client->must_wait)
+        return NULL;
     console_checks(json_object_get(problem, "checks"), STATE_FAIL);
-    log_error("%s", error);
+    log_error("%s%s", error, lacks_field(problem) ? ". Its agent is older than this command; upgrade it" : "");
     return NULL;
+}
+
+int client_too_old(const struct client *client, const char *what) {
+    return fail("the agent of %s is too old for %s. Install the same release on the board as here", client->board.name,
+                what);
 }

@@ -16,10 +16,12 @@ struct call {
     FILE *upload;
     off_t upload_size;
     struct progress *progress; /* for an upload */
+    curl_read_callback source; /* of a body whose size is not known; it gets the context */
     /* Takes a successful answer's body in place of the JSON reader. False stops the transfer. */
     bool (*sink)(void *context, const char *data, size_t length);
     void *context;
-    long seconds; /* of silence to bear; 0 for the usual */
+    const char *expected; /* the code of a refusal that the caller deals with, so that nothing is said */
+    long seconds;         /* of silence to bear; 0 for the usual */
 };
 
 struct client {
@@ -29,6 +31,9 @@ struct client {
     struct curl_slist *headers;
     struct call call;
     struct buffer body;
+    bool refused_as_expected; /* at the last call */
+    bool can_wait, must_wait; /* the caller bears a full board; the last call met one, and said nothing */
+    bool without_parcels;     /* the agent has proved to be of release 1.0 */
 };
 
 /* A paired board of that name, else the host; board_choose() takes only the first. 0, or -1 after saying why. */
@@ -38,6 +43,11 @@ void client_close(struct client *client);
 
 /* Returns the answer, an empty object if it has no JSON; or null after saying why, and what to do. */
 json_t *client_call(struct client *client, const struct call *call);
+
+/* The reason for the last refusal; null if the agent was too old for the request. */
+char *client_refusal(const struct client *client);
+/* Says that the agent lacks what this needs, and returns -1. */
+int client_too_old(const struct client *client, const char *what);
 
 /* The two halves of client_call(), for calls in parallel. On failure *error is set in place of a message. */
 void client_begin(struct client *client, const struct call *call);

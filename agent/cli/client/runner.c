@@ -13,7 +13,6 @@ static void act(struct runner *runner, curl_socket_t fd) {
     if (done) {
         runner->result = done->data.result;
         runner->busy = false;
-        curl_multi_remove_handle(runner->multi, done->easy_handle);
     }
 }
 
@@ -56,6 +55,13 @@ void runner_start(struct runner *runner, CURL *curl) {
     curl_multi_setopt(runner->multi, CURLMOPT_TIMERDATA, runner);
     runner->result = CURLE_FAILED_INIT;
     runner->busy = curl_multi_add_handle(runner->multi, curl) == CURLM_OK;
+}
+
+CURLM *runner_give_up(struct runner *runner) {
+    curl_multi_setopt(runner->multi, CURLMOPT_SOCKETFUNCTION, NULL);
+    curl_multi_setopt(runner->multi, CURLMOPT_TIMERFUNCTION, NULL);
+    watch_cancel(&runner->timer);
+    return TAKE(runner->multi);
 }
 
 void runner_free(struct runner *runner) {

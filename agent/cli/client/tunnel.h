@@ -1,15 +1,18 @@
-/* A session's debugger stream, on a connection of its own. */
+/* A session's stream, on a connection that it has to itself. */
 #pragma once
 
 #include "client.h"
 
 struct tunnel {
     CURL *curl;
+    CURLM *multi; /* owns a connection that was a client's */
     int fd;
 };
 
-/* Returns 0, or -1 after saying why. What came behind the reply's header is left in `in`. */
-int tunnel_open(struct tunnel *tunnel, const struct board *board, const char *session, struct buffer *in);
+/* Takes over the client's connection if that is still open, which saves a handshake. Returns 0, or -1 after saying why.
+ * What came behind the reply's header is left in `in`. */
+int tunnel_open(struct tunnel *tunnel, struct client *client, const char *path, const char *protocol,
+                struct buffer *in);
 void tunnel_close(struct tunnel *tunnel);
 /* Both return false once the connection is gone. Neither waits. */
 bool tunnel_send(struct tunnel *tunnel, struct buffer *out);

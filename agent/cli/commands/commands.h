@@ -3,7 +3,10 @@
 
 #include "cli/console.h"
 
-#define LAUNCH_OPTIONS "board remote send directory env cwd stdin display privilege toolkit force no-relay "
+#define EXEC_OPTIONS \
+    "board remote send exclude sources setup directory env cwd stdin display privilege toolkit force fetch "
+#define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay "
+#define DEBUGGER_OPTIONS "on-board on-host ex x batch gdb gdb-arg software-preemption break-on-launch "
 
 int command_check(const struct options *options);
 int command_inspect(const struct options *options);
@@ -16,8 +19,12 @@ int command_unpair(const struct options *options);
 int command_status(const struct options *options);
 int command_run(const struct options *options);
 int command_attach(const struct options *options);
+int command_exec(const struct options *options);
+int command_core(const struct options *options);
 int command_pipe(const struct options *options);
 int command_ide(const struct options *options);
 int command_sessions(const struct options *options);
 int command_stop(const struct options *options);
+int command_files(const struct options *options);
+int command_ps(const struct options *options);
 int command_cache(const struct options *options);

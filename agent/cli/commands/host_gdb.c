@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "probe/debugger.h"
 #include "probe/process.h"
+#include "rsp/dial.h"
 #include "rules/rules.h"
 
 int host_gdb_try(const char *name, struct host_gdb *gdb) {
@@ -117,36 +118,68 @@ static bool lacks_disassembler(const struct host_gdb *gdb, const char *consequen
     return true;
 }
 
-int host_gdb_check_parent(const struct options *options, const json_t *report) {
+/* The cuda-gdb that started us, or null. */
+static char *parent_gdb(void) {
     struct process process = {.parent = getppid()};
     /* A shell or two may stand between. */
     for (int depth = 0; depth < 3; depth++) {
         AUTO_FREE char *link = xformat("/proc/%d/exe", process.parent);
         AUTO_FREE char *path = path_of_symlink(link);
-        struct host_gdb gdb = {.path = path};
-        if (path && after_prefix(basename(path), "cuda-gdb")) {
-            free(debugger_release(path, &gdb.release));
-            lacks_disassembler(&gdb, "stepping in a kernel takes 'set cuda single_stepping_optimizations off'");
-            return require_match(&gdb, server_of(options, report));
-        }
+        if (path && after_prefix(basename(path), "cuda-gdb"))
+            return TAKE(path);
         if (!process_read(process.parent, &process))
             break;
         identity_free(&process.identity);
     }
-    return 0;
+    return NULL;
 }
 
-bool host_gdb_is_recent(const struct host_gdb *gdb) {
-    return version_compare(gdb->release, (struct version){2, 11, 4, 0}) >= 0;
+int host_gdb_check_parent(const struct options *options, const json_t *report) {
+    AUTO_FREE char *path = parent_gdb();
+    struct host_gdb gdb = {.path = path};
+    if (!path)
+        return 0;
+    free(debugger_release(path, &gdb.release));
+    lacks_disassembler(&gdb, "stepping in a kernel takes 'set cuda single_stepping_optimizations off'");
+    return require_match(&gdb, server_of(options, report));
+}
+
+struct version host_gdb_parent_protocol(void) {
+    AUTO_FREE char *path = parent_gdb();
+    AUTO_FREE char *folder = path ? path_folder(path) : NULL;
+    AUTO_FREE char *beside = path ? path_under(folder, "cuda-gdbserver") : NULL;
+    struct server_facts server = {0};
+    if (beside)
+        debugger_try_server(beside, NULL, &server);
+    free(server.failure);
+    return server.protocol;
+}
+
+int host_gdb_for_core(const struct options *options, struct version release, struct host_gdb *gdb) {
+    AUTO_JSON json_t *server = json_pack("{so}", "version", json_version(release, 2));
+    AUTO_STRV struct strv candidates = {0};
+    if (options->gdb)
+        return host_gdb_try(options->gdb, gdb);
+    list_candidates(server, &candidates);
+    path_search(&candidates, "gdb-multiarch");
+    path_search(&candidates, "gdb");
+    STRV_FOREACH(path, candidates)
+        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0)
+            return 0;
+    return fail("this host has no debugger to open a core with. Run 'sudo apt install gdb-multiarch'");
+}
+
+bool gdb_refuses_options(const char *name, struct version release, const struct options *options) {
+    if ((options->software_preemption || options->break_on_launch) && !release.parts)
+        return fail("%s is not cuda-gdb, so it has neither software preemption nor break on launch", name);
+    return options->software_preemption && version_compare(release, (struct version){2, 13, 1, 0}) >= 0 &&
+           fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none", RELEASE(release));
 }
 
 int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const struct sysroot *sysroot,
                       struct strv *commands) {
-    if ((options->software_preemption || options->break_on_launch) && !gdb->release.parts)
-        return fail("%s is not cuda-gdb, so it has neither software preemption nor break on launch", gdb->path);
-    if (options->software_preemption && version_compare(gdb->release, (struct version){2, 13, 1, 0}) >= 0)
-        return fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none",
-                    RELEASE(gdb->release));
+    if (gdb_refuses_options(gdb->path, gdb->release, options))
+        return -1;
     /* The rest of the line is the path, with no quoting. */
     strv_format(commands, "set sysroot %s", options->no_relay ? "target:" : sysroot->path);
     /* gdb would split these at a colon, and expand a dollar. */
@@ -156,7 +189,7 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
     }
     /* As long as a link may be silent. One that is lost closes the stream. */
     strv_add(commands, "set remotetimeout 3600");
-    if (host_gdb_is_recent(gdb)) {
+    if (gdb_is_recent(gdb->release)) {
         /* Once the link is lost, `run` would start the program on the host. */
         strv_add(commands, "set auto-connect-native-target off");
         /* The hash has been compared, so gdb need not download the program to compare build ids. */
@@ -173,6 +206,6 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
 
 void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands) {
     /* gdb 7.12 hangs in `run` unless it has seen the program stop once. This is the loader's first instruction. */
-    if (gdb->release.parts && !host_gdb_is_recent(gdb))
+    if (gdb->release.parts && !gdb_is_recent(gdb->release))
         strv_add(commands, "stepi");
 }

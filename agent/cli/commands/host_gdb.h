@@ -17,9 +17,14 @@ int host_gdb_try(const char *name, struct host_gdb *gdb);
 int host_gdb_choose(const struct options *options, const json_t *report, struct host_gdb *gdb);
 /* For `pipe`: fails if the gdb that started us does not match. */
 int host_gdb_check_parent(const struct options *options, const json_t *report);
+/* What that one asks of a server, as the server beside it tells; else unknown. */
+struct version host_gdb_parent_protocol(void);
 
-/* Whether it is based on gdb 10 or later, and so can connect to a unix socket. */
-bool host_gdb_is_recent(const struct host_gdb *gdb);
+/* The one of --gdb, else cuda-gdb, best of that release, else GNU's. */
+int host_gdb_for_core(const struct options *options, struct version release, struct host_gdb *gdb);
+
+/* For either machine's gdb. True, after saying why, when it lacks what the options ask for. */
+bool gdb_refuses_options(const char *name, struct version release, const struct options *options);
 /* The commands that go before `target`. */
 int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const struct sysroot *sysroot,
                       struct strv *commands);

@@ -1,36 +1,80 @@
-/* Prints what makes an IDE start `jetson-debug pipe`. */
+/* Prints what makes an IDE start `jetson-debug pipe`, or the board's own gdb. */
+
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/transfer/needs.h"
 #include "commands.h"
 #include "host_gdb.h"
 #include "host_session.h"
+#include "launch_json.h"
+#include "rsp/dial.h"
 
-static void pipe_arguments(const struct options *options, const char *board, const char *program, struct strv *words) {
-    AUTO_FREE char *here = path_absolute("");
-    struct options passed = *options;
-    passed.board = board;
-    passed.directory = options->send.count || options->input ? here : NULL;
-    strv_add(words, "pipe");
-    options_write(&passed, LAUNCH_OPTIONS, words);
-    strv_add(words, program);
+/* Stands for the project's folder in what --add writes, until the text is finished. */
+#define WORKSPACE "\001"
+
+struct ide {
+    const struct options *options;
+    struct host_session session;
+    json_t *report;
+    char *self, *program, *name;
+};
+
+static char *portable(const struct ide *ide, const char *text) {
+    const char *path = path_in_argument(text);
+    const char *below = ide->options->add && path ? path_below(path, ide->options->project) : NULL;
+    return below ? xformat("%.*s" WORKSPACE "%s%s", (int)(path - text), text, *below ? "/" : "", below) : xstrdup(text);
+}
+
+/* For a value of launch.json. */
+static json_t *with_variables(const struct ide *ide, const char *text) {
+    AUTO_FREE char *home =
+        xformat("%s/", after_prefix(getenv("HOME"), "/") && getenv("HOME")[1] ? getenv("HOME") : WORKSPACE WORKSPACE);
+    AUTO_FREE char *done =
+        ide->options->add ? SWAPPED(text, WORKSPACE, "${workspaceFolder}", home, "${env:HOME}/") : xstrdup(text);
+    return json_text(done);
+}
+
+/* All that follows the command's name. The project's file is read at each start, so only what was typed is here. */
+static void add_arguments(const struct ide *ide, struct strv *words) {
+    const struct options *options = ide->options;
+    size_t first = words->count;
+    strv_format(words, "--board=%s", ide->session.client.board.name);
+    strv_format(words, "--directory=%s", options->here);
+    STRV_FOREACH(word, options->typed)
+        if (!after_prefix(*word, "--board=") && !after_prefix(*word, "--directory="))
+            strv_add(words, *word);
+    if (options->attach)
+        strv_add(words, "--attach");
+    strv_add(words, ide->program);
     if (options->operands.count > 2)
         strv_add(words, "--");
     strv_extend(words, options->operands.items + 2);
+    for (size_t i = first; i < words->count; i++)
+        replace(&words->items[i], portable(ide, words->items[i]));
 }
 
 /* The line passes through the IDE, gdb and a shell, and each has its own idea of quotes and dollars. */
-static char *connect_command(const char *self, struct strv *words) {
+static char *connect_command(const struct ide *ide) {
+    AUTO_STRV struct strv words = {0};
+    strv_add(&words, "pipe");
+    add_arguments(ide, &words);
     bool awkward = false;
-    STRV_FOREACH(word, *words)
-        awkward |= !is_word(*word, "-_./=:,+@");
-    STRV_FOREACH(word, *words)
+    STRV_FOREACH(word, words)
+        awkward |= !is_word(*word, "-_./=:,+@" WORKSPACE);
+    STRV_FOREACH(word, words) {
         if (awkward)
             replace(word, **word ? percent_encode(*word) : xstrdup("%"));
-    AUTO_FREE char *quoted = shell_quote(self);
-    AUTO_FREE char *arguments = strv_join(words, " ");
+        if (ide->options->add)
+            replace(word, SWAPPED(*word, awkward ? "%01" : WORKSPACE, "'" WORKSPACE "'"));
+    }
+    AUTO_FREE char *quoted = shell_quote(ide->self);
+    AUTO_FREE char *arguments = strv_join(&words, " ");
     return xformat("target extended-remote | %s %s%s", quoted, awkward ? "--encoded " : "", arguments);
 }
 
@@ -42,6 +86,33 @@ static int require_plain(const char *path) {
                : fail("an IDE cannot be given the path %s; rename it, or link to it", path);
 }
 
+static int write_text(const char *path, mode_t mode, const char *text) {
+    AUTO_FREE char *folder = path_folder(path);
+    int r = folder_make(folder, 0755);
+    if (r == 0)
+        r = file_write(path, mode, text);
+    return r < 0 ? fail("cannot write %s: %s", path, strerror(-r)) : 0;
+}
+
+/* Takes the entry. */
+static int deliver(const struct ide *ide, json_t *entry) {
+    AUTO_JSON json_t *launch = json_pack("{sss[o]}", "version", "0.2.0", "configurations", entry);
+    AUTO_FREE char *path = path_under(ide->options->project, ".vscode/launch.json");
+    AUTO_FREE char *text = NULL;
+    if (!ide->options->add) {
+        json_print(launch);
+        return 0;
+    }
+    int r = file_read_text(path, 16 << 20, &text);
+    if (r < 0 && r != -ENOENT)
+        return fail("cannot read %s: %s", path, file_error(r));
+    AUTO_FREE char *added =
+        text && text[strspn(text, " \t\r\n")] ? launch_json_add(text, entry) : json_dumps(launch, JSON_INDENT(4));
+    if (!added)
+        return fail("%s is not UTF-8 with a list of \"configurations\", so it was left as it is", path);
+    return write_text(path, 0644, added) < 0 ? -1 : printf("'%s' is in %s.\n", ide->name, path) < 0;
+}
+
 static void print_gdbinit(const char *gdb, const char *program, const struct strv *commands) {
     AUTO_FREE char *quoted = SWAPPED(program, "\\", "\\\\", "\"", "\\\"");
     printf("# For %s\nfile \"%s\"\n", gdb, quoted);
@@ -49,50 +120,114 @@ static void print_gdbinit(const char *gdb, const char *program, const struct str
         puts(*command);
 }
 
-static void print_launch_json(const struct host_session *session, const char *gdb, const char *program,
-                              const struct strv *commands) {
-    AUTO_FREE char *name = xformat("%s on %s", basename(program), session->client.board.name);
-    AUTO_JSON json_t *launch =
-        json_pack("{sss[{sssssssssssbs{so}}]}", "version", "0.2.0", "configurations", "name", name, "type",
-                  "cuda-gdbserver", "request", "launch", "program", program, "debuggerPath", gdb, "breakOnLaunch",
-                  session->options->break_on_launch, "target", "connectCommands", json_texts(commands));
-    json_print(launch);
-}
-
-static int describe(struct host_session *session, const struct host_gdb *gdb, bool vscode) {
-    const struct options *options = session->options;
-    AUTO_FREE char *self = path_of_symlink("/proc/self/exe");
-    AUTO_FREE char *program = path_absolute(options->operands.items[1]);
-    AUTO_FREE char *symbols = options->remote ? sysroot_file(&session->sysroot, program) : xstrdup(program);
+static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) {
+    const struct options *options = ide->options;
+    struct sysroot *sysroot = &ide->session.sysroot;
+    AUTO_FREE char *symbols = options->remote ? sysroot_file(sysroot, ide->program) : xstrdup(ide->program);
     AUTO_STRV struct strv commands = {0};
-    AUTO_STRV struct strv words = {0};
-    if (!self || require_plain(self) < 0 || require_plain(symbols) < 0 || require_plain(gdb->path) < 0 ||
-        require_plain(session->sysroot.path) < 0 || host_gdb_settings(gdb, options, &session->sysroot, &commands) < 0)
+    if (options->remote ? ide->program[0] != '/' : is_script(ide->program))
+        return fail("the host's debugger needs the path of a compiled program. For a script, give --on-board");
+    if (host_gdb_choose(options, ide->report, gdb) < 0 || require_plain(symbols) < 0 || require_plain(gdb->path) < 0 ||
+        require_plain(sysroot->path) < 0 || host_gdb_settings(gdb, options, sysroot, &commands) < 0)
         return -1;
     if (options->remote)
-        sysroot_update(&session->sysroot, &(struct strv){(char *[]){program, NULL}, 1});
+        sysroot_update(sysroot, &(struct strv){(char *[]){ide->program, NULL}, 1});
     if (access(symbols, R_OK) < 0)
-        log_warning("%s is not there yet; build it before you start debugging", program);
-    pipe_arguments(options, session->client.board.name, program, &words);
-    strv_take(&commands, connect_command(self, &words));
-    if (!vscode)
+        log_warning("%s is not there yet; build it before you start debugging", ide->program);
+    strv_take(&commands, connect_command(ide));
+    if (!vscode && !options->attach)
         host_gdb_after_launch(gdb, &commands);
-    if (vscode)
-        print_launch_json(session, gdb->path, symbols, &commands);
-    else
+    if (!vscode) {
         print_gdbinit(gdb->path, symbols, &commands);
-    return 0;
+        return 0;
+    }
+    json_t *lines = json_array();
+    STRV_FOREACH(command, commands)
+        json_array_append_new(lines, with_variables(ide, *command));
+    replace(&symbols, options->remote ? xstrdup(symbols) : portable(ide, symbols));
+    return deliver(ide, json_pack("{sssssssososbs{so}}", "name", ide->name, "type", "cuda-gdbserver", "request",
+                                  options->attach ? "attach" : "launch", "program", with_variables(ide, symbols),
+                                  "debuggerPath", with_variables(ide, gdb->path), "breakOnLaunch",
+                                  options->break_on_launch, "target", "connectCommands", lines));
+}
+
+/* An IDE takes the path of a debugger and no arguments for it, so a script stands in for one. */
+static char *stand_in(const struct ide *ide) {
+    struct version release = version_parse(
+        json_get_text(json_object_get(json_object_get(ide->report, "cuda"), "gdbserver"), "version"), NULL);
+    AUTO_STRV struct strv words = {0};
+    if (ide->options->software_preemption)
+        strv_add(&words, "--software-preemption");
+    add_arguments(ide, &words);
+    STRV_FOREACH(word, words) {
+        AUTO_FREE char *quoted = shell_quote(*word);
+        replace(word, ide->options->add ? SWAPPED(quoted, WORKSPACE, "'\"$project\"'") : TAKE(quoted));
+    }
+    AUTO_FREE char *self = shell_quote(ide->self);
+    AUTO_FREE char *arguments = strv_join(&words, " ");
+    return xformat(
+        "#!/bin/sh\n# Is the board's cuda-gdb to an IDE. Made by 'jetson-debug ide'. The version of gdb is the least "
+        "that it has.\n"
+        "[ \"$1\" != --version ] || exec printf 'NVIDIA (R) CUDA Debugger\\n%s release\\nGNU gdb (GDB) %s\\n'\n%s"
+        "for argument; do\n    shift\n    set -- \"$@\" \"--gdb-arg=$argument\"\ndone\nexec %s run --on-board \"$@\" "
+        "%s\n",
+        RELEASE(release), gdb_is_recent(release) ? "10.1" : "7.12",
+        ide->options->add ? "project=$(cd \"$(dirname \"$0\")/..\" && pwd)\n" : "", self, arguments);
+}
+
+static int describe_on_board(const struct ide *ide) {
+    const struct options *options = ide->options;
+    AUTO_FREE char *script = stand_in(ide);
+    AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
+    AUTO_FREE char *name = percent_encode(basename(ide->program));
+    AUTO_FREE char *path =
+        options->add ? xformat("%s/.vscode/%.100s-on-%s.sh", options->project, name, ide->session.client.board.name)
+                     : xformat("%s/ide/%.16s.sh", data, digest_of(script, strlen(script)).hex);
+    if (json_get_number(ide->report, "api") < 2)
+        return client_too_old(&ide->session.client, "--on-board");
+    if (require_plain(path) < 0 || require_plain(ide->program) < 0 || write_text(path, 0755, script) < 0)
+        return -1;
+    AUTO_FREE char *debugger = portable(ide, path);
+    /* The IDE only looks that the program exists. */
+    AUTO_FREE char *program = portable(ide, options->remote ? path : ide->program);
+    return deliver(ide, json_pack("{sssssssososb}", "name", ide->name, "type", "cuda-gdb", "request", "launch",
+                                  "program", with_variables(ide, program), "debuggerPath",
+                                  with_variables(ide, debugger), "breakOnLaunch", options->break_on_launch));
+}
+
+/* A file that is shared names us as other hosts have us. */
+static char *own_name(const struct options *options) {
+    AUTO_STRV struct strv found = {0};
+    AUTO_FREE char *self = path_of_symlink("/proc/self/exe");
+    path_search(&found, "jetson-debug");
+    AUTO_FREE char *first = found.count ? realpath(found.items[0], NULL) : NULL;
+    return !self || (options->add && streq(first, self)) ? xstrdup("jetson-debug") : TAKE(self);
 }
 
 int command_ide(const struct options *options) {
     bool vscode = streq(options->operands.items[0], "vscode");
+    const char *program = options->operands.items[1];
     if (!vscode && !streq(options->operands.items[0], "gdbinit"))
         return fail("usage: jetson-debug ide vscode|gdbinit PROGRAM");
-    AUTO_SESSION struct host_session session = {0};
+    if (!vscode && (options->add || options->on_board))
+        return fail("--add and --on-board are for 'ide vscode'");
+    if (options->on_board && options->attach)
+        return fail("an IDE attaches with the host's cuda-gdb; leave out --on-board");
+    struct ide ide = {.options = options, .self = own_name(options)};
     struct host_gdb gdb = {0};
-    int r = host_session_open(&session, options) < 0 || host_gdb_choose(options, session.report, &gdb) < 0
-                ? -1
-                : describe(&session, &gdb, vscode);
-    free(gdb.path);
+    ide.program = options->remote && !strchr(program, '/') ? xstrdup(program) : path_absolute(program);
+    int r = require_plain(ide.self) < 0 ? -1 : host_session_open(&ide.session, options, options->attach);
+    if (r == 0 && !(ide.report = client_call(&ide.session.client, &(struct call){.path = "/status"})))
+        r = -1;
+    if (r == 0) {
+        ide.name = xformat("%s%s on %s%s", options->attach ? "Attach to " : "", basename(ide.program),
+                           ide.session.client.board.name, options->on_board ? ", with its cuda-gdb" : "");
+        r = options->on_board ? describe_on_board(&ide) : describe_on_host(&ide, &gdb, vscode);
+    }
+    host_session_close(&ide.session);
+    json_decref(ide.report);
+    char *texts[] = {ide.self, ide.program, ide.name, gdb.path};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
     return r;
 }

@@ -31,9 +31,11 @@ static json_t *inspect_on_board(const struct options *options) {
     AUTO_UPLOAD struct upload upload = {0};
     AUTO_JSON json_t *request = json_object();
     if (board_choose(options->board, &client.board) < 0 ||
-        upload_prepare(&upload, options, options->operands.items[0]) < 0 || upload_send(&upload, &client) < 0)
+        upload_prepare(&upload, options, options->operands.items[0], true) < 0 || upload_send(&upload, &client) < 0)
         return NULL;
     upload_describe(&upload, request);
+    if (options->setup)
+        json_set_text(request, "setup", options->setup);
     if (options->toolkit)
         json_set_text(request, "toolkit", options->toolkit);
     return client_call(&client, &(struct call){.method = "POST", .path = "/inspections", .json = request});

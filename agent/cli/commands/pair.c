@@ -192,7 +192,7 @@ int command_boards(const struct options *options) {
     if (options->json)
         json_print(list);
     else if (names.count)
-        console_table(rows);
+        console_table(stdout, rows);
     else
         puts("No board is paired yet. Run 'jetson-debug pair USER@HOST'.");
     return code;

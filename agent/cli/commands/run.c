@@ -1,25 +1,27 @@
 /* run, attach and pipe. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/transfer/needs.h"
 #include "commands.h"
 #include "host_gdb.h"
-#include "host_session.h"
+#include "on_board.h"
+#include "relayed.h"
+#include "rsp/dial.h"
 
 struct gdb_process {
     struct host_gdb gdb;
     struct strv settings;
     struct scratch scratch;
-    int listener;     /* for a gdb that can connect to a unix socket */
-    int ours, theirs; /* for one that cannot */
+    struct dial dial;
     pid_t pid;
     struct watch child, hangup, termination;
 };
@@ -28,57 +30,19 @@ static void gdb_process_free(struct gdb_process *process) {
     free(process->gdb.path);
     strv_free(&process->settings);
     scratch_remove(&process->scratch);
-    closep(&process->listener);
-    closep(&process->ours);
-    closep(&process->theirs);
+    dial_close(&process->dial);
     watch_cancel(&process->child);
     watch_cancel(&process->hangup);
     watch_cancel(&process->termination);
 }
 
-/* A unix socket is faster than gdb's pipe, which it reads a character at a time. The folder keeps others out. */
-static bool listen_for_gdb(struct gdb_process *process) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!host_gdb_is_recent(&process->gdb) || scratch_make(&process->scratch) < 0 ||
-        (size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s/gdb", process->scratch.path) >=
-            sizeof address.sun_path)
-        return false;
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 1) < 0)
-        return false;
-    process->listener = take_fd(&fd);
-    strv_format(&process->settings, "target extended-remote %s", address.sun_path);
-    return true;
-}
-
-static int pipe_for_gdb(struct gdb_process *process) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail("cannot make a socket: %s", strerror(errno));
-    process->ours = ends[0];
-    process->theirs = ends[1];
-    /* Each cat ends the other, so that gdb and the relay both see an end. */
-    strv_add(&process->settings, "target extended-remote | /bin/sh -c '(cat <&3; kill 0) & cat >&3; kill 0'");
-    return 0;
-}
-
-static int accept_gdb(struct gdb_process *process) {
-    while (!loop_await(process->listener, now_ms() + 50))
+static bool accept_gdb(struct gdb_process *process) {
+    while (!loop_await(process->dial.listener, now_ms() + 50))
         if (spawn_has_exited(process->pid))
-            return -1;
-    process->ours = accept4(process->listener, NULL, NULL, SOCK_CLOEXEC);
-    closep(&process->listener);
+            return false;
+    dial_accept(&process->dial);
     scratch_remove(&process->scratch);
-    return process->ours;
-}
-
-/* The file for gdb to read: the host's own, or the board's as the sysroot has it. */
-static char *program_for_gdb(const struct host_session *session, bool on_board) {
-    const char *program = json_get_text_or(session->document, "program", "/");
-    if (!on_board)
-        return path_absolute(session->options->operands.items[0]);
-    /* With no file, gdb asks the server for it. */
-    return sysroot_has(&session->sysroot, program) ? sysroot_file(&session->sysroot, program) : NULL;
+    return process->dial.ours >= 0;
 }
 
 /* gdb detaches from the GPU as it quits, and needs the relay for that. If it does not get done, the board does it. */
@@ -89,21 +53,27 @@ static void let_gdb_detach(void *owner) {
     alarm(GRACE_SECONDS);
 }
 
-static int debug(const struct options *options, bool attach) {
-    AUTO_SESSION struct host_session session = {0};
-    CLEANUP(gdb_process_free) struct gdb_process process = {.listener = -1, .ours = -1, .theirs = -1};
-    if (host_session_open(&session, options) < 0 || host_gdb_choose(options, session.report, &process.gdb) < 0 ||
-        host_gdb_settings(&process.gdb, options, &session.sysroot, &process.settings) < 0 ||
-        (attach ? host_session_attach(&session) : host_session_launch(&session, isatty(STDIN_FILENO))) < 0)
+static int debug_on_host(struct host_session *session) {
+    const struct options *options = session->options;
+    AUTO_RELAYED struct relayed relayed = {0};
+    CLEANUP(gdb_process_free) struct gdb_process process = {.dial = DIAL_NONE};
+    if (relayed_open(&relayed, session) < 0 || host_gdb_choose(options, relayed.report, &process.gdb) < 0 ||
+        host_gdb_settings(&process.gdb, options, &session->sysroot, &process.settings) < 0 ||
+        relayed_start(&relayed, isatty(STDIN_FILENO)) < 0)
         return -1;
-    AUTO_FREE char *program = program_for_gdb(&session, attach || options->remote);
+    /* With no file, gdb asks the server for it. */
+    AUTO_FREE char *program = relayed_program(&relayed);
     if (!program)
         replace(&process.settings.items[0], xstrdup("set sysroot target:"));
-    if (!listen_for_gdb(&process) && pipe_for_gdb(&process) < 0)
-        return -1;
-    if (!attach)
+    if (!session->attaches && !options->remote && is_script(options->operands.items[0]))
+        strv_add(&process.settings, "set breakpoint pending on");
+    scratch_make(&process.scratch);
+    int r = dial_open(&process.dial, process.gdb.release, process.scratch.path);
+    if (r < 0)
+        return fail("cannot make a socket: %s", strerror(-r));
+    strv_add(&process.settings, process.dial.command);
+    if (!session->attaches)
         host_gdb_after_launch(&process.gdb, &process.settings);
-
     AUTO_STRV struct strv argv = {0};
     STRV_ADD_ALL(&argv, process.gdb.path, "-q", program);
     STRV_FOREACH(setting, process.settings)
@@ -113,23 +83,38 @@ static int debug(const struct options *options, bool attach) {
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
     pid_t pid = spawn(&(struct spawn){.argv = argv.items,
-                                      .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, process.theirs},
+                                      .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, process.dial.theirs},
                                       .on_our_death = SIGTERM});
     if (pid < 0)
         return fail("cannot start %s: %s", process.gdb.path, strerror(-pid));
     process.pid = pid;
     watch_signal(&process.child, SIGCHLD, set_true, &(bool){false});
-    if (attach) {
+    if (session->attaches) {
         watch_signal(&process.hangup, SIGHUP, let_gdb_detach, &process);
         watch_signal(&process.termination, SIGTERM, let_gdb_detach, &process);
     }
-    closep(&process.theirs);
-    if (process.listener < 0 || accept_gdb(&process) >= 0)
-        host_session_relay(&session, process.ours, process.ours, STDOUT_FILENO);
-    closep(&process.ours);
+    closep(&process.dial.theirs);
+    if (process.dial.listener < 0 || accept_gdb(&process))
+        r = relayed_serve(&relayed, process.dial.ours, process.dial.ours, STDOUT_FILENO);
+    closep(&process.dial.ours);
     while (!spawn_has_exited(pid))
         loop_turn();
-    return spawn_wait(pid);
+    int code = spawn_wait(pid);
+    return code ? code : r;
+}
+
+/* A call that could depend on the host's files, terminal or debugger keeps the host's. */
+static bool tries_board(const struct options *options) {
+    return options->on_board || !(options->on_host || options->gdb || options->has_gdb_arg || options->no_relay ||
+                                  (!options->batch && (!isatty(STDIN_FILENO) || streq(options->input, "-"))));
+}
+
+static int debug(const struct options *options, bool attaches) {
+    AUTO_SESSION struct host_session session = {0};
+    if (host_session_open(&session, options, attaches) < 0)
+        return -1;
+    int code = tries_board(options) ? on_board_debug(&session) : NO_BOARD_DEBUGGER;
+    return code == NO_BOARD_DEBUGGER ? debug_on_host(&session) : code;
 }
 
 int command_run(const struct options *options) {
@@ -143,18 +128,46 @@ int command_attach(const struct options *options) {
     return debug(options, true);
 }
 
+/* An IDE shows gdb's error, and not what we print. This is the one answer that gdb quotes in its error. */
+static void refuse_gdb(const char *reason) {
+    CLEANUP(rsp_reader_free) struct rsp_reader reader = {0};
+    AUTO_FREE char *text = SWAPPED(reason, "$", "?", "#", "?", "*", "?", "}", "?");
+    struct version protocol = host_gdb_parent_protocol();
+    struct rsp_item item;
+    bool told = false;
+    while (!told && wait_for(STDIN_FILENO, POLLIN, now_ms() + 2000) == 0 && buffer_read(&reader.in, STDIN_FILENO) > 0)
+        while (rsp_take(&reader, &item) && !told) {
+            AUTO_BUFFER struct buffer answer = {0};
+            told = rsp_packet(&item, "vMustReplyEmpty");
+            buffer_add_char(&answer, '+');
+            if (rsp_packet(&item, "qSupported") && protocol.parts)
+                rsp_add_packet(&answer, "CUDAVersion=%d.%d.%d", protocol.major, protocol.minor, protocol.patch);
+            else
+                rsp_add_packet(&answer, "%s%s", told ? "jetson-debug: " : "", told ? text : "");
+            if (item.kind == RSP_PACKET)
+                write_all(STDOUT_FILENO, answer.data, answer.length);
+        }
+    /* Its acknowledgement must find us. */
+    wait_for(STDIN_FILENO, POLLIN, now_ms() + 1000);
+}
+
 int command_pipe(const struct options *options) {
     AUTO_SESSION struct host_session session = {0};
+    AUTO_RELAYED struct relayed relayed = {0};
+    AUTO_BUFFER struct buffer errors = {0};
     if (isatty(STDIN_FILENO))
         return fail("this command is for gdb to run, as in: target extended-remote | jetson-debug pipe ./app");
     if (streq(options->input, "-"))
         return fail("standard input is gdb's here; give --stdin a file");
     /* gdb gives up on a silent target within seconds, and an upload can take minutes. */
     pid_t keepalive = keepalive_start(STDOUT_FILENO);
-    bool started = host_session_open(&session, options) == 0 && host_gdb_check_parent(options, session.report) == 0 &&
-                   host_session_launch(&session, false) == 0;
+    log_copy_errors(&errors);
+    bool started = host_session_open(&session, options, options->attach) == 0 &&
+                   relayed_open(&relayed, &session) == 0 && host_gdb_check_parent(options, relayed.report) == 0 &&
+                   relayed_start(&relayed, false) == 0;
+    log_copy_errors(NULL);
     keepalive_stop(keepalive);
-    if (started)
-        host_session_relay(&session, STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO);
-    return started ? 0 : -1;
+    if (!started)
+        refuse_gdb(buffer_text(&errors));
+    return started ? relayed_serve(&relayed, STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO) : -1;
 }

@@ -27,7 +27,7 @@ int command_sessions(const struct options *options) {
     if (options->json)
         json_print(list);
     else if (json_array_size(rows) > 1)
-        console_table(rows);
+        console_table(stdout, rows);
     else
         printf("You have no sessions on %s.\n", client.board.name);
     return 0;

@@ -66,7 +66,7 @@ static int print_several(const struct strv *names, const asked_list *list, bool 
     if (as_json)
         json_print(all);
     else
-        console_table(rows);
+        console_table(stdout, rows);
     return worst;
 }
 

@@ -73,7 +73,7 @@ static int list_tokens(const struct options *options, const char *state) {
     if (options->json)
         json_print(list);
     else if (ids.count)
-        console_table(rows);
+        console_table(stdout, rows);
     else
         puts("There are no tokens, so nobody can start a session.");
     return 0;

@@ -7,27 +7,15 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/text.h"
 
 /* Only a worker that does not heed "hold" gets this far ahead. */
 enum { QUEUE_LIMIT = 32 << 20 };
 
-/* A terminal or pipe is opened anew, because O_NONBLOCK on the old description would be gdb's and the shell's too. */
-static int open_outlet(int fd) {
-    AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
-    struct stat status;
-    bool can_stall = isatty(fd) || (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode));
-    int own = can_stall ? open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
-    return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 3);
-}
-
 /* False when nobody reads any more. */
 static bool flush(struct pump *pump, struct outlet *outlet, struct buffer *queue) {
-    ssize_t count = 1;
-    for (; queue->length && count > 0; buffer_drop(queue, count > 0 ? (size_t)count : 0))
-        if ((count = send(outlet->fd, queue->data, queue->length, MSG_DONTWAIT)) < 0 && errno == ENOTSOCK)
-            count = write(outlet->fd, queue->data, queue->length);
-    bool alive = count > 0 || errno == EAGAIN;
+    bool alive = buffer_pour(queue, outlet->fd) == 0;
     watch_cancel(&outlet->watch);
     if (!alive || (queue->length && watch_fd(&outlet->watch, outlet->fd, EPOLLOUT, pump_move, pump) < 0))
         buffer_clear(queue);
@@ -42,7 +30,7 @@ static void on_gdb(void *owner) {
 
 static void on_board(void *owner) {
     struct pump *pump = owner;
-    pump->board_gone |= !tunnel_receive(&pump->tunnel, &pump->relay.ends.from_board.in);
+    pump->board_gone |= !tunnel_receive(&pump->tunnel, &pump->shortcuts.from_link.in);
     pump_move(pump);
 }
 
@@ -65,13 +53,18 @@ void pump_move(void *owner) {
     struct pump *pump = owner;
     struct relay *relay = &pump->relay;
     struct ends *ends = &relay->ends;
-    relay_step(relay);
+    struct buffer *to_link = &pump->shortcuts.to_link;
+    shortcuts_receive(&pump->shortcuts, ends);
+    do
+        relay_step(relay);
+    while (shortcuts_send(&pump->shortcuts, ends));
     flush(pump, &pump->output, &relay->output);
     pump->gdb_gone |= !flush(pump, &pump->gdb_out, relay->output.length ? &(struct buffer){0} : &ends->to_gdb);
     relay_pace(relay);
-    pump->board_gone = pump->board_gone || !tunnel_send(&pump->tunnel, &ends->to_board);
+    shortcuts_send(&pump->shortcuts, ends);
+    pump->board_gone = pump->board_gone || !tunnel_send(&pump->tunnel, to_link);
     bool room = relay->output.length + ends->to_gdb.length < QUEUE_LIMIT;
-    watch_events(&pump->board, (room ? EPOLLIN : 0) | (ends->to_board.length ? EPOLLOUT : 0));
+    watch_events(&pump->board, (room ? EPOLLIN : 0) | (to_link->length ? EPOLLOUT : 0));
     if (pump->board_gone)
         watch_cancel(&pump->board);
     if (pump->gdb_gone)
@@ -87,6 +80,8 @@ void pump_start(struct pump *pump, int gdb_in, int gdb_out, int output) {
     pump->board_gone = watch_fd(&pump->board, pump->tunnel.fd, EPOLLIN, on_board, pump) < 0;
     pump->relay.ends.from_board.has_runs = true;
     rsp_add_notice(&pump->relay.ends.to_board, RSP_OURS "hello");
+    if (pump->shortcuts.enabled)
+        rsp_add_notice(&pump->relay.ends.to_board, RSP_OURS "ahead");
     pump_move(pump);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/client/tunnel.h"
 #include "relay.h"
+#include "shortcuts.h"
 
 struct outlet {
     int fd;
@@ -12,6 +13,7 @@ struct outlet {
 
 struct pump {
     struct relay relay;
+    struct shortcuts shortcuts;
     struct tunnel tunnel;
     int gdb_in;
     struct outlet gdb_out, output;

@@ -1,5 +1,5 @@
 /* Stands between gdb and the board. It takes out the program's output, keeps the sysroot ahead of gdb, and saves the
- * round trips of repeated symbol rounds. It caches no memory, and passes on untouched whatever else it sees. */
+ * round trips of repeated symbol rounds. It passes on untouched whatever else it sees. */
 #pragma once
 
 #include "libraries.h"

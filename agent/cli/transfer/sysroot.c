@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "companions.h"
+#include "download.h"
 #include "index.h"
-#include "wire/bundle.h"
 #include "wire/schema.h"
 
 #define USUAL_CAP "8G"
@@ -22,13 +21,6 @@ struct fetch {
     struct sysroot *sysroot;
     struct index *index;
     struct strv paths, arrived;
-    struct buffer in;
-    struct bundle_reader reader;
-    struct draft draft; /* not open for a file that is being passed over */
-    gnutls_hash_hd_t hash;
-    char stamp[STAMP_SIZE];
-    uint64_t received;
-    struct progress progress;
 };
 
 static char *board_folder(const char *name) {
@@ -93,80 +85,56 @@ bool sysroot_has(const struct sysroot *sysroot, const char *path) {
     return json_get_flag(sysroot->seen, normal);
 }
 
-static void drop_draft(struct fetch *fetch) {
-    if (fetch->hash)
-        digest_end(TAKE(fetch->hash));
-    draft_drop(&fetch->draft);
-}
-
-static int begin_file(struct fetch *fetch, const char *normal, const struct bundle_event *event) {
-    AUTO_FREE char *file = sysroot_file(fetch->sysroot, normal);
-    AUTO_FREE char *folder = path_folder(file);
-    index_forget(fetch->index, normal);
-    memcpy(fetch->stamp, event->stamp, sizeof fetch->stamp);
-    fetch->hash = digest_begin();
-    int r = index_make_room(fetch->index, event->size, fetch->sysroot->seen) ? folder_make(folder, 0700) : -EFBIG;
-    return r < 0 ? r : draft_open(&fetch->draft, file, 0600);
-}
-
-static void take_event(struct fetch *fetch, const struct bundle_event *event) {
-    const char *path = fetch->paths.items[event->index];
-    AUTO_FREE char *normal = path_normal(path);
-    bool current = event->kind == BUNDLE_SAME && index_stamp(fetch->index, normal);
-    int r = event->kind == BUNDLE_BEGIN ? begin_file(fetch, normal, event) : 0;
-    if (r == 0 && fetch->hash && event->length && (r = write_all(fetch->draft.fd, event->data, event->length)) == 0)
-        gnutls_hash(fetch->hash, event->data, event->length);
-    if (r == 0 && fetch->hash && event->whole && (r = draft_commit(&fetch->draft)) == 0) {
-        index_add(fetch->index, normal, fetch->stamp, digest_end(TAKE(fetch->hash)));
-        strv_add(&fetch->arrived, path);
-        current = true;
-    }
-    if (current)
-        json_object_set_new(fetch->sysroot->seen, normal, json_true());
-    if (r < 0)
-        log_warning("%s is not kept (%s), so gdb reads it from the board", path,
-                    r == -EFBIG ? "the cache is at JETSON_DEBUG_CACHE_MB" : strerror(-r));
-    if (r < 0 || event->whole)
-        drop_draft(fetch);
-}
-
-static bool take_bundle(void *context, const char *data, size_t length) {
+static int prepare(void *context, const struct download_file *file, struct entry *entry) {
     struct fetch *fetch = context;
-    struct bundle_event event;
-    int r = 0;
-    buffer_add(&fetch->in, data, length);
-    fetch->received += length;
-    while ((r = bundle_take(&fetch->reader, &fetch->in, &event)) > 0 && event.index < fetch->paths.count)
-        take_event(fetch, &event);
-    progress_draw(&fetch->progress, (double)fetch->reader.index / (double)fetch->paths.count, fetch->received);
-    return r == 0 && fetch->received < fetch->index->cap + ((uint64_t)4 << 30);
+    AUTO_FREE char *normal = path_normal(file->path);
+    AUTO_FREE char *folder = path_folder(file->copy);
+    entry->mode = 0600;
+    entry->modified = (struct timespec){0};
+    index_forget(fetch->index, normal);
+    return index_make_room(fetch->index, entry->size, fetch->sysroot->seen) ? folder_make(folder, 0700) : -EFBIG;
+}
+
+static void finish(void *context, const struct download_file *file, const struct entry *entry, int error,
+                   const struct digest *digest) {
+    struct fetch *fetch = context;
+    AUTO_FREE char *normal = path_normal(file->path);
+    if (digest) {
+        index_add(fetch->index, normal, entry->stamp, *digest);
+        strv_add(&fetch->arrived, file->path);
+    }
+    if (digest || (entry->kind == ENTRY_SAME && file->stamp))
+        json_object_set_new(fetch->sysroot->seen, normal, json_true());
+    if (error)
+        log_warning("%s is not kept (%s), so gdb reads it from the board", file->path,
+                    error == -EFBIG ? "the cache is at JETSON_DEBUG_CACHE_MB" : file_error(error));
 }
 
 /* The first `needed` of the paths are known to exist. */
 static void request(struct fetch *fetch, size_t needed) {
     struct sysroot *sysroot = fetch->sysroot;
-    AUTO_JSON json_t *body = json_pack("{s[]}", "files");
+    AUTO_STRV struct strv stamps = {0};
+    struct download download = {.client = sysroot->client,
+                                .pid = sysroot->pid,
+                                .label = "Libraries",
+                                .limit = sysroot->cap + ((uint64_t)4 << 30),
+                                .context = fetch,
+                                .prepare = prepare,
+                                .finish = finish};
     for (size_t i = 0; i < fetch->paths.count; i++) {
         AUTO_FREE char *normal = path_normal(fetch->paths.items[i]);
         const char *stamp = index_stamp(fetch->index, normal);
-        json_t *file = json_pack("{ss}", "path", fetch->paths.items[i]);
-        if (stamp)
-            json_set_text(file, "stamp", stamp);
-        else if (i < needed)
+        strv_add(&stamps, stamp ? stamp : "");
+        *VEC_ADD(download.files) = (struct download_file){.path = fetch->paths.items[i],
+                                                          .stamp = stamp ? stamps.items[i] : NULL,
+                                                          .copy = sysroot_file(sysroot, normal),
+                                                          .basis = upload_original(sysroot->upload, normal)};
+        if (!stamp && i < needed)
             index_expect(fetch->index, normal);
-        json_array_append_new(json_object_get(body, "files"), file);
         json_object_set_new(sysroot->seen, normal, json_false());
     }
-    if (sysroot->pid)
-        json_object_set_new(body, "pid", json_integer(sysroot->pid));
     index_save(fetch->index);
-    json_decref(client_call(sysroot->client, &(struct call){.method = "POST",
-                                                            .path = "/libraries",
-                                                            .json = body,
-                                                            .sink = take_bundle,
-                                                            .context = fetch,
-                                                            .progress = &fetch->progress}));
-    drop_draft(fetch);
+    download_run(&download);
     STRV_FOREACH(path, fetch->paths) {
         AUTO_FREE char *normal = path_normal(*path);
         if (!sysroot_has(sysroot, normal))
@@ -207,8 +175,7 @@ void sysroot_update(struct sysroot *sysroot, const struct strv *paths) {
     if (paths->count)
         index_open(&index);
     for (int i = 0; i < MAX_REQUESTS; i++) {
-        struct fetch fetch = {
-            .sysroot = sysroot, .index = &index, .draft = DRAFT_NONE, .progress = progress_begin("Libraries")};
+        struct fetch fetch = {.sysroot = sysroot, .index = &index};
         want(&fetch, paths, asked);
         size_t needed = fetch.paths.count;
         /* Those of the copies that we have go in the same request, so that a warm start takes one. */
@@ -217,7 +184,6 @@ void sysroot_update(struct sysroot *sysroot, const struct strv *paths) {
         if (!fetch.paths.count)
             break;
         request(&fetch, needed);
-        buffer_free(&fetch.in);
         strv_free(&arrived);
         arrived = fetch.arrived;
         strv_free(&fetch.paths);

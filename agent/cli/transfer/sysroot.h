@@ -2,13 +2,14 @@
  * links, and each path is made normal first, so nothing that a board says can lead out of it. */
 #pragma once
 
-#include "cli/client/client.h"
+#include "upload.h"
 
 struct sysroot {
     struct client *client;
-    char *folder;  /* the index and the lock */
-    char *path;    /* gdb's sysroot, inside that */
-    char *scripts; /* our own for gdb to load, beside that */
+    const struct upload *upload; /* what came from here need not come back; may be null */
+    char *folder;                /* the index and the lock */
+    char *path;                  /* gdb's sysroot, inside that */
+    char *scripts;               /* our own for gdb to load, beside that */
     uint64_t cap;
     pid_t pid;    /* of an attached process, whose view of the files counts */
     json_t *seen; /* by normal path, whether this run has a current copy */

@@ -1,8 +1,8 @@
 #include "upload.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -10,170 +10,252 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "wire/schema.h"
+#include "needs.h"
+#include "wire/bundle.h"
 
-#define INPUT_NAME ".stdin"
-
-static int add_file(struct upload *upload, const char *path, const char *name) {
-    if (!is_utf8(name))
-        return fail("the name of %s is not UTF-8; rename it", path);
-    if (upload->files.count == MAX_LISTED_FILES)
-        return fail("more than %d files would be sent. Copy large data sets to the board once, and use --cwd",
-                    MAX_LISTED_FILES);
-    AUTO_FREE char *real = realpath(path, NULL);
-    VEC_FOREACH(file, upload->files) {
-        AUTO_FREE char *other = streq(file->name, name) ? realpath(file->path, NULL) : NULL;
-        if (other)
-            return streq(other, real) ? 0 : fail("%s and %s would both be %s on the board", file->path, path, name);
-    }
-    *VEC_ADD(upload->files) = (struct upload_file){.path = path_absolute(path), .name = xstrdup(name)};
-    return 0;
-}
-
-static int add_tree(struct upload *upload, const char *path, const char *name, unsigned depth) {
-    AUTO_STRV struct strv children = {0};
-    int r = folder_list(path, &children);
-    if (r == -ENOTDIR)
-        return add_file(upload, path, name);
-    if (r < 0 || depth > 32)
-        return fail("cannot send %s: %s", path, strerror(r < 0 ? -r : ELOOP));
-    STRV_FOREACH(child, children) {
-        AUTO_FREE char *child_path = path_under(path, *child);
-        AUTO_FREE char *child_name = *name ? path_under(name, *child) : xstrdup(*child);
-        if (add_tree(upload, child_path, child_name, depth + 1) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* A path below the current folder keeps its place, so that the program finds it as it does here. */
-static int add_sent(struct upload *upload, const char *path) {
-    AUTO_FREE char *absolute = path_absolute(path);
-    AUTO_FREE char *normal = path_normal(absolute);
-    AUTO_FREE char *here = path_absolute("");
-    AUTO_FREE char *as_folder = path_under(normal, "");
-    const char *below = streq(as_folder, here) ? "" : after_prefix(normal, here);
-    return add_tree(upload, path, below ? below : basename(normal), 0);
-}
+enum { MAX_TRIES = 5, SETTLE_MS = 100 };
 
 /* A pipe can be read only once, and a second `run` needs the input again. */
-static int add_input(struct upload *upload, const char *path) {
+static int prepare_input(struct upload *upload, const char *path) {
     struct stat status;
-    upload->has_input = true;
-    if (!streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        return add_file(upload, path, INPUT_NAME);
+    if (!streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        upload->input = path_absolute(path);
+        return 0;
+    }
     AUTO_CLOSE int from = console_open_input(path);
+    AUTO_BUFFER struct buffer piece = {0};
     if (from < 0)
         return -1;
-    int r = scratch_make(&upload->spool);
-    AUTO_FREE char *copy = r < 0 ? NULL : path_under(upload->spool.path, "input");
-    AUTO_CLOSE int to = copy ? open(copy, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
-    AUTO_BUFFER struct buffer piece = {0};
+    int r = (upload->spool = tmpfile()) ? 0 : -errno;
     while (r >= 0 && (r = (int)buffer_read(&piece, from)) > 0) {
-        r = write_all(to, piece.data, piece.length);
+        r = write_all(fileno(upload->spool), piece.data, piece.length);
         buffer_clear(&piece);
     }
-    return r < 0 ? fail("cannot keep a copy of the input: %s", strerror(-r)) : add_file(upload, copy, INPUT_NAME);
+    if (r < 0)
+        return fail("cannot keep a copy of the input: %s", strerror(-r));
+    upload->input = xformat("/proc/self/fd/%d", fileno(upload->spool));
+    return 0;
 }
 
-int upload_prepare(struct upload *upload, const struct options *options, const char *program) {
+int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     AUTO_FREE char *absolute = path_absolute(program);
     AUTO_FREE char *normal = path_normal(absolute);
     AUTO_FREE char *identity = xformat("%s:%s", host, normal);
-    upload->folder_name = xstrndup(digest_of(identity, strlen(identity)).hex, 16);
-
     AUTO_CLOSE int fd = options->remote ? -1 : file_open(program, NULL);
-    if (options->remote && (program[0] != '/' || !is_utf8(program)))
-        return fail("with --remote, give the program's absolute path on the board, in UTF-8");
-    if (options->remote)
-        upload->remote_program = program;
-    else if (fd < 0)
+    *upload = (struct upload){.options = options, .program = program, .remote = options->remote};
+    upload->tree = (struct tree){.name = xstrndup(digest_of(identity, strlen(identity)).hex, 16),
+                                 .run = random_hex(8),
+                                 .program = program,
+                                 .hold = hold};
+    if (options->remote && ((program[0] != '/' && strchr(program, '/')) || !is_utf8(program)))
+        return fail("with --remote, give the program's absolute path on the board or its name alone, in UTF-8");
+    if (!options->remote && fd < 0)
         return fail("cannot read %s: %s. For a program that is on the board, give --remote", program, file_error(fd));
-    else if (add_file(upload, program, basename(program)) < 0)
+    return options->input ? prepare_input(upload, options->input) : 0;
+}
+
+static int add_program(struct upload *upload, char **real) {
+    struct manifest *manifest = &upload->manifest;
+    AUTO_FREE char *folder = path_folder(upload->program);
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    if (!(*real = manifest_add_route(manifest, upload->program)) || !real_folder)
+        return fail("cannot read %s: %s", upload->program, file_error(-errno));
+    manifest_get(manifest, *real)->mode |= S_IXUSR;
+    strv_add(&manifest->chosen, *real);
+    /* A program may go by the name of the link that it was called by. */
+    replace(&upload->sent_program, path_under(real_folder, basename(upload->program)));
+    return is_script(*real) ? needs_add_modules(manifest, *real) : 0;
+}
+
+/* What lies outside the current folder can also be opened by its bare name. */
+static int add_sent(struct manifest *manifest, const char *path) {
+    AUTO_FREE char *absolute = path_under(manifest->here, path);
+    AUTO_FREE char *normal = path_normal(absolute);
+    AUTO_FREE char *alias = path_under(manifest->here, basename(normal));
+    AUTO_FREE char *real = realpath(path, NULL);
+    struct stat status;
+    if (real && !path_below(normal, manifest->here) && !path_below(manifest->here, real) && lstat(alias, &status) < 0)
+        manifest_put_link(manifest, alias, real);
+    return manifest_add_tree(manifest, path);
+}
+
+static void add_extras_folder(struct manifest *manifest) {
+    manifest_put(manifest, entry_of(TREE_EXTRAS, &(struct stat){.st_mode = S_IFDIR | 0755}, ""));
+}
+
+/* The loader's variables cannot hold every name. A link to the folder leaves $ORIGIN/.. as it was. */
+static void add_library_path(struct upload *upload, const char *program) {
+    strv_free(&upload->library_path);
+    needs_add_libraries(&upload->manifest, program, &upload->code, &upload->library_path);
+    STRV_FOREACH(folder, upload->library_path) {
+        if (is_utf8(*folder) && !strpbrk(*folder, ":; $"))
+            continue;
+        char *alias = xformat("/" TREE_EXTRAS "/lib-%td", folder - upload->library_path.items);
+        add_extras_folder(&upload->manifest);
+        manifest_put_link(&upload->manifest, alias, *folder);
+        replace(folder, alias);
+    }
+}
+
+static int list_files(struct upload *upload) {
+    const struct options *options = upload->options;
+    struct manifest *manifest = &upload->manifest;
+    AUTO_FREE char *program = NULL;
+    struct stat status;
+    manifest_free(manifest);
+    strv_free(&upload->code);
+    manifest_begin(manifest, options);
+    free(manifest_add_route(manifest, "."));
+    if (options->cwd && options->cwd[0] != '/')
+        free(manifest_add_route(manifest, options->cwd));
+    if (!upload->remote && add_program(upload, &program) < 0)
         return -1;
-    STRV_FOREACH(path, options->send)
-        if (add_sent(upload, *path) < 0)
+    if (!is_utf8(manifest->here) || (program && !is_utf8(upload->sent_program)))
+        return fail("the path of %s is not UTF-8; rename it",
+                    is_utf8(manifest->here) ? upload->program : manifest->here);
+    STRV_FOREACH(path, options->project_send)
+        if (manifest_add_tree(manifest, *path) < 0)
             return -1;
-    return options->input ? add_input(upload, options->input) : 0;
+    STRV_FOREACH(path, options->send)
+        if (add_sent(manifest, *path) < 0)
+            return -1;
+    add_library_path(upload, program);
+    if (upload->input && stat(upload->input, &status) == 0) {
+        add_extras_folder(manifest);
+        manifest_put(manifest, entry_of(TREE_INPUT, &status, ""));
+    }
+    /* These share the manifest's strings. */
+    upload->sorted.count = manifest->entries.count;
+    upload->sorted.items = xrealloc(upload->sorted.items, (upload->sorted.count + 1) * sizeof(struct entry));
+    for (size_t i = 0; i < upload->sorted.count; i++)
+        upload->sorted.items[i] = manifest->entries.items[i];
+    entries_sort(&upload->sorted);
+    return 0;
 }
 
-static bool is_executable(const struct upload *upload, const struct upload_file *file) {
-    return (file == upload->files.items && !upload->remote_program) || access(file->path, X_OK) == 0;
+static bool sends_files(const struct upload *upload) {
+    return !upload->remote || upload->options->send.count || upload->options->project_send.count;
 }
 
-static int send_file(const struct upload *upload, const struct upload_file *file, struct client *client) {
-    AUTO_FILE FILE *content = fopen(file->path, "re");
-    if (!content)
-        return fail("cannot read %s: %s", file->path, strerror(errno));
-    AUTO_FREE char *name = percent_encode(file->name);
-    AUTO_FREE char *path = xformat("/files/%s/%s?sha256=%s&executable=%d", upload->folder_name, name, file->digest.hex,
-                                   is_executable(upload, file));
-    struct progress progress = progress_begin(file->name);
-    AUTO_JSON json_t *stored = client_call(
-        client,
-        &(struct call){
-            .method = "PUT", .path = path, .upload = content, .upload_size = file->size, .progress = &progress});
-    return stored ? 0 : -1;
+static const char *changed_code(const struct upload *upload) {
+    STRV_FOREACH(path, upload->code) {
+        const struct entry *entry = manifest_get(&upload->manifest, *path);
+        struct stat status;
+        AUTO_FREE char *stamp = stat(*path, &status) == 0 ? bundle_stamp(&status) : NULL;
+        if (entry && !streq(stamp, entry->stamp))
+            return *path;
+    }
+    return NULL;
+}
+
+bool upload_is_outdated(const struct upload *upload) {
+    return changed_code(upload) != NULL;
+}
+
+static void tell_of_strays(const struct manifest *manifest) {
+    STRV_FOREACH(link, manifest->strays) {
+        AUTO_FREE char *real = realpath(*link, NULL);
+        if (real && !manifest_get(manifest, real)) {
+            log_warning("the link %s leads out of the project, so only the link is sent. Name it with --send to send "
+                        "what it leads to",
+                        *link);
+            return;
+        }
+    }
 }
 
 int upload_send(struct upload *upload, struct client *client) {
-    if (!upload->files.count)
+    AUTO_FREE char *changed = NULL;
+    if (!sends_files(upload) && !upload->input)
         return 0;
-    AUTO_JSON json_t *manifest = json_pack("{sss[]}", "folder", upload->folder_name, "files");
-    VEC_FOREACH(file, upload->files) {
-        struct stat status;
-        int r = stat(file->path, &status) < 0 ? -errno : digest_file(file->path, &file->digest);
-        if (r != 0)
-            return fail("cannot read %s: %s", file->path, file_error(r));
-        file->size = status.st_size;
-        json_array_append_new(json_object_get(manifest, "files"),
-                              json_pack("{sssIsssb}", "name", file->name, "size", (json_int_t)file->size, "sha256",
-                                        file->digest.hex, "executable", is_executable(upload, file)));
-    }
-    AUTO_JSON json_t *answer = client_call(
-        client, &(struct call){.method = "POST", .path = "/files", .json = manifest, .seconds = PATIENT_SECONDS});
-    if (!answer)
-        return -1;
-    replace(&upload->folder, xstrdup(json_get_text_or(answer, "path", "/")));
-    AUTO_STRV struct strv missing = {0};
-    json_get_texts(answer, "missing", &missing);
-    VEC_FOREACH(file, upload->files)
-        if (strv_find(&missing, file->name) >= 0 && send_file(upload, file, client) < 0)
+    upload->tree.input = upload->input;
+    for (int tries = 0; !client->without_parcels; tries++) {
+        if (tries == MAX_TRIES)
+            return fail("%s keeps changing while it is sent. Let the build finish, or leave it out with --exclude",
+                        changed);
+        if (tries)
+            loop_await(-1, now_ms() + tries * (int64_t)SETTLE_MS);
+        if (list_files(upload) < 0)
             return -1;
-    return 0;
+        int r = tree_send(&upload->tree, client, &upload->sorted, &changed);
+        if (r < 0 && !client->without_parcels)
+            return -1;
+        if (r == 0 && !changed_code(upload)) {
+            tell_of_strays(&upload->manifest);
+            return 0;
+        }
+        if (r == 0)
+            replace(&changed, xstrdup(changed_code(upload)));
+    }
+    return flat_send(&upload->flat, client, upload->options, upload->program, upload->input, upload->tree.name);
+}
+
+char *upload_locate(const struct upload *upload, const char *path) {
+    return upload->tree.path ? xformat("%s/root%s", upload->tree.path, path) : NULL;
+}
+
+const char *upload_original(const struct upload *upload, const char *board_path) {
+    const char *path =
+        upload && upload->tree.path ? after_prefix(after_prefix(board_path, upload->tree.path), "/root") : NULL;
+    AUTO_FREE char *real = after_prefix(path, "/") ? realpath(path, NULL) : NULL;
+    ssize_t place = real ? strv_find(&upload->code, real) : -1;
+    return place < 0 ? NULL : upload->code.items[place];
+}
+
+char *upload_translate(const struct upload *upload, const char *argument) {
+    const char *path = path_in_argument(argument);
+    if (!upload->tree.path || !path)
+        return xstrdup(argument);
+    /* It may be a file that the program is to make. */
+    AUTO_FREE char *folder = path_folder(path);
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real && real_folder)
+        real = path_under(real_folder, basename(path));
+    STRV_FOREACH(chosen, upload->manifest.chosen)
+        if (real && path_below(real, *chosen) && is_utf8(real))
+            return xformat("%.*s%s/root%s", (int)(path - argument), argument, upload->tree.path, real);
+    return xstrdup(argument);
+}
+
+static void set_path(const struct upload *upload, json_t *request, const char *key, const char *path) {
+    AUTO_FREE char *located = upload_locate(upload, path);
+    json_set_text(request, key, located);
 }
 
 void upload_describe(const struct upload *upload, json_t *request) {
     AUTO_STRV struct strv library_path = {0};
-    json_set_text(request, "program", upload->remote_program);
-    VEC_FOREACH(file, upload->files) {
-        AUTO_FREE char *path = path_under(upload->folder, file->name);
-        AUTO_FREE char *folder = path_folder(path);
-        if (file == upload->files.items && !upload->remote_program) {
-            json_set_text(request, "program", path);
-            json_set_text(request, "sha256", file->digest.hex);
-        } else if (upload->has_input && streq(file->name, INPUT_NAME)) {
-            json_set_text(request, "stdin", path);
-            continue;
-        } else if (has_suffix(file->name, ".so") || strstr(basename(file->name), ".so.")) {
-            strv_add_unique(&library_path, folder);
-        }
-        json_set_text(request, "cwd", upload->folder);
-    }
+    json_set_text(request, "program", upload->program);
+    json_object_set_new(request, "env", json_object());
+    if (upload->flat.folder)
+        flat_describe(&upload->flat, request);
+    if (!upload->tree.path)
+        return;
+    json_set_text(request, "tree", upload->tree.path);
+    json_set_text(request, "run", upload->tree.run);
+    if (!upload->remote)
+        set_path(upload, request, "program", upload->sent_program);
+    if (sends_files(upload))
+        set_path(upload, request, "cwd", upload->manifest.here);
+    if (upload->input)
+        set_path(upload, request, "stdin", "/" TREE_INPUT);
+    STRV_FOREACH(folder, upload->library_path)
+        strv_take(&library_path, upload_locate(upload, *folder));
     AUTO_FREE char *joined = strv_join(&library_path, ":");
-    json_object_set_new(request, "env",
-                        library_path.count ? json_pack("{so}", "LD_LIBRARY_PATH", json_text(joined)) : json_object());
+    if (library_path.count)
+        json_set_text(json_object_get(request, "env"), "LD_LIBRARY_PATH", joined);
 }
 
 void upload_free(struct upload *upload) {
-    VEC_FOREACH(file, upload->files) {
-        free(file->path);
-        free(file->name);
-    }
-    free(upload->files.items);
-    free(upload->folder_name);
-    free(upload->folder);
-    scratch_remove(&upload->spool);
+    fclosep(&upload->spool);
+    free(upload->input);
+    tree_free(&upload->tree);
+    manifest_free(&upload->manifest);
+    free(upload->sorted.items);
+    free(upload->sent_program);
+    strv_free(&upload->code);
+    strv_free(&upload->library_path);
+    flat_free(&upload->flat);
 }

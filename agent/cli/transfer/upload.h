@@ -1,32 +1,41 @@
-/* The files that go to the board with a program. Each program of each host has a folder there. Functions that return
- * int give 0, or -1 after saying why. */
+/* The files that go to the board with a program. Each program of each host has a tree there. Functions that return int
+ * give 0, or -1 after saying why. */
 #pragma once
 
-#include "base/digest.h"
-#include "base/scratch.h"
-#include "cli/client/client.h"
-
-struct upload_file {
-    char *path; /* on the host */
-    char *name; /* in the board's folder */
-    off_t size;
-    struct digest digest;
-};
+#include "flat.h"
+#include "manifest.h"
+#include "tree.h"
 
 struct upload {
-    const char *remote_program; /* with --remote; else the program is the first file */
-    VEC(struct upload_file) files;
-    bool has_input;
-    struct scratch spool; /* holds standard input that came from a pipe */
-    char *folder_name;
-    char *folder; /* on the board; null until something was sent */
+    const struct options *options;
+    const char *program; /* as it was typed */
+    bool remote;
+    FILE *spool; /* a nameless copy of input that came from a pipe */
+    char *input;
+    struct tree tree;
+    struct manifest manifest;
+    entry_list sorted;
+    char *sent_program;       /* its path in the tree */
+    struct strv code;         /* its physical path and those of its libraries */
+    struct strv library_path; /* in the tree */
+    struct flat flat;         /* in place of the tree, for an agent of release 1.0 */
 };
 
-/* Lists the files that the options name. */
-int upload_prepare(struct upload *upload, const struct options *options, const char *program);
-/* Sends those whose content differs from the board's copy. It may be called again. */
+/* With `hold`, the tree is kept for the session that follows. */
+int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold);
+/* Brings the board up to date. It may be called again. */
 int upload_send(struct upload *upload, struct client *client);
-/* Puts the program, its hash, folder, library path and input into a request. */
+/* Whether the program or one of its libraries has changed since. */
+bool upload_is_outdated(const struct upload *upload);
+
+/* Puts the program, its tree, folder, library path and input into a request. */
 void upload_describe(const struct upload *upload, json_t *request);
+/* The board's path for an absolute one of the host, whether or not it was sent. Null if nothing was. */
+char *upload_locate(const struct upload *upload, const char *path);
+/* The reverse, for the program and its libraries alone; else null. The upload may be null. */
+const char *upload_original(const struct upload *upload, const char *board_path);
+/* An argument in which the absolute path of something that was sent, alone or after a =, has become the board's. */
+char *upload_translate(const struct upload *upload, const char *argument);
+
 void upload_free(struct upload *upload);
 #define AUTO_UPLOAD CLEANUP(upload_free)

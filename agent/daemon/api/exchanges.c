@@ -73,9 +73,30 @@ static void on_bundle_end(void *owner) {
     job_free(TAKE(request->job));
 }
 
+static const struct job_events bundle_events = {.data = on_bundle, .moved = on_moved, .ended = on_bundle_end};
+
 void exchange_serve_bundle(struct request *request) {
-    static const struct job_events events = {.data = on_bundle, .ended = on_bundle_end};
-    begin(request, &events);
+    begin(request, &bundle_events);
+}
+
+/* The job's request is then not the body, but this, which it takes. */
+static void begin_described(struct request *request, json_t *description, const struct job_events *events) {
+    AUTO_FREE char *text = json_dumps(description, 0);
+    json_decref(description);
+    buffer_add_text(&request->body, text ? text : "");
+    begin(request, events);
+}
+
+void exchange_begin_parcel(struct request *request) {
+    const char *pid = request_query(request, "pid");
+    uint64_t number = 0;
+    parse_number(pid, INT32_MAX, &number);
+    begin_described(request,
+                    request->id ? json_pack("{soso}", "folder", json_text(request->id), "run",
+                                            json_text(request_query(request, "run")))
+                    : pid       ? json_pack("{sI}", "pid", (json_int_t)number)
+                                : json_object(),
+                    &bundle_events);
 }
 
 void exchange_begin_upload(struct request *request) {
@@ -95,12 +116,10 @@ void exchange_begin_upload(struct request *request) {
                        quota);
         return;
     }
-    AUTO_JSON json_t *description = json_pack("{ss%sssIsosb}", "folder", request->id, (size_t)(name - request->id),
-                                              "name", name + 1, "size", (json_int_t)size, "sha256", json_text(sha256),
-                                              "executable", streq(request_query(request, "executable"), "1"));
-    AUTO_FREE char *text = json_dumps(description, 0);
-    buffer_add_text(&request->body, text ? text : "");
-    begin(request, &answer_events);
+    json_t *description = json_pack("{ss%sssIsosb}", "folder", request->id, (size_t)(name - request->id), "name",
+                                    name + 1, "size", (json_int_t)size, "sha256", json_text(sha256), "executable",
+                                    streq(request_query(request, "executable"), "1"));
+    begin_described(request, description, &answer_events);
 }
 
 void exchange_take_upload(struct request *request, const char *data, size_t length) {

@@ -10,11 +10,12 @@ void sessions_create(struct request *request);
 void sessions_serve_list(struct request *request);
 void sessions_serve_one(struct request *request);
 void sessions_delete(struct request *request);
-void sessions_serve_gdb(struct request *request);
+void sessions_serve_stream(struct request *request);
 void sessions_serve_output(struct request *request);
 /* exchanges.c: the routes that are one job and one answer. */
 void exchange_serve(struct request *request);
 void exchange_serve_bundle(struct request *request);
 void exchange_begin_upload(struct request *request);
+void exchange_begin_parcel(struct request *request);
 void exchange_take_upload(struct request *request, const char *data, size_t length);
 void exchange_end_upload(struct request *request);

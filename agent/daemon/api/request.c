@@ -111,6 +111,7 @@ static const struct problem_kind *kind_of(const char *code) {
                                                 {"too-large", 413},
                                                 {"not-ready", 422},
                                                 {"stale-program", 422},
+                                                {"no-debugger", 422},
                                                 {"too-many", 429},
                                                 {"disk-full", 507}};
     for (size_t i = 0; i < COUNT(kinds); i++)

@@ -21,14 +21,19 @@ const struct route routes[] = {
     {"GET", "/sessions", sessions_serve_list, TOKEN_HOLDER},
     {"GET", "/sessions/*", sessions_serve_one, TOKEN_HOLDER},
     {"DELETE", "/sessions/*", sessions_delete, TOKEN_HOLDER},
-    {"GET", "/sessions/*/gdb", sessions_serve_gdb, TOKEN_HOLDER},
+    {"GET", "/sessions/*/gdb", sessions_serve_stream, TOKEN_HOLDER},
+    {"GET", "/sessions/*/stdio", sessions_serve_stream, TOKEN_HOLDER},
     {"GET", "/sessions/*/output", sessions_serve_output, TOKEN_HOLDER},
     {"POST", "/proofs", exchange_serve, TOKEN_HOLDER, JOB_PROVE},
     {"POST", "/inspections", exchange_serve, TOKEN_HOLDER, JOB_INSPECT},
     {"POST", "/processes", exchange_serve, TOKEN_HOLDER, JOB_PROCESSES},
     {"POST", "/libraries", exchange_serve_bundle, TOKEN_HOLDER, JOB_LIBRARIES},
     {"POST", "/files", exchange_serve, TOKEN_HOLDER, JOB_COMPARE},
-    {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE},
+    {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE, exchange_begin_upload},
+    {"PUT", "/trees/*", exchange_end_upload, TOKEN_HOLDER, JOB_MIRROR, exchange_begin_parcel},
+    {"GET", "/trees", exchange_serve, TOKEN_HOLDER, JOB_LIST_TREES},
+    {"DELETE", "/trees", exchange_serve, TOKEN_HOLDER, JOB_CLEAR_TREES},
+    {"POST", "/downloads", exchange_end_upload, TOKEN_HOLDER, JOB_DOWNLOAD, exchange_begin_parcel},
     {0},
 };
 
@@ -73,8 +78,8 @@ static void take_headers(struct request *request) {
         request->subject = xformat("%s %s", request->route->method, request->route->path);
     if (!guard_admit(request, request->route->access == TOKEN_HOLDER))
         return;
-    if (request->kind == JOB_STORE)
-        exchange_begin_upload(request);
+    if (request->route->begin)
+        request->route->begin(request);
     else if (request_declared_size(request) > MAX_BODY)
         refuse_size(request);
 }
@@ -84,9 +89,8 @@ static bool take_body(struct request *request, const char *data, size_t length) 
     request->body_size += length;
     /* The library lets us reply only once the body has ended. Until then it is dropped. */
     if (request->response)
-        return request->body_size <= (uint64_t)16 * MAX_BODY ||
-               (request->credentials.secret && request->kind == JOB_STORE);
-    if (request->kind == JOB_STORE)
+        return request->body_size <= (uint64_t)16 * MAX_BODY || (request->credentials.secret && request->route->begin);
+    if (request->route->begin)
         exchange_take_upload(request, data, length);
     else if (request->body_size > MAX_BODY)
         refuse_size(request);

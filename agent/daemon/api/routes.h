@@ -9,6 +9,7 @@ struct route {
     void (*handle)(struct request *request); /* once the body has come */
     enum { ANYONE, TOKEN_HOLDER } access;
     enum job_kind kind;
+    void (*begin)(struct request *request); /* before a body of any size, which goes straight to the job */
 };
 /* Ends with a null method. */
 extern const struct route routes[];

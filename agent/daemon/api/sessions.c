@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "daemon/caps.h"
+#include "wire/stdio.h"
 
 static void watch(struct request *request, struct session *session, void (*changed)(void *, struct session *)) {
     request->watcher.changed = changed;
@@ -134,7 +135,9 @@ static void on_upgraded(void *owner, UNUSED struct MHD_Connection *connection, U
         close_upgrade(&upgrade->loan);
 }
 
-void sessions_serve_gdb(struct request *request) {
+void sessions_serve_stream(struct request *request) {
+    bool of_gdb = has_suffix(request->path, "/gdb");
+    const char *protocol = of_gdb ? "gdb-remote" : STDIO_PROTOCOL;
     struct session *session = find(request);
     const char *upgrade = request_header(request, "Upgrade");
     if (!session)
@@ -143,12 +146,14 @@ void sessions_serve_gdb(struct request *request) {
         request_refuse(request, "ended", "The session has ended");
     } else if (session->state == SESSION_CONNECTED) {
         request_refuse(request, "already-connected", "The session has a debugger already");
-    } else if (!upgrade || strcasecmp(upgrade, "gdb-remote") != 0) {
-        request_refuse(request, "bad-request",
-                       "This takes the headers 'Connection: Upgrade' and 'Upgrade: gdb-remote'");
+    } else if (of_gdb != (session->debugger == DEBUGGER_SERVER)) {
+        request_refuse(request, "bad-request", "This session's stream is at /%s", of_gdb ? "stdio" : "gdb");
+    } else if (!upgrade || strcasecmp(upgrade, protocol) != 0) {
+        request_refuse(request, "bad-request", "This takes the headers 'Connection: Upgrade' and 'Upgrade: %s'",
+                       protocol);
     } else {
         tune_tcp(request->peer->fd, session->transport.link_timeout);
         request_reply(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, request));
-        MHD_add_response_header(request->response, "Upgrade", "gdb-remote");
+        MHD_add_response_header(request->response, "Upgrade", protocol);
     }
 }

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "base/io.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "daemon/caps.h"
@@ -113,13 +113,6 @@ static void on_worker(void *owner) {
         job->events->moved(job->owner);
 }
 
-static int connect_to(const char *path) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : take_fd(&fd);
-}
-
 /* Starts one of our programs on a socketpair, with the options that it shares with us. Returns our end. */
 static int start_helper(const struct setup *setup, const char *name, const char *argument) {
     AUTO_STRV struct strv argv = {0};
@@ -185,7 +178,9 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
     }
     AUTO_FREE char *state = xformat("--state-dir=%s", setup->state);
     job->token = credentials->token;
-    open_channel(job, setup->broker ? connect_to(setup->broker) : start_helper(setup, "jetson-debug-broker", state),
+    open_channel(job,
+                 setup->broker ? connect_to(setup->broker, SOCK_STREAM | SOCK_NONBLOCK)
+                               : start_helper(setup, "jetson-debug-broker", state),
                  "broker");
 
     struct job_request order = {.magic = JOB_MAGIC,
@@ -211,7 +206,9 @@ struct job *job_start_report(struct jobs *jobs, const struct credentials *creden
                   : !token || token->allow_root ? "root"
                                                 : "groups",
                   "user", json_text(token ? token->user : NULL), "uid", (json_int_t)(token ? token->uid : 0));
-    open_channel(job, setup->prober ? connect_to(setup->prober) : start_helper(setup, "jetson-debug-worker", "status"),
+    open_channel(job,
+                 setup->prober ? connect_to(setup->prober, SOCK_STREAM | SOCK_NONBLOCK)
+                               : start_helper(setup, "jetson-debug-worker", "status"),
                  "worker");
     send_request(job, setup, request);
     return job;

@@ -82,7 +82,7 @@ static void on_nobody_came(void *owner) {
 
 /* Takes from the worker's message what a worker may say, and no more. False when it is not to be believed. */
 static bool describe(struct session *session, const json_t *ready) {
-    static const char *const texts[] = {"privilege_reason", "program", "cwd", "interpreter"};
+    static const char *const texts[] = {"privilege_reason", "program", "cwd", "interpreter", "build_id", "release"};
     const char *privilege = json_get_text(ready, "privilege");
     bool as_root = streq(privilege, "root");
     if (as_root ? !session->token.allow_root : !streq(privilege, "user") && !streq(privilege, "groups"))
@@ -102,9 +102,14 @@ static bool describe(struct session *session, const json_t *ready) {
 static bool gpu_is_taken(const struct sessions *sessions) {
     const struct session *other = NULL;
     TAILQ_FOREACH(other, &sessions->all, entry)
-        if (is_open(other))
+        if (is_open(other) && other->debugs)
             return true;
     return false;
+}
+
+static void set_connected(struct session *session) {
+    set_state(session, SESSION_CONNECTED);
+    job_send(session->job, FRAME_CONNECT, NULL, 0);
 }
 
 static void on_started(void *owner, const json_t *ready) {
@@ -129,11 +134,13 @@ static void on_started(void *owner, const json_t *ready) {
     log_event(session, "started", NULL);
     set_state(session, SESSION_WAITING);
     watch_time(&session->timer, (int64_t)session->config->connect_timeout * 1000, on_nobody_came, session);
+    if (session->starts_alone)
+        set_connected(session);
 }
 
 static void on_data(void *owner, const char *data, size_t length) {
     struct session *session = owner;
-    if (session->state == SESSION_CONNECTED)
+    if (session->state == SESSION_CONNECTED && !session->starts_alone)
         buffer_add(&session->transport.channel.out, data, length);
 }
 
@@ -159,10 +166,8 @@ static void balance(void *owner) {
 static void on_debugger(void *owner) {
     struct session *session = owner;
     struct channel *debugger = &session->transport.channel;
-    if (session->state == SESSION_WAITING) {
-        set_state(session, SESSION_CONNECTED);
-        job_send(session->job, FRAME_CONNECT, NULL, 0);
-    }
+    if (session->state == SESSION_WAITING)
+        set_connected(session);
     if (debugger->in.length)
         job_send(session->job, FRAME_DATA, debugger->in.data, debugger->in.length);
     buffer_clear(&debugger->in);
@@ -174,7 +179,8 @@ static void on_debugger(void *owner) {
 
 /* Again, only what a worker may say. */
 static void describe_end(struct session *session) {
-    static const char *const reasons[] = {"program-exited", "server-exited", "stopped"};
+    static const char *const reasons[] = {"program-exited", "server-exited", "stopped", "debugger-left"};
+    static const char *const lists[] = {"causes", "results"};
     const json_t *end = session->job->result;
     const char *detail = json_get_text(end, "detail");
     json_t *code = json_object_get(end, "exit_code");
@@ -189,6 +195,11 @@ static void describe_end(struct session *session) {
             session->reason = reasons[i];
     if (!session->reason)
         session->reason = streq(session->job->problem.code, "unauthorized") ? "revoked" : "worker-failed";
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        json_t *list = json_object_get(end, lists[i]);
+        if (json_is_array(list) && json_dumpb(list, NULL, 0, 0) <= 16384)
+            json_object_set(session->document, lists[i], list);
+    }
     json_set_text(session->document, "reason", session->reason);
     json_set_text(session->document, "detail", detail && strlen(detail) < 4096 ? detail : NULL);
 }
@@ -222,6 +233,7 @@ static void on_ended(void *owner) {
 
 struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
     static const struct job_events events = {on_started, on_data, on_output, balance, on_ended};
+    static const char *const debuggers[] = DEBUGGER_NAMES;
     AUTO_FREE char *id = random_hex(6);
     json_t *pid = json_object_get(order->request, "pid");
     struct session *session = xzalloc(sizeof *session);
@@ -231,16 +243,21 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                 .from = order->from,
                                 .at = order->at,
                                 .subject = xstrdup(order->subject),
+                                .debugger = schema_debugger(order->request),
+                                .debugs = schema_debugs(order->request),
+                                .starts_alone = json_get_flag(order->request, "start"),
                                 .wants_port = json_get_flag(order->request, "listen")};
     unsigned link_timeout = pid ? session->config->link_timeout : session->config->launch_link_timeout;
     session->document = json_pack("{sssnsnsnsnsOsnsnsnsnsnsi}", "id", id, "state", "uid", "privilege", "port", "pid",
                                   pid ? pid : json_null(), "reason", "detail", "exit_code", "started", "ended",
                                   "link_timeout", (int)link_timeout);
+    json_set_text(session->document, "debugger", debuggers[session->debugger]);
     session->transport = (struct transport){.name = json_get_text(session->document, "id"),
                                             .link_timeout = link_timeout,
                                             .moved = on_debugger,
                                             .owner = session};
-    session->job = job_start(jobs, order->credentials, JOB_DEBUG, order->request, &events, session);
+    session->job =
+        job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, order->request, &events, session);
     TAILQ_INSERT_TAIL(&sessions->all, session, entry);
     return session;
 }

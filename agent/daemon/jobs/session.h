@@ -4,6 +4,7 @@
 
 #include "daemon/net/transport.h"
 #include "job.h"
+#include "wire/schema.h"
 
 enum session_state {
     SESSION_STARTING, /* only the request that made it knows of it */
@@ -42,7 +43,8 @@ struct session {
     struct token token;
     struct address from, at;
     char *subject;
-    bool wants_port;
+    enum debugger debugger;
+    bool wants_port, starts_alone, debugs;
 
     enum session_state state;
     const char *reason;

@@ -1,29 +1,94 @@
-/* Finds the processes of a name, for `attach NAME`. */
+/* The processes that the token could attach to; or, for `attach NAME`, all that go by a name. */
+
+#include <string.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "probe/process.h"
+#include "probe/tree.h"
+#include "rules/access.h"
+#include "worker/target/driver.h"
 #include "worker/worker.h"
 
-enum { MAX_MATCHES = 100 };
+enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };
 
-static bool is_named(pid_t pid, const char *name) {
-    AUTO_FREE char *short_name = process_name(NULL, pid);
+/* Empty for a kernel thread. */
+static struct strv command_of(pid_t pid) {
     AUTO_FREE char *path = xformat("/proc/%d/cmdline", pid);
-    AUTO_BUFFER struct buffer command = {0};
-    /* The kernel's name is cut short, so the first argument counts too. A kernel thread has none. */
-    file_read(path, 1 << 16, &command);
-    return command.length &&
-           (streq(short_name, name) || streq(command.data, name) || streq(basename(command.data), name));
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct strv words = {0};
+    file_read(path, 1 << 16, &bytes);
+    for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
+        strv_add(&words, bytes.data + at);
+    return words;
+}
+
+/* The innermost service in the path of its cgroup, or null. */
+static char *unit_of(pid_t pid) {
+    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
+    AUTO_FREE char *text = tree_value(NULL, path);
+    AUTO_STRV struct strv parts = strv_of(text, "/\n");
+    for (size_t i = parts.count; i-- > 0;)
+        if (has_suffix(parts.items[i], ".service") && !after_prefix(parts.items[i], "user@"))
+            return xstrdup(parts.items[i]);
+    return NULL;
+}
+
+static bool is_interpreter(const char *path) {
+    static const char *const names[] = {"python", "bash", "sh", "dash", "node", "perl", "ruby", "julia"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *rest = after_prefix(basename(path), names[i]);
+        if (rest && !rest[strspn(rest, "0123456789.")])
+            return true;
+    }
+    return false;
+}
+
+static bool is_word_for(const char *word, const char *name) {
+    return streq(word, name) || streq(basename(word), name);
+}
+
+/* The kernel's name is cut short, so the first argument counts too. */
+static bool is_named(pid_t pid, const struct strv *command, const char *name) {
+    AUTO_FREE char *short_name = process_name(NULL, pid);
+    size_t script = 1;
+    while (script < command->count && command->items[script][0] == '-')
+        script++;
+    return streq(short_name, name) || is_word_for(command->items[0], name) ||
+           (script < command->count && is_interpreter(command->items[0]) && is_word_for(command->items[script], name));
+}
+
+static json_t *describe(pid_t pid, const struct process *process, const struct strv *command, const char *unit) {
+    AUTO_ACCOUNT struct account owner = {0};
+    AUTO_FREE char *line = strv_join(command, " ");
+    AUTO_FREE char *start = xstrndup(line, min_size(strlen(line), COMMAND_LIMIT));
+    account_find(NULL, NULL, process->identity.uid, &owner);
+    return json_pack("{sisIsosososb}", "pid", pid, "uid", (json_int_t)process->identity.uid, "user",
+                     json_text(owner.name), "command", json_text(start), "unit", json_text(unit), "cuda",
+                     driver_is_loaded(pid));
 }
 
 int job_processes(struct worker *worker) {
     const char *name = json_get_text(worker->request, "name");
-    json_t *matches = json_array();
+    AUTO_FREE char *service = name ? xformat("%s.service", name) : NULL;
+    AUTO_JSON json_t *listed = json_array();
+    AUTO_JSON json_t *of_unit = json_array();
     AUTO_VEC pid_list pids = process_list(NULL);
+    AUTO_IDENTITY struct identity self = identity_of_self();
+    int yama = yama_scope(worker->tree);
     VEC_FOREACH(pid, pids) {
         AUTO_PROCESS struct process process = {0};
-        if (json_array_size(matches) < MAX_MATCHES && is_named(*pid, name) && process_read(*pid, &process))
-            json_array_append_new(matches, json_pack("{sisI}", "pid", *pid, "uid", (json_int_t)process.identity.uid));
+        AUTO_STRV struct strv command = command_of(*pid);
+        AUTO_FREE char *unit = unit_of(*pid);
+        if (!command.count || !process_read(*pid, &process) || *pid == getpid() || *pid == getppid())
+            continue;
+        json_t *list = name ? (is_named(*pid, &command, name)              ? listed
+                               : streq(unit, name) || streq(unit, service) ? of_unit
+                                                                           : NULL)
+                            : (yama < 3 && !attach_obstacle(&process, &self, yama) ? listed : NULL);
+        if (list && json_array_size(list) < MAX_LISTED)
+            json_array_append_new(list, describe(*pid, &process, &command, unit));
     }
-    return worker_send(FRAME_REPLY, json_pack("{so}", "processes", matches));
+    return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", json_array_size(listed) ? listed : of_unit));
 }

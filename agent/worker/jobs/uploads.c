@@ -1,4 +1,4 @@
-/* The account's uploads: a folder for each program, within a quota. */
+/* Uploads of single files: a folder for each program, within a quota. The command line uses trees. */
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
@@ -8,9 +8,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "worker/worker.h"
-
-enum { KEEP_SECONDS = 30 * 24 * 3600 };
+#include "worker/trees/store.h"
 
 struct store {
     char *top, *folder;
@@ -25,37 +23,13 @@ static void store_close(struct store *store) {
 #define AUTO_STORE CLEANUP(store_close)
 
 static int store_open(const struct worker *worker, struct store *store) {
-    struct stat status;
-    /* A service account has no home. */
-    bool at_home =
-        stat(worker->account.home, &status) == 0 && status.st_uid == geteuid() && !streq(worker->account.home, "/");
-    store->top = at_home ? path_under(worker->account.home, ".cache/jetson-debug/uploads")
-                         : xformat("/var/tmp/jetson-debug-uploads-%u", geteuid());
+    int r = store_folder(worker, "uploads", &store->top);
     store->folder = path_under(store->top, json_get_text(worker->request, "folder"));
-    int r = folder_make(store->top, 0700);
-    if (r == 0 && !at_home &&
-        (lstat(store->top, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()))
-        r = -EPERM;
     if (r == 0)
         r = folder_make(store->folder, 0755);
     store->in_use = r < 0 ? r : folder_lock(store->folder, LOCK_SH);
     /* The folder's time says when it was last used. */
     return store->in_use < 0 ? store->in_use : futimens(store->in_use, NULL) < 0 ? -errno : 0;
-}
-
-static uint64_t size_of(const char *path, unsigned depth) {
-    struct stat status;
-    AUTO_STRV struct strv names = {0};
-    if (lstat(path, &status) < 0 || depth > 64)
-        return 0;
-    uint64_t size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    if (S_ISDIR(status.st_mode))
-        folder_list(path, &names);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *child = path_under(path, *name);
-        size += size_of(child, depth + 1);
-    }
-    return size;
 }
 
 struct tenant {
@@ -74,7 +48,7 @@ static int compare_use(const void *left, const void *right) {
 static bool make_room(const struct worker *worker, const struct store *store, uint64_t more, uint64_t replaced) {
     uint64_t quota = ((uint64_t)worker->config.upload_quota_mb << 20) + replaced;
     AUTO_VEC VEC(struct tenant) tenants = {0};
-    if (size_of(store->folder, 0) + more > quota)
+    if (store_size(store->folder) + more > quota)
         return false;
     uint64_t total = more;
     AUTO_STRV struct strv names = folder_names(store->top);
@@ -83,7 +57,7 @@ static bool make_room(const struct worker *worker, const struct store *store, ui
         struct tenant *tenant = VEC_ADD(tenants);
         tenant->path = path_under(store->top, *name);
         tenant->used = lstat(tenant->path, &status) == 0 ? status.st_mtime : 0;
-        total += tenant->size = size_of(tenant->path, 0);
+        total += tenant->size = store_size(tenant->path);
     }
     if (tenants.count)
         qsort(tenants.items, tenants.count, sizeof *tenants.items, compare_use);
@@ -106,13 +80,6 @@ static int refuse_quota(const struct worker *worker, const struct store *store) 
         worker->config.upload_quota_mb, store->top);
 }
 
-static int refuse_error(const char *path, int error) {
-    if (error == -ENOSPC || error == -EDQUOT)
-        return worker_refuse("disk-full", NULL, "The board's disk is full, so %s was not stored. Free some space there",
-                             path);
-    return worker_refuse("not-ready", NULL, "Cannot store %s: %s", path, strerror(-error));
-}
-
 static mode_t mode_for(const json_t *file) {
     return json_get_flag(file, "executable") ? 0755 : 0644;
 }
@@ -121,7 +88,7 @@ int job_compare(struct worker *worker) {
     AUTO_STORE struct store store = {.in_use = -1};
     int r = store_open(worker, &store);
     if (r < 0)
-        return refuse_error(store.folder, r);
+        return store_refuse(store.folder, r);
     AUTO_JSON json_t *missing = json_array();
     uint64_t more = 0;
     uint64_t replaced = 0;
@@ -166,7 +133,7 @@ int job_store(struct worker *worker) {
     int r = store_open(worker, &store);
     AUTO_FREE char *path = path_under(store.folder, json_get_text(worker->request, "name"));
     AUTO_FREE char *parent = path_folder(path);
-    if (r == 0 && !make_room(worker, &store, (uint64_t)json_get_number(worker->request, "size"), size_of(path, 0)))
+    if (r == 0 && !make_room(worker, &store, (uint64_t)json_get_number(worker->request, "size"), store_size(path)))
         return refuse_quota(worker, &store);
     if (r == 0)
         r = folder_make(parent, 0755);
@@ -179,5 +146,5 @@ int job_store(struct worker *worker) {
     if (r == -EBADMSG)
         return worker_refuse("bad-request", NULL,
                              "The content does not match its sha256; the file may have changed while it was sent");
-    return r < 0 ? refuse_error(path, r) : worker_send(FRAME_REPLY, json_pack("{so}", "path", json_text(path)));
+    return r < 0 ? store_refuse(path, r) : worker_send(FRAME_REPLY, json_pack("{so}", "path", json_text(path)));
 }

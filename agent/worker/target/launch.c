@@ -5,10 +5,13 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
 #include "probe/tree.h"
+#include "wire/schema.h"
+#include "wire/stdio.h"
 
 const char *launch_folder(const struct worker *worker) {
     return json_get_text_or(worker->request, "cwd",
@@ -59,8 +62,8 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
     strv_format(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:%s/bin",
                 facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
     strv_format(environment, "TMPDIR=%s", tmpdir);
-    AUTO_FREE char *guard = helper_path("fork-guard");
-    strv_format(environment, "LD_PRELOAD=%s", guard);
+    if (json_get_text(worker->request, "term"))
+        strv_format(environment, "TERM=%s", json_get_text(worker->request, "term"));
     add_language(environment);
     if (access(runtime, W_OK) == 0)
         strv_format(environment, "XDG_RUNTIME_DIR=%s", runtime);
@@ -89,6 +92,10 @@ json_t *launch_desktop(const struct worker *worker) {
     return desktop;
 }
 
+char *launch_self(void) {
+    return xformat("/proc/%d/exe", getpid());
+}
+
 int launch_describe(const struct worker *worker, const struct facts *facts, const json_t *desktop, const char *terminal,
                     const char *path) {
     AUTO_JSON json_t *description = json_deep_copy(worker->request);
@@ -103,36 +110,56 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
     return !file || json_dumpf(description, file, 0) < 0 || fflush(file) != 0 ? -errno : 0;
 }
 
-static int redirect(const char *path, int flags, int first, int last) {
-    AUTO_CLOSE int fd = open(path, flags | O_NOCTTY);
-    for (int target = first; target <= last; target++)
-        if (fd < 0 || dup2(fd, target) < 0)
-            return fail("cannot open %s: %s", path, strerror(errno));
+static int redirect(const char *path, int target) {
+    AUTO_CLOSE int fd = open(path, (target == STDIN_FILENO ? O_RDONLY : O_RDWR) | O_NOCTTY);
+    return fd < 0 || dup2(fd, target) < 0 ? fail("cannot open %s: %s", path, strerror(errno)) : 0;
+}
+
+/* Whether the descriptor is still that of gdb, our parent, and so was not named in its `run`. */
+static bool is_inherited(int fd) {
+    AUTO_FREE char *theirs = xformat("/proc/%d/fd/%d", getppid(), fd);
+    AUTO_FREE char *ours = xformat("/proc/self/fd/%d", fd);
+    return path_is_same(ours, theirs);
+}
+
+static int connect_files(const json_t *launch) {
+    enum debugger debugger = schema_debugger(launch);
+    const char *terminal = json_get_text(launch, "terminal");
+    const char *silence = terminal && !json_get_flag(launch, "interactive") ? "/dev/null" : terminal;
+    const char *paths[] = {json_get_text_or(launch, "stdin", silence), terminal, terminal};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && debugger != DEBUGGER_NONE; fd++)
+        if (paths[fd] && (debugger == DEBUGGER_SERVER || is_inherited(fd)) && redirect(paths[fd], fd) < 0)
+            return -1;
+    /* The catcher's group is the one that has the terminal, and gets the host's signals. */
+    if (json_get_flag(launch, "catch"))
+        setpgid(0, getsid(0));
     return 0;
 }
 
 int launch_exec(const char *description, char **argv) {
     AUTO_JSON json_t *launch = NULL;
     AUTO_STRV struct strv command = {0};
+    program_invocation_short_name = "jetson-debug";
     int r = json_read_file(description, 8 << 20, &launch);
     if (r < 0) {
         log_error("cannot read %s: %s", description, file_error(r));
         _exit(127);
     }
+    /* gdb resolves the links on the way to a program. */
+    bool ours =
+        streq(argv[0], json_get_text(launch, "program")) || path_is_same(argv[0], json_get_text(launch, "program"));
+    json_get_texts(launch, "tool_command", &command);
+    strv_add(&command, ours ? json_get_text(launch, "program") : argv[0]);
+    json_get_texts(ours ? launch : NULL, "script", &command);
+    strv_extend(&command, argv + 1);
     /* gdb's second `run` sends no arguments unless its user gave new ones. */
-    strv_extend(&command, argv);
-    if (command.count == 1 && streq(argv[0], json_get_text(launch, "program")))
-        json_get_texts(launch, "args", &command);
-
-    /* That was for the server. */
+    json_get_texts(ours && !argv[1] ? launch : NULL, "args", &command);
+    /* These were for the debugger. */
     unsetenv("LD_PRELOAD");
+    unsetenv(DESK_VARIABLE);
     JSON_MEMBERS(name, value, json_object_get(launch, "env"))
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
-    const char *terminal = json_get_text_or(launch, "terminal", "/dev/null");
-    const char *input =
-        json_get_text_or(launch, "stdin", json_get_flag(launch, "interactive") ? terminal : "/dev/null");
-    if (redirect(input, O_RDONLY, STDIN_FILENO, STDIN_FILENO) == 0 &&
-        redirect(terminal, O_RDWR, STDOUT_FILENO, STDERR_FILENO) == 0) {
+    if (connect_files(launch) == 0) {
         reset_signals();
         execv(command.items[0], command.items);
         log_error("cannot run %s: %s", command.items[0], strerror(errno));

@@ -16,7 +16,10 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
 /* The variables that lead to the account's desktop, or null when it has none. */
 json_t *launch_desktop(const struct worker *worker);
 
-/* Writes the file that launch_exec() reads. desktop may be null. Returns 0 or a negative errno. */
+/* This program, by a name that needs no quotes and survives an upgrade. */
+char *launch_self(void);
+/* Writes the file that launch_exec() reads. desktop and terminal may be null.
+ * Returns 0 or a negative errno. */
 int launch_describe(const struct worker *worker, const struct facts *facts, const json_t *desktop, const char *terminal,
                     const char *path);
 /* The wrapper. It returns only on failure. */

@@ -121,6 +121,10 @@ bool ledger_from_server(struct ledger *ledger, const struct rsp_item *item) {
         return false;
     }
     tracker_from_server(&ledger->tracker, item);
+    const char *version =
+        rsp_packet(item, "PacketSize=") ? after_prefix(strstr(item->body, "CUDAVersion="), "CUDAVersion=") : NULL;
+    if (version)
+        ledger->major = (uint32_t)strtoul(version, NULL, 10);
     /* After an exec, the old addresses mean other code. */
     if (rsp_packet(item, "T05exec:") || rsp_notice(item, "Stop:T05exec:"))
         ledger->breakpoint_count = 0;

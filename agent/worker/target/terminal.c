@@ -10,7 +10,7 @@
 #include "probe/process.h"
 #include "probe/tree.h"
 
-int terminal_open(struct terminal *terminal) {
+int terminal_open(struct terminal *terminal, bool whole) {
     struct termios modes;
     terminal->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
     if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
@@ -19,10 +19,12 @@ int terminal_open(struct terminal *terminal) {
     terminal->slave = open(terminal->path, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (terminal->slave < 0 || tcgetattr(terminal->slave, &modes) < 0)
         return -errno;
-    /* The host's own terminal echoes, and turns line ends into CRLF. */
-    modes.c_oflag &= ~(tcflag_t)OPOST;
-    modes.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
-    modes.c_iflag &= ~(tcflag_t)IXON;
+    modes.c_iflag |= IUTF8;
+    if (!whole) {
+        modes.c_oflag &= ~(tcflag_t)OPOST;
+        modes.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
+        modes.c_iflag &= ~(tcflag_t)IXON;
+    }
     return tcsetattr(terminal->slave, TCSANOW, &modes) < 0 ? -errno : 0;
 }
 

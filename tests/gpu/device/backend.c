@@ -18,7 +18,7 @@ static int open_fifo(const char *folder, const char *name, int flags) {
 }
 
 /* The debugger has made two of them. It tries to initialise at each stop, until it finds the third. */
-static bool connect_to(struct backend *backend, const char *folder) {
+static bool connect_to_server(struct backend *backend, const char *folder) {
     backend->wakeups = open_fifo(folder, "pipe.1001.1002", O_WRONLY);
     backend->replies = open_fifo(folder, "pipe.999.1000", O_WRONLY);
     if (backend->wakeups >= 0 && backend->replies >= 0)
@@ -102,7 +102,7 @@ void backend_announce_stop(struct backend *backend) {
 
 static void welcome(struct backend *backend, const struct signal *signal) {
     backend_disconnect(backend);
-    if (!connect_to(backend, signal->folder))
+    if (!connect_to_server(backend, signal->folder))
         return;
     backend->debugger = signal->kind == SIGNAL_START ? DEBUGGER_PRESENT : DEBUGGER_ARRIVING;
     backend->refusal = signal->refusal;

@@ -1,0 +1,103 @@
+/* exec: a program on the board as if it ran here. */
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/transfer/results.h"
+#include "commands.h"
+#include "core.h"
+#include "on_board.h"
+#include "probe/tools.h"
+
+enum { FIRST_WAIT_MS = 50, LONGEST_WAIT_MS = 1000 };
+
+static int try_to_start(struct host_session *session, struct carrier *carrier) {
+    const struct options *options = session->options;
+    AUTO_JSON json_t *request = host_session_prepare(session, false);
+    if (!request)
+        return -1;
+    json_set_text(request, "debugger", "none");
+    if (options->tool) {
+        json_set_text(request, "tool", options->tool);
+        json_object_set_new(request, "tool_args", json_texts(&options->tool_args));
+    }
+    json_object_set_new(request, "catch", json_boolean(options->catch));
+    json_object_set_new(request, "hold", json_boolean(options->fetch.count || options->tool || options->catch));
+    terminal_describe(&carrier->terminal, carrier->takes_input, false, request);
+    return host_session_start(session, &session->client, request, "") < 0 && session->client.refused_as_expected
+               ? client_too_old(&session->client, "exec")
+           : session->document ? 0
+                               : -1;
+}
+
+/* Where a limit allows fewer runs at once than are asked for, the rest wait their turn. */
+static int start(struct host_session *session, struct carrier *carrier) {
+    session->client.can_wait = true;
+    for (int64_t pause = FIRST_WAIT_MS; try_to_start(session, carrier) < 0;
+         pause += pause < LONGEST_WAIT_MS ? pause / 2 : 0) {
+        if (!session->client.must_wait)
+            return -1;
+        if (pause == FIRST_WAIT_MS && isatty(STDERR_FILENO))
+            log_info("waiting for another session on %s to end", session->client.board.name);
+        loop_await(-1, now_ms() + pause + getpid() % pause);
+    }
+    session->client.can_wait = false;
+    return 0;
+}
+
+static void tell_cause(const json_t *outcome) {
+    const json_t *cause = json_array_get(json_object_get(outcome, "causes"), 0);
+    AUTO_BUFFER struct buffer details = {0};
+    if (json_get_text(outcome, "detail"))
+        log_error("%s", json_get_text(outcome, "detail"));
+    if (!cause)
+        return;
+    bool ruled_out = state_from_name(json_get_text(cause, "state")) <= STATE_PASS;
+    log_error(
+        "%s (%s)%s", json_get_text_or(cause, "summary", "?"), json_get_text_or(cause, "check", "?"),
+        ruled_out
+            ? ". That is the usual cause, but its check passes; 'jetson-debug status --prove' tries the board for real"
+            : "");
+    if (!ruled_out)
+        text_add_details(cause, console_style(stderr, false), &details);
+    fputs(buffer_text(&details), stderr);
+}
+
+/* The name here is ours, so the board has no say in where it lands. */
+static int fetch_report(struct host_session *session, const json_t *outcome) {
+    const struct options *options = session->options;
+    const char *path = json_string_value(json_array_get(json_object_get(outcome, "results"), 0));
+    const char *ending = options->catch ? ".core" : options->tool ? tool_named(options->tool)->ending : NULL;
+    AUTO_FREE char *name = ending ? xformat("%s%s", basename(options->operands.items[0]), ending) : NULL;
+    if (!name || !after_prefix(path, "/"))
+        return 0;
+    if (results_fetch(&session->client, path, name) < 0 ||
+        (options->catch && core_keep_files(session, json_object_get(outcome, "crash"), name) < 0))
+        return -1;
+    AUTO_FREE char *quoted = shell_quote(name);
+    if (options->catch)
+        log_info("the core is here. Open it with: jetson-debug core %s", quoted);
+    else
+        log_info("the report is %s", quoted);
+    return 0;
+}
+
+int command_exec(const struct options *options) {
+    AUTO_SESSION struct host_session session = {0};
+    AUTO_CARRIER struct carrier carrier = {.takes_input = !options->input};
+    if (options->tool ? !tool_named(options->tool) : options->tool_args.count)
+        return fail("--tool takes %s%s", TOOL_NAMES, options->tool ? "" : ", and --tool-arg needs it");
+    if (options->tool && options->catch)
+        return fail("give --tool or --catch, not both: the GPU takes one tool at a time");
+    if (host_session_open(&session, options, false) < 0 || start(&session, &carrier) < 0)
+        return -1;
+    int code = on_board_carry(&session, &carrier);
+    if (carrier.outcome && (fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
+        code = -1;
+    tell_cause(carrier.outcome);
+    on_board_leave(&session, &carrier);
+    return code;
+}

@@ -1,0 +1,173 @@
+#include "download.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "exchange.h"
+#include "parcel/content.h"
+#include "wire/bundle.h"
+
+/* One request. */
+struct round {
+    struct download *download;
+    bool second;
+    VEC(struct download_file *) asked;
+    size_t written, answered;
+    uint64_t signatures, announced, received;
+    struct entry entry;
+    struct incoming incoming;
+    struct progress progress;
+    /* For an agent without parcels. */
+    struct buffer in;
+    struct bundle_reader reader;
+};
+
+static const char *basis_of(const struct download_file *file) {
+    return file->basis ? file->basis : file->copy;
+}
+
+static int add_request(void *context, struct buffer *plain) {
+    struct round *round = context;
+    if (round->written == round->asked.count)
+        return 0;
+    const struct download_file *file = round->asked.items[round->written++];
+    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FILE, file->path, "");
+    struct stat status;
+    replace(&wish.stamp, xstrdup(file->stamp ? file->stamp : ""));
+    wish.size =
+        !round->second && lstat(basis_of(file), &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    entry_add(plain, &wish);
+    size_t before = plain->length;
+    if (round->second && round->signatures < MAX_SIGNATURES)
+        signature_add(plain, basis_of(file));
+    round->signatures += plain->length - before;
+    return 1;
+}
+
+/* Deals with round->entry. */
+static bool take_entry(struct round *round) {
+    struct download *download = round->download;
+    if (round->answered == round->asked.count ||
+        (round->announced += round->entry.size * (round->entry.kind == ENTRY_FILE)) > download->limit)
+        return false;
+    struct download_file *file = round->asked.items[round->answered++];
+    file->changed = round->entry.kind == ENTRY_CHANGED;
+    if (round->entry.kind == ENTRY_FILE) {
+        int r = download->prepare(download->context, file, &round->entry);
+        incoming_begin(&round->incoming, r < 0 ? NULL : file->copy, &round->entry, basis_of(file));
+        round->incoming.error = r < 0 ? r : round->incoming.error;
+    } else if (!file->changed) {
+        download->finish(download->context, file, &round->entry, 0, NULL);
+    }
+    return true;
+}
+
+static bool take_answer(void *context, const struct frame *frame) {
+    struct round *round = context;
+    const struct incoming *incoming = &round->incoming;
+    if (!incoming->active)
+        return entry_read(frame, &round->entry) && take_entry(round);
+    if (incoming_take(&round->incoming, frame))
+        round->download->finish(round->download->context, round->asked.items[round->answered - 1], &round->entry,
+                                incoming->error, incoming->error ? NULL : &incoming->digest);
+    double of_this = incoming->active ? (double)incoming->left / (double)(round->entry.size + 1) : 0;
+    progress_draw(&round->progress, ((double)round->answered - of_this) / (double)round->asked.count,
+                  round->announced - incoming->left);
+    return (round->received += frame->length) <= 2 * round->announced + 1024 * round->answered;
+}
+
+static bool take_event(struct round *round, const struct bundle_event *event) {
+    if (event->kind != BUNDLE_CONTENT) {
+        entry_free(&round->entry);
+        round->entry = entry_make(event->kind == BUNDLE_BEGIN  ? ENTRY_FILE
+                                  : event->kind == BUNDLE_SAME ? ENTRY_SAME
+                                                               : ENTRY_GONE,
+                                  "", "");
+        round->entry.size = event->size;
+        replace(&round->entry.stamp, xstrdup(event->stamp));
+    }
+    return (event->kind == BUNDLE_CONTENT
+                ? take_answer(round, &(struct frame){PARCEL_BYTES, event->data, event->length})
+                : take_entry(round)) &&
+           (!event->whole || !round->incoming.active || take_answer(round, &(struct frame){PARCEL_SEAL, "", 0}));
+}
+
+static bool take_bundle(void *context, const char *data, size_t length) {
+    struct round *round = context;
+    struct bundle_event event;
+    int r = 0;
+    buffer_add(&round->in, data, length);
+    while ((r = bundle_take(&round->reader, &round->in, &event)) > 0)
+        if (!take_event(round, &event))
+            return false;
+    return r == 0;
+}
+
+static int ask_for_bundle(struct round *round) {
+    const struct download *download = round->download;
+    AUTO_JSON json_t *body = json_pack(download->pid ? "{s[]si}" : "{s[]}", "files", "pid", download->pid);
+    VEC_FOREACH(file, download->files)
+        json_array_append_new(json_object_get(body, "files"),
+                              json_pack(file->stamp ? "{ssss}" : "{ss}", "path", file->path, "stamp", file->stamp));
+    AUTO_JSON json_t *done = client_call(download->client, &(struct call){.method = "POST",
+                                                                          .path = "/libraries",
+                                                                          .json = body,
+                                                                          .sink = take_bundle,
+                                                                          .context = round,
+                                                                          .progress = &round->progress});
+    return done ? 0 : -1;
+}
+
+static int take_turn(struct download *download, bool second) {
+    struct round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
+    AUTO_FREE char *path = xformat(download->pid ? "/downloads?pid=%d" : "/downloads", download->pid);
+    VEC_FOREACH(file, download->files)
+        if (!second || file->changed)
+            *VEC_ADD(round.asked) = file;
+    int r = round.asked.count ? exchange_run(download->client, &(struct exchange){"POST", path, add_request,
+                                                                                  take_answer, &round, &round.progress})
+                              : 0;
+    if (r < 0 && download->client->without_parcels)
+        r = ask_for_bundle(&round);
+    incoming_drop(&round.incoming);
+    entry_free(&round.entry);
+    buffer_free(&round.in);
+    free(round.asked.items);
+    return r;
+}
+
+int download_run(struct download *download) {
+    int r = take_turn(download, false) < 0 ? -1 : take_turn(download, true);
+    VEC_FOREACH(file, download->files)
+        free(file->copy);
+    free(download->files.items);
+    return r;
+}
+
+struct listing {
+    const char *path;
+    entry_list *entries;
+};
+
+static int add_folder(void *context, struct buffer *plain) {
+    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FOLDER, ((struct listing *)context)->path, "");
+    entry_add(plain, &wish);
+    return 0;
+}
+
+static bool take_listed(void *context, const struct frame *frame) {
+    entry_list *entries = ((struct listing *)context)->entries;
+    struct entry entry = {0};
+    if (entries->count > MAX_ENTRIES_IN_TREE || !entry_read(frame, &entry))
+        return false;
+    *VEC_ADD(*entries) = entry;
+    return entries->count == 1 ? !*entry.name : path_is_plain(entry.name);
+}
+
+int download_list(struct client *client, const char *path, entry_list *entries) {
+    struct listing listing = {path, entries};
+    int r = exchange_run(client, &(struct exchange){"POST", "/downloads", add_folder, take_listed, &listing});
+    return r < 0 && client->without_parcels ? client_too_old(client, "--fetch") : r;
+}

@@ -1,0 +1,35 @@
+/* Brings files of the board to the host: only those that have changed, and of those only the changed parts. The answer
+ * goes by the order of the request, so the board cannot steer where a file is written. */
+#pragma once
+
+#include "base/digest.h"
+#include "cli/client/client.h"
+#include "parcel/entry.h"
+
+struct download_file {
+    const char *path;  /* on the board */
+    const char *stamp; /* the board's, of the copy that we have; or null */
+    char *copy;        /* where that is, and the file goes */
+    const char *basis; /* a file that is likely to have the same content; null for the copy */
+    bool changed;      /* for download.c */
+};
+
+struct download {
+    struct client *client;
+    pid_t pid; /* of a process whose view of the files counts, or 0 */
+    const char *label;
+    VEC(struct download_file) files;
+    uint64_t limit; /* of the bytes of content */
+    void *context;
+    /* Before a file's content. It may change the mode and time. Returns 0, or a negative errno to pass it over. */
+    int (*prepare)(void *context, const struct download_file *file, struct entry *entry);
+    /* Once for each file that the board answered for. The digest is null unless a new copy is there. */
+    void (*finish)(void *context, const struct download_file *file, const struct entry *entry, int error,
+                   const struct digest *digest);
+};
+
+/* Frees the files. 0, or -1 after saying why. */
+int download_run(struct download *download);
+
+/* Lists all that is at or below a path, by relative names; the path's own is empty. 0, or -1 after saying why. */
+int download_list(struct client *client, const char *path, entry_list *entries);

@@ -1,0 +1,36 @@
+/* The list of what a run is to find on the board. Each entry's name is its physical path on the host, less the first
+ * slash, so that every relative path and $ORIGIN leads where it does here. Functions that return int give 0, or -1
+ * after saying why. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/options.h"
+#include "parcel/entry.h"
+
+struct manifest {
+    const struct options *options;
+    const char *here;
+    entry_list entries;
+    json_t *places;     /* by name, its index */
+    json_t *walked;     /* the folders whose content is in it */
+    struct strv chosen; /* the physical paths that were named, as against the folders on the way to them */
+    struct strv strays; /* links that lead to what is not sent */
+};
+
+void manifest_begin(struct manifest *manifest, const struct options *options);
+void manifest_free(struct manifest *manifest);
+#define AUTO_MANIFEST CLEANUP(manifest_free)
+
+/* Adds a path with the folders and links on the way. Returns its physical path, or null with errno set. */
+char *manifest_add_route(struct manifest *manifest, const char *path);
+/* The same, with all that is below it and is not excluded. */
+int manifest_add_tree(struct manifest *manifest, const char *path);
+/* Takes an entry, unless its name is there already. */
+void manifest_put(struct manifest *manifest, struct entry entry);
+/* Adds a link, which the host does not have, to a physical path. */
+void manifest_put_link(struct manifest *manifest, const char *path, const char *target);
+/* By physical path; null if it is not there. Good until the next addition. */
+struct entry *manifest_get(const struct manifest *manifest, const char *path);
+
+bool path_is_excluded(const struct options *options, const char *path);
+bool is_system_path(const char *path);

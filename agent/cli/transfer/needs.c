@@ -1,0 +1,152 @@
+#include "needs.h"
+
+#include <elf.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/program.h"
+
+enum { MAX_LIBRARIES = 20000 };
+
+struct search {
+    struct manifest *manifest;
+    VEC(struct program_file) files;
+    struct strv *code, *folders;
+};
+
+static bool is_library_name(const char *path) {
+    return has_suffix(path, ".so") || strstr(basename(path), ".so.");
+}
+
+static bool has_file(const char *folder, const char *name) {
+    AUTO_FREE char *path = path_under(folder, name);
+    return access(path, F_OK) == 0;
+}
+
+/* A cross sysroot or a compiler's own folder is the system's too, wherever it lies. */
+static bool is_own(const struct search *search, const char *path) {
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *folder = path_folder(path);
+    const char *project = search->manifest->options->project;
+    bool in_project = real && path_below(real, project) && strchr(project + 1, '/');
+    return real && program_file_is_own(real) && (in_project || !is_system_path(real)) && !strstr(real, "/stubs/") &&
+           !has_file(folder, "libc.so.6") && !has_file(folder, "libstdc++.so.6") && !has_file(folder, "libgcc_s.so.1");
+}
+
+/* `path` is as the loader would open it, since its folder is $ORIGIN. False for a file that it would pass over. */
+static bool queue(struct search *search, const char *path, const struct program_file *needer) {
+    struct program_file file = {0};
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *origin = path_folder(path);
+    if (!real || strv_find(search->code, real) >= 0 || search->files.count == MAX_LIBRARIES)
+        return real != NULL;
+    image_read(file_open(path, NULL), path, false, &file.image);
+    if (needer && (file.image.state != IMAGE_SOUND || file.image.machine != needer->image.machine)) {
+        image_free(&file.image);
+        return false;
+    }
+    run_path_expand(file.image.runpath ? NULL : file.image.rpath, origin, &file.rpath);
+    strv_extend(&file.rpath, needer && needer->rpath.count < 256 ? needer->rpath.items : NULL);
+    strv_add(search->code, real);
+    *VEC_ADD(search->files) = file;
+    return true;
+}
+
+/* One that a script or the program may start. */
+static void queue_program(struct search *search, const char *name) {
+    AUTO_FREE char *path = xformat("/%s", name);
+    AUTO_CLOSE int fd = file_open(path, NULL);
+    char magic[SELFMAG];
+    if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        queue(search, path, NULL);
+}
+
+static void find(struct search *search, size_t by, const char *name) {
+    /* A copy, because adding a file moves the others. */
+    const struct program_file needer = search->files.items[by];
+    AUTO_FREE char *origin = path_folder(needer.image.path);
+    AUTO_STRV struct strv folders = {0};
+    run_path_expand(strchr(name, '/') ? "." : needer.image.runpath, origin, &folders);
+    strv_extend(&folders, folders.count ? NULL : needer.rpath.items);
+    STRV_FOREACH(folder, folders) {
+        AUTO_FREE char *path = path_under(*folder, name);
+        if (access(path, F_OK) < 0)
+            continue;
+        if (!is_own(search, path))
+            return;
+        if (queue(search, path, &needer)) {
+            free(manifest_add_route(search->manifest, path));
+            AUTO_FREE char *real = strchr(name, '/') ? NULL : realpath(*folder, NULL);
+            if (real)
+                strv_add_unique(search->folders, real);
+            return;
+        }
+    }
+}
+
+/* The loader asks for a library by its soname, whatever it was sent as. */
+static void add_soname(struct search *search, const struct image *image) {
+    AUTO_FREE char *folder = path_folder(image->path);
+    AUTO_FREE char *path = image->soname && !strchr(image->soname, '/') && is_library_name(image->soname)
+                               ? path_under(folder, image->soname)
+                               : NULL;
+    if (path)
+        manifest_put_link(search->manifest, path, basename(image->path));
+}
+
+void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders) {
+    struct search search = {.manifest = manifest, .code = code, .folders = folders};
+    AUTO_STRV struct strv named_in = {0};
+    if (program)
+        queue(&search, program, NULL);
+    size_t first_named = search.files.count;
+    VEC_FOREACH(entry, manifest->entries) {
+        AUTO_FREE char *path =
+            entry->kind != ENTRY_FOLDER && is_library_name(entry->name) ? xformat("/%s", entry->name) : NULL;
+        AUTO_FREE char *folder = path ? path_folder(path) : NULL;
+        if (path && entry->kind == ENTRY_FILE)
+            queue(&search, path, NULL);
+        if (path)
+            strv_add_unique(&named_in, folder);
+        else if (entry->kind == ENTRY_FILE && entry->mode & S_IXUSR)
+            queue_program(&search, entry->name);
+    }
+    size_t last_named = search.files.count;
+    for (size_t i = 0; i < search.files.count; i++)
+        STRV_FOREACH(name, search.files.items[i].image.needed)
+            find(&search, i, *name);
+    for (size_t i = first_named; i < last_named; i++)
+        add_soname(&search, &search.files.items[i].image);
+    STRV_FOREACH(folder, named_in)
+        strv_add_unique(folders, *folder);
+    VEC_FOREACH(file, search.files) {
+        image_free(&file->image);
+        strv_free(&file->rpath);
+    }
+    free(search.files.items);
+}
+
+bool is_script(const char *path) {
+    AUTO_FREE char *interpreter = script_interpreter(path);
+    return interpreter != NULL;
+}
+
+int needs_add_modules(struct manifest *manifest, const char *script) {
+    AUTO_FREE char *folder = path_folder(script);
+    AUTO_STRV struct strv names = is_system_path(script) && !path_below(script, manifest->options->project)
+                                      ? (struct strv){0}
+                                      : folder_names(folder);
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *path = path_under(folder, *name);
+        AUTO_FREE char *real = realpath(path, NULL);
+        bool inside = real && (path_below(real, folder) || path_below(real, manifest->options->project));
+        bool of_python = has_suffix(*name, ".py") || is_library_name(*name) || has_file(path, "__init__.py");
+        if (inside && **name != '.' && (of_python || has_suffix(*name, ".sh")) &&
+            !path_is_excluded(manifest->options, path) && manifest_add_tree(manifest, path) < 0)
+            return -1;
+    }
+    return 0;
+}

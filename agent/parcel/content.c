@@ -1,0 +1,144 @@
+#include "parcel/content.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "wire/bundle.h"
+
+enum { STEP = 256 * 1024 };
+
+struct range {
+    uint64_t offset, length;
+};
+
+void outgoing_begin(struct outgoing *outgoing, int fd, const struct entry *entry, struct buffer *out) {
+    entry_add(out, entry);
+    chunker_begin(&outgoing->chunker, fd, outgoing->signature.bits);
+    outgoing->hash = digest_begin();
+    outgoing->stamp = xstrdup(entry->stamp);
+    outgoing->left = entry->size;
+}
+
+void outgoing_drop(struct outgoing *outgoing) {
+    if (outgoing->hash) {
+        digest_end(outgoing->hash);
+        closep(&outgoing->chunker.fd);
+    }
+    buffer_free(&outgoing->chunker.window);
+    signature_free(&outgoing->signature);
+    free(outgoing->stamp);
+    *outgoing = (struct outgoing){0};
+}
+
+static bool read_piece(struct outgoing *outgoing) {
+    struct chunker *chunker = &outgoing->chunker;
+    if (outgoing->signature.chunks.count)
+        return chunker_next(chunker) > 0 && chunker->length <= outgoing->left;
+    buffer_clear(&chunker->window);
+    buffer_read(&chunker->window, chunker->fd);
+    chunker->length = chunker->window.length;
+    return chunker->length && chunker->length <= outgoing->left;
+}
+
+static void add_range(struct buffer *out, struct range *range) {
+    if (range->length)
+        frame_add(out, PARCEL_REUSE, range, sizeof *range);
+    *range = (struct range){0};
+}
+
+static void seal(struct outgoing *outgoing, struct buffer *out) {
+    struct stat status;
+    AUTO_FREE char *stamp = fstat(outgoing->chunker.fd, &status) == 0 ? bundle_stamp(&status) : NULL;
+    struct digest digest = digest_end(TAKE(outgoing->hash));
+    bool whole = !outgoing->left && streq(stamp, outgoing->stamp);
+    frame_add(out, whole ? PARCEL_SEAL : PARCEL_VOID, digest.hex, strlen(digest.hex));
+    closep(&outgoing->chunker.fd);
+    outgoing_drop(outgoing);
+}
+
+void outgoing_step(struct outgoing *outgoing, struct buffer *out) {
+    const struct chunker *chunker = &outgoing->chunker;
+    struct range reused = {0};
+    bool sound = true;
+    for (size_t done = 0; done < STEP && outgoing->left && (sound = read_piece(outgoing)); done += chunker->length) {
+        int64_t offset = signature_find(&outgoing->signature, chunker->window.data, chunker->length);
+        gnutls_hash(outgoing->hash, chunker->window.data, chunker->length);
+        outgoing->left -= chunker->length;
+        if (offset != (int64_t)(reused.offset + reused.length))
+            add_range(out, &reused);
+        if (offset < 0)
+            frame_add(out, PARCEL_BYTES, chunker->window.data, chunker->length);
+        else
+            reused = (struct range){(uint64_t)offset - reused.length, reused.length + chunker->length};
+    }
+    add_range(out, &reused);
+    if (!sound || !outgoing->left)
+        seal(outgoing, out);
+}
+
+void incoming_begin(struct incoming *incoming, const char *path, const struct entry *entry, const char *basis) {
+    *incoming = (struct incoming){.active = true,
+                                  .hash = digest_begin(),
+                                  .draft = DRAFT_NONE,
+                                  .basis = basis ? file_open(basis, NULL) : -1,
+                                  .modified = entry->modified,
+                                  .left = entry->size};
+    incoming->error = path ? draft_open(&incoming->draft, path, entry->mode) : -ECANCELED;
+}
+
+void incoming_drop(struct incoming *incoming) {
+    if (!incoming->active)
+        return;
+    incoming->active = false;
+    if (incoming->hash)
+        digest_end(TAKE(incoming->hash));
+    draft_drop(&incoming->draft);
+    if (incoming->basis >= 0)
+        closep(&incoming->basis);
+}
+
+static int store(struct incoming *incoming, const char *data, size_t length) {
+    if (length > incoming->left)
+        return -EBADMSG;
+    incoming->left -= length;
+    gnutls_hash(incoming->hash, data, length);
+    return write_all(incoming->draft.fd, data, length);
+}
+
+static int reuse(struct incoming *incoming, const struct frame *frame) {
+    struct range range;
+    char piece[65536];
+    int r = frame->length == sizeof range ? 0 : -EBADMSG;
+    for (memcpy(&range, frame->data, r == 0 ? sizeof range : 0); r == 0 && range.length;) {
+        ssize_t count = pread(incoming->basis, piece, min_size(sizeof piece, range.length), (off_t)range.offset);
+        r = count > 0 ? store(incoming, piece, (size_t)count) : -EBADMSG;
+        range = (struct range){range.offset + (uint64_t)count, range.length - (uint64_t)count};
+    }
+    return r;
+}
+
+/* The older bundles have no hash, and are sealed with none. */
+static int finish(struct incoming *incoming, const struct frame *seal) {
+    struct digest digest = incoming->digest = digest_end(TAKE(incoming->hash));
+    if (seal->type != PARCEL_SEAL)
+        return seal->type == PARCEL_VOID ? -ESTALE : -EBADMSG;
+    if (incoming->left || seal->length >= sizeof digest.hex || memcmp(seal->data, digest.hex, seal->length) != 0)
+        return -EBADMSG;
+    if (incoming->modified.tv_sec)
+        futimens(incoming->draft.fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, incoming->modified});
+    return draft_commit(&incoming->draft);
+}
+
+bool incoming_take(struct incoming *incoming, const struct frame *frame) {
+    bool last = frame->type != PARCEL_BYTES && frame->type != PARCEL_REUSE;
+    if (!incoming->error)
+        incoming->error = last                          ? finish(incoming, frame)
+                          : frame->type == PARCEL_REUSE ? reuse(incoming, frame)
+                                                        : store(incoming, frame->data, frame->length);
+    if (last)
+        incoming_drop(incoming);
+    return last;
+}

@@ -1,0 +1,63 @@
+#include "probe/tools.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "probe/tree.h"
+
+#define SANITIZER(name) \
+    { \
+        name, "tool.sanitizer", TOOL_DEBUGS, \
+            "@/compute-sanitizer/compute-sanitizer|@/bin/compute-sanitizer|@/bin/cuda-memcheck", \
+            "--tool|" name "|--error-exitcode|1", NULL, \
+            "GPU debugging features are disabled|initialize the mobile debugger interface|Error: Device not " \
+            "supported", \
+            "cuda-sanitizer-@", "cuda-memcheck-@" \
+    }
+
+const struct tool tools[TOOL_COUNT] = {
+    SANITIZER("memcheck"),
+    SANITIZER("racecheck"),
+    SANITIZER("initcheck"),
+    SANITIZER("synccheck"),
+    {"ncu", "tool.profiler", TOOL_NEEDS_ROOT, "/opt/nvidia/nsight-compute/*/ncu|@/bin/ncu", "-f|-o|%", ".ncu-rep",
+     "Insufficient privileges to launch app|ERR_NVGPUCTRPERM|==ERROR==", "'nsight-compute-2*'"},
+    {"nsys", "tool.profiler", TOOL_RUNS, "/opt/nvidia/nsight-systems/*/bin/nsys|@/bin/nsys|/usr/local/bin/nsys",
+     "profile|-f|true|-o|%", ".nsys-rep", "requires root privileges|ERR_NVGPUCTRPERM", "'nsight-systems-2*'"},
+    {"nvprof", "tool.profiler", TOOL_NEEDS_ROOT, "@/bin/nvprof", "-f|-o|%.nvprof", ".nvprof",
+     "does not have permission to profile|nvprof is not supported on devices", NULL, "cuda-nvprof-@"},
+};
+
+const struct tool *tool_named(const char *name) {
+    for (const struct tool *tool = tools; tool < tools + TOOL_COUNT; tool++)
+        if (streq(tool->name, name))
+            return tool;
+    return NULL;
+}
+
+static bool is_program(const char *tree, const char *path) {
+    struct stat status;
+    return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size && status.st_mode & 0111;
+}
+
+static char *find_at(const char *tree, const char *place) {
+    const char *star = strchr(place, '*');
+    AUTO_FREE char *folder = star ? xstrndup(place, (size_t)(star - place)) : NULL;
+    AUTO_STRV struct strv names = star ? tree_names(tree, folder) : (struct strv){0};
+    for (size_t i = names.count; i-- > 0;) {
+        AUTO_FREE char *path = SWAPPED(place, "*", names.items[i]);
+        if (is_program(tree, path))
+            return TAKE(path);
+    }
+    return !star && is_program(tree, place) ? xstrdup(place) : NULL;
+}
+
+char *tool_find(const char *tree, const struct tool *tool, const char *toolkit) {
+    AUTO_STRV struct strv places = strv_of(tool->places, "|");
+    char *found = NULL;
+    for (size_t i = 0; i < places.count && !found; i++) {
+        AUTO_FREE char *place = SWAPPED(places.items[i], "@", toolkit);
+        found = find_at(tree, place);
+    }
+    return found;
+}

@@ -1,0 +1,194 @@
+#include "catcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "worker/target/launch.h"
+
+#define DONE "\n@jetson-debug-done\n"
+enum { EXIT_OURS = 125, FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };
+
+struct catcher {
+    int gdb;
+    struct buffer answer;
+    bool lost;
+};
+
+/* What gdb printed for the command. */
+static const char *ask(struct catcher *catcher, const char *format, ...) PRINTF(2);
+static const char *ask(struct catcher *catcher, const char *format, ...) {
+    AUTO_FREE char *command = FORMATTED(format);
+    AUTO_FREE char *lines = xformat("%s\necho \\n@jetson-debug-done\\n\n", command);
+    struct buffer *answer = &catcher->answer;
+    buffer_clear(answer);
+    catcher->lost = catcher->lost || write_all(catcher->gdb, lines, strlen(lines)) < 0;
+    while (!catcher->lost &&
+           (answer->length < strlen(DONE) || !streq(answer->data + answer->length - strlen(DONE), DONE))) {
+        buffer_drop(answer, answer->length - min_size(answer->length, ANSWER_LIMIT));
+        catcher->lost = buffer_read(answer, catcher->gdb) <= 0;
+    }
+    if (!catcher->lost)
+        answer->data[answer->length -= strlen(DONE)] = '\0';
+    return buffer_text(answer);
+}
+
+/* -1 when it has no value. */
+static int value_of(struct catcher *catcher, const char *expression) {
+    uint64_t number = 0;
+    return parse_number(ask(catcher, "output %s", expression), 255, &number) ? (int)number : -1;
+}
+
+static bool has_signal(const char *status, const char *label, int number) {
+    const char *mask = after_prefix(strstr(status, label), label);
+    return mask && strtoull(mask, NULL, 16) >> (number - 1) & 1;
+}
+
+/* Whether the kernel would dump core for it. A handler that raises it again brings us here once more. */
+static bool is_fatal(pid_t pid, int number) {
+    static const int dumping[] = {SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
+    AUTO_FREE char *status = NULL;
+    file_read_text(path, 1 << 20, &status);
+    for (size_t i = 0; status && i < COUNT(dumping); i++)
+        if (dumping[i] == number)
+            return !has_signal(status, "\nSigCgt:", number) && !has_signal(status, "\nSigIgn:", number);
+    return false;
+}
+
+static void write_note(struct catcher *catcher, pid_t pid) {
+    AUTO_FREE char *link = xformat("/proc/%d/exe", pid);
+    AUTO_FREE char *program = path_of_symlink(link);
+    AUTO_FREE char *path = path_under(getenv("TMPDIR"), CATCHER_NOTE);
+    AUTO_STRV struct strv lines = strv_of(ask(catcher, "info sharedlibrary"), "\n");
+    AUTO_JSON json_t *note = json_pack("{sos[]}", "program", json_text(program), "libraries");
+    STRV_FOREACH(line, lines)
+        if (after_prefix(*line, "0x") && strstr(*line, " /"))
+            json_array_append_new(json_object_get(note, "libraries"), json_text(strstr(*line, " /") + 1));
+    json_write_file(path, note);
+}
+
+/* gdb says that it has saved a core even when some of its writes failed. */
+static void write_core(struct catcher *catcher, const char *core) {
+    const char *answer = strchr(core, '\n') ? "its name has a line break" : ask(catcher, "generate-core-file %s", core);
+    bool full = strstr(answer, strerror(ENOSPC)) || strstr(answer, strerror(EDQUOT));
+    if (!full && strstr(answer, "Saved corefile") && !strstr(answer, "Failed to write"))
+        return;
+    unlink(core);
+    AUTO_FREE char *reason = spawn_failure(0, &catcher->answer);
+    log_error("there is no core: %s",
+              full ? "the board's disk is full. Free some space there; 'jetson-debug files' shows what is ours"
+                   : reason);
+}
+
+static void report(struct catcher *catcher, pid_t pid, const char *stop, const char *core) {
+    fprintf(stderr, "\n%s\nBacktrace:\n", stop);
+    fputs(ask(catcher, "backtrace 100"), stderr);
+    write_note(catcher, pid);
+    write_core(catcher, core);
+    ask(catcher, "kill");
+}
+
+static int follow(struct catcher *catcher, const char *core) {
+    AUTO_FREE char *stop = xstrdup(ask(catcher, "run <&7 >&8 2>&9 7<&- 8>&- 9>&-"));
+    while (!catcher->lost) {
+        const char *process = after_prefix(strstr(ask(catcher, "info inferiors"), " process "), " process ");
+        pid_t pid = process ? (pid_t)strtol(process, NULL, 10) : 0;
+        if (pid <= 0) {
+            int code = value_of(catcher, "$_exitcode");
+            int number = value_of(catcher, "$_exitsignal");
+            if (code >= 0 || number > 0)
+                return code >= 0 ? code : 128 + number;
+            break;
+        }
+        /* The driver aborts a program whose GPU exception is made fatal. */
+        char *exception = strstr(stop, "CUDA Exception");
+        int number = exception ? SIGABRT : value_of(catcher, "$_siginfo.si_signo");
+        if (exception || is_fatal(pid, number)) {
+            char *signalled = strstr(stop, "received signal");
+            while (signalled && signalled > stop && signalled[-1] != '\n')
+                signalled--;
+            report(catcher, pid, exception ? exception : signalled ? signalled : stop, core);
+            return 128 + number;
+        }
+        replace(&stop, xstrdup(ask(catcher, "continue")));
+    }
+    AUTO_FREE char *reason = spawn_failure(0, catcher->lost ? &catcher->answer : &(struct buffer){stop, strlen(stop)});
+    log_error("the board's debugger lost the program: %s", reason);
+    return EXIT_OURS;
+}
+
+/* gdb passes on the descriptors that it finds open, and the shell of its `run` puts them in their places. */
+static bool pass_descriptors(const void *context) {
+    const int *copies = context;
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(copies[fd], FIRST_PASSED + fd) < 0)
+            return false;
+    return setpgid(0, 0) == 0;
+}
+
+int catcher_main(const char *gdb, const char *description, const char *program, const char *core) {
+    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *wrapper = xformat("set exec-wrapper %s " LAUNCH_COMMAND " %s", self, description);
+    const char *argv[] = {gdb,
+                          "-q",
+                          "-nx",
+                          "-iex",
+                          "set prompt",
+                          "-iex",
+                          "set confirm off",
+                          "-iex",
+                          "set pagination off",
+                          "-iex",
+                          "set width 0",
+                          "-iex",
+                          "set editing off",
+                          "-iex",
+                          "set print thread-events off",
+                          "-ex",
+                          "set disable-randomization off",
+                          "-ex",
+                          "handle SIGINT nostop noprint pass",
+                          "-ex",
+                          "unset environment LINES",
+                          "-ex",
+                          "unset environment COLUMNS",
+                          "-ex",
+                          wrapper,
+                          program,
+                          NULL};
+    program_invocation_short_name = "jetson-debug";
+    int copies[3];
+    int ends[2];
+    sigset_t all;
+    /* Signals to our group are for the program. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    for (int fd = 0; fd < 3; fd++)
+        copies[fd] = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_PASSED + 3);
+    pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0
+                    ? -errno
+                    : spawn(&(struct spawn){.argv = (char *const *)argv,
+                                            .fds = {ends[1], ends[1], ends[1], -1},
+                                            .prepare = pass_descriptors,
+                                            .context = copies});
+    if (pid < 0) {
+        log_error("cannot start %s: %s", gdb, strerror(-pid));
+        return EXIT_OURS;
+    }
+    close(ends[1]);
+    struct catcher catcher = {.gdb = ends[0]};
+    ask(&catcher, "echo");
+    int code = follow(&catcher, core);
+    buffer_free(&catcher.answer);
+    return code;
+}

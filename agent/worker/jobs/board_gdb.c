@@ -1,0 +1,151 @@
+/* The board's own cuda-gdb as a session's debugger. It starts a program itself. To a running process it goes through
+ * the server and us, as the host's does, so that we can let the process go unharmed whatever becomes of gdb. */
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/tree.h"
+#include "session.h"
+#include "wire/stdio.h"
+#include "worker/target/launch.h"
+
+enum { START_TIMEOUT_MS = 60000 };
+
+bool board_gdb_find(struct session_job *job) {
+    const struct server_facts *server = job->facts->cuda.server;
+    AUTO_FREE char *folder = path_folder(server ? server->path : "/usr/local/cuda/bin/");
+    AUTO_FREE char *path = path_under(folder, server && server->plain ? "gdb" : "cuda-gdb");
+    struct version release = server ? server->release : (struct version){0};
+    AUTO_FREE char *package = release.parts ? xformat("cuda-gdb-%d-%d", release.major, release.minor) : xstrdup("gdb");
+    return (tree_locate(job->worker->tree, path, &job->gdb) == 0 && access(job->gdb, X_OK) == 0) ||
+           REFUSED("no-debugger", NULL, "The board has no %s. Run 'sudo apt install %s' there", path, package);
+}
+
+void board_gdb_environment(const struct session_job *job, struct strv *environment) {
+    AUTO_FREE char *shim = helper_path("source-shim");
+    strv_format(environment, "LD_PRELOAD=%s", shim);
+    strv_format(environment, DESK_VARIABLE "=%s", job->scratch.path);
+}
+
+static void add_command(struct strv *argv, const char *when, const char *format, ...) PRINTF(3);
+static void add_command(struct strv *argv, const char *when, const char *format, ...) {
+    strv_add(argv, when);
+    strv_take(argv, FORMATTED(format));
+}
+
+/* gdb reads the program again at each run, so the board must have the host's latest build by then. */
+static int write_hooks(const struct session_job *job, const char *path) {
+    static const char *const commands[] = {"run", "start", "starti"};
+    AUTO_FREE char *self = launch_self();
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_format(
+        &text, "define send-build\nshell : >%s/refusal; %s " DESK_COMMAND " " DESK_BUILD "\nsource %s/refusal\nend\n",
+        job->scratch.path, self, job->scratch.path);
+    for (size_t i = 0; i < COUNT(commands) - (job->facts->cuda.server->release.major == 10); i++)
+        buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
+    AUTO_FILE FILE *file = fopen(path, "we");
+    return file && fputs(text.data, file) >= 0 && fflush(file) == 0 ? 0 : -1;
+}
+
+static void add_launch(const struct session_job *job, struct strv *argv) {
+    struct version release = job->facts->cuda.server->release;
+    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
+    add_command(argv, "-ex", "set startup-with-shell on");
+    add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
+    /* An IDE starts the program itself, and each of its runs is a new session. */
+    if (json_get_flag(job->worker->request, "mi"))
+        return;
+    if (!release.parts || release.major > 10) {
+        add_command(argv, "-ex", "starti");
+    } else {
+        /* gdb 7.12 has no starti, but leaves a program where it is when it cannot insert a breakpoint. */
+        STRV_ADD_ALL(argv, "-ex", "set logging file /dev/null", "-ex", "set logging redirect on", "-ex",
+                     "set logging on", "-ex", "tbreak *0", "-ex", "run", "-ex", "delete $bpnum", "-ex",
+                     "set logging off", "-ex", "set logging redirect off", "-ex", "set logging file gdb.txt");
+    }
+    if (json_get_text(job->worker->request, "tree") && write_hooks(job, hooks) == 0)
+        add_command(argv, "-ex", "source %s", hooks);
+}
+
+static void add_attach(const struct session_job *job, struct strv *argv) {
+    AUTO_FREE char *root = xformat("/proc/%d/root", job->target);
+    add_command(argv, "-ex", "set sysroot %s", path_is_same(root, "/") ? "/" : root);
+    add_command(argv, "-ex", "set remotetimeout 3600");
+    if (gdb_is_recent(job->facts->cuda.server->release))
+        STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off", "-ex", "set exec-file-mismatch off");
+    add_command(argv, "-ex", "%s", job->stream.dial.command);
+}
+
+static bool has_helper(const struct session_job *job, const char *name) {
+    AUTO_FREE char *folder = path_folder(job->facts->cuda.server->path);
+    AUTO_FREE char *beside = path_under(folder, name);
+    AUTO_FREE char *usual = path_under("/usr/bin", name);
+    return tree_has(job->worker->tree, beside) || tree_has(job->worker->tree, usual);
+}
+
+static void add_history(struct strv *argv, struct strv *environment) {
+    AUTO_FREE char *folder = path_under(environment_get(environment, "HOME"), ".cache/jetson-debug");
+    if (folder_make(folder, 0755) < 0 || access(folder, W_OK) < 0)
+        return;
+    strv_format(environment, "GDBHISTFILE=%s/gdb-history", folder);
+    add_command(argv, "-iex", "set history save on");
+}
+
+static bool await_hello(struct session_job *job) {
+    struct stream *stream = &job->stream;
+    int64_t deadline = now_ms() + START_TIMEOUT_MS;
+    /* The stream is not open yet. A gdb that starts has said nothing worth showing by then. */
+    job->stdio.has_host = false;
+    while (!job->stdio.desk.greeted && now_ms() < deadline && stream_turn(stream, deadline))
+        continue;
+    stdio_drain(&job->stdio);
+    job->stdio.has_host = true;
+    AUTO_FREE char *failure = spawn_failure(stream->end_reason ? job->stdio.exit_code : -ETIMEDOUT, &job->stdio.tail);
+    return job->stdio.desk.greeted ||
+           REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, failure);
+}
+
+bool board_gdb_start(struct session_job *job) {
+    const json_t *request = job->worker->request;
+    struct version release = job->facts->cuda.server->release;
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv environment = {0};
+    AUTO_FREE char *self = launch_self();
+    if (!board_gdb_find(job))
+        return false;
+    launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
+    board_gdb_environment(job, &environment);
+    STRV_ADD_ALL(&argv, job->gdb, "-q", json_get_text_or(request, "symbols", job->alias));
+    add_command(&argv, "-iex", "shell exec %s " DESK_COMMAND " " DESK_HELLO, self);
+    if (json_get_number(request, "rows"))
+        add_history(&argv, &environment);
+    else
+        STRV_ADD_ALL(&argv, "-iex", "set pagination off", "-iex", "set width 0");
+    /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
+    if (release.parts && !(has_helper(job, "cuobjdump") && has_helper(job, "nvdisasm")))
+        add_command(&argv, "-ex", "set cuda single_stepping_optimizations off");
+    int r = job->target ? dial_open(&job->stream.dial, release, job->scratch.path) : 0;
+    /* The user's arguments come in two parts, around the point at which the program is there. */
+    AUTO_STRV struct strv theirs = {0};
+    json_get_texts(request, "gdb_args", &theirs);
+    int split = strv_find(&theirs, "--");
+    for (int i = 0; i < split; i++)
+        strv_add(&argv, theirs.items[i]);
+    if (r == 0)
+        (job->target ? add_attach : add_launch)(job, &argv);
+    strv_extend(&argv, theirs.count ? theirs.items + split + 1 : NULL);
+    if (r == 0)
+        r = stdio_start(&job->stdio, request, NULL,
+                        (struct spawn){.argv = argv.items,
+                                       .env = environment.items,
+                                       .cwd = job->target ? "/" : job->folder,
+                                       .fds[3] = job->stream.dial.theirs});
+    closep(&job->stream.dial.theirs);
+    return r < 0 ? REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, strerror(-r))
+                 : await_hello(job);
+}

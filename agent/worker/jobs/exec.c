@@ -1,0 +1,116 @@
+/* A program with no debugger: as it is, under one of NVIDIA's tools, or under the catcher. */
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/tree.h"
+#include "report/report.h"
+#include "rules/rules.h"
+#include "session.h"
+#include "worker/catcher.h"
+#include "worker/target/launch.h"
+
+enum { EXIT_OURS = 125 };
+
+/* Less its ending. Beside a tree it is in nobody's way, and only the last run's is kept. */
+static char *report_stem(const struct session_job *job) {
+    const json_t *request = job->worker->request;
+    const json_t *script = json_object_get(request, "script");
+    const char *name = json_string_value(json_array_get(script, json_array_size(script) - 1));
+    return path_under(json_get_text_or(request, "tree", job->folder), basename(name ? name : job->program_path));
+}
+
+static bool prepare_tool(struct session_job *job) {
+    const struct tool *tool = job->tool;
+    const char *path = job->facts->tools[tool - tools];
+    AUTO_FREE char *advice = rules_tool_advice(job->facts, tool);
+    AUTO_FREE char *real = NULL;
+    if (!path || tree_locate(job->worker->tree, path, &real) < 0)
+        return REFUSED("not-ready", NULL, "The board has no tool for %s. There: %s", tool->name, advice);
+    AUTO_FREE char *stem = report_stem(job);
+    /* The profilers expand a % in their report's name. */
+    AUTO_FREE char *escaped = SWAPPED(stem, "%", "%%");
+    AUTO_STRV struct strv command = strv_of(tool->arguments, "|");
+    STRV_FOREACH(word, command)
+        replace(word, SWAPPED(*word, "%", escaped));
+    strv_insert_first(&command, real);
+    json_get_texts(job->worker->request, "tool_args", &command);
+    json_object_set_new(job->worker->request, "tool_command", json_texts(&command));
+    job->report = tool->ending ? xformat("%s%s", stem, tool->ending) : NULL;
+    job->stdio.refusals = tool->refusals;
+    return true;
+}
+
+bool exec_prepare(struct session_job *job) {
+    if (!json_get_flag(job->worker->request, "catch"))
+        return !job->tool || prepare_tool(job);
+    AUTO_FREE char *stem = report_stem(job);
+    job->report = xformat("%s.core", stem);
+    return board_gdb_find(job);
+}
+
+void exec_start(struct session_job *job) {
+    const json_t *request = job->worker->request;
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv environment = {0};
+    AUTO_FREE char *self = launch_self();
+    launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
+    if (job->report)
+        unlink(job->report);
+    if (job->gdb) {
+        board_gdb_environment(job, &environment);
+        STRV_ADD_ALL(&argv, self, CATCHER_COMMAND, job->gdb, job->description, job->alias, job->report);
+    } else {
+        STRV_ADD_ALL(&argv, self, LAUNCH_COMMAND, job->description, job->alias);
+    }
+    job->stdio.has_host = !json_get_flag(request, "start");
+    int r =
+        stdio_start(&job->stdio, request, json_get_text_or(request, "stdin", job->stdio.has_host ? NULL : "/dev/null"),
+                    (struct spawn){.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1});
+    if (r == 0)
+        return;
+    AUTO_FREE char *message = xformat("jetson-debug: cannot start the program: %s\n", strerror(-r));
+    stdio_say(&job->stdio, message, strlen(message));
+    job->stdio.exit_code = EXIT_OURS;
+    job->stream.end_reason = CHILD_EXITED;
+}
+
+/* Nuisances and harmless lines are no reason for a failure. */
+static json_t *find_causes(const struct session_job *job) {
+    AUTO_SCANNER struct sign_scanner scanner = {0};
+    signs_scan(&scanner, job->stdio.tail.data, job->stdio.tail.length);
+    signs_scan(&scanner, NULL, 0);
+    VEC_FOREACH(pattern, scanner.patterns)
+        if (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK)
+            pattern->count = 0;
+    AUTO_JSON json_t *report = report_make(job->facts, &job->findings);
+    /* What was found about a script's interpreter says nothing of the programs that it started. */
+    json_t *checks = json_array();
+    JSON_FOREACH(check, json_object_get(report, "checks"))
+        if (!after_prefix(json_get_text(check, "id"), "program.") ||
+            !json_array_size(json_object_get(job->worker->request, "script")))
+            json_array_append(checks, check);
+    json_object_set_new(report, "checks", checks);
+    AUTO_JSON json_t *explanation = explanation_make(&scanner, report);
+    return json_incref(json_object_get(explanation, "causes"));
+}
+
+void exec_describe_end(struct session_job *job, json_t *outcome) {
+    AUTO_FREE char *note = path_under(job->scratch.path, CATCHER_NOTE);
+    json_t *crash = NULL;
+    json_t *results = json_array();
+    int code = job->stdio.exit_code;
+    if (job->stdio.refused && code == 0) {
+        AUTO_FREE char *detail = xformat("%s did not do its work, though it exited 0", job->tool->name);
+        json_set_text(outcome, "detail", detail);
+        json_object_set_new(outcome, "exit_code", json_integer(code = EXIT_OURS));
+    }
+    if (job->report && access(job->report, F_OK) == 0)
+        json_array_append_new(results, json_text(job->report));
+    json_object_set_new(outcome, "results", results);
+    json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
+    if (job->gdb && json_read_file(note, 1 << 19, &crash) == 0)
+        json_object_set_new(outcome, "crash", crash);
+}

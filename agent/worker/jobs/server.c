@@ -1,0 +1,72 @@
+/* Starts cuda-gdbserver for a session. */
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "probe/tree.h"
+#include "session.h"
+#include "worker/target/launch.h"
+#include "worker/target/rights.h"
+
+static struct strv server_environment(const struct session_job *job, const char *tmpdir) {
+    struct strv environment = {0};
+    AUTO_FREE char *guard = helper_path("fork-guard");
+    launch_login_environment(job->worker, job->facts, tmpdir, &environment);
+    strv_format(&environment, "LD_PRELOAD=%s", guard);
+    return environment;
+}
+
+bool server_launch(struct session_job *job) {
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv environment = server_environment(job, job->scratch.path);
+    AUTO_FREE char *self = launch_self();
+    STRV_ADD_ALL(&argv, job->server, "--once", "--wrapper", self, LAUNCH_COMMAND, job->description, "--", "-",
+                 job->alias);
+    struct spawn how = {.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1};
+    return stream_start_server(&job->stream, how, 0) ||
+           REFUSED(
+               "not-ready", NULL,
+               "cuda-gdbserver could not start the program: %s. 'jetson-debug status --prove' tries the board for real",
+               job->stream.detail);
+}
+
+/* The target's TMPDIR, by a path that leads there for us. That through /proc goes when the target does. */
+static char *shared_tmpdir(const struct session_job *job) {
+    const char *tmpdir = job->facts->system.tmpdir.path;
+    AUTO_FREE char *theirs = NULL;
+    /* Where it has no use of its folder, the session was forced, and CPU code can still be debugged. */
+    if (findings_get(&job->findings, "debugger.tmpdir")->state == STATE_FAIL)
+        return xstrdup(access(tmpdir, W_OK) == 0 ? tmpdir : "/tmp");
+    bool differs = tree_locate(job->facts->subject.view, tmpdir, &theirs) == 0 &&
+                   stat(theirs, &(struct stat){0}) == 0 && !path_is_same(theirs, tmpdir);
+    return differs ? TAKE(theirs) : xstrdup(tmpdir);
+}
+
+void server_attach(struct session_job *job) {
+    AUTO_STRV struct strv argv = {0};
+    struct remains *remains = job->worker->remains;
+    AUTO_FREE char *tmpdir = shared_tmpdir(job);
+    AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
+    bool hands_over = geteuid() == 0 && job->process.identity.uid != 0;
+    /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
+    AUTO_CLOSE int handle = after_prefix(tmpdir, "/proc/") ? open(tmpdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    remains->own_litter_parent = access(parent, F_OK) < 0;
+    remains->litter_owner = hands_over ? job->process.identity.uid : geteuid();
+    remains->ledger.native = program_image(&job->program)->wide;
+    STRV_ADD_ALL(&argv, job->server, "--once", "--attach", "-");
+    strv_format(&argv, "%d", job->target);
+    AUTO_STRV struct strv environment = server_environment(job, handle < 0 ? tmpdir : "/proc/self/fd/3");
+    stream_start_server(&job->stream,
+                        (struct spawn){.argv = argv.items,
+                                       .env = environment.items,
+                                       .cwd = "/",
+                                       .fds[3] = handle,
+                                       .prepare = hands_over ? rights_of_target : NULL,
+                                       .context = &job->process},
+                        job->target);
+    if (remains->server)
+        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, remains->server);
+}

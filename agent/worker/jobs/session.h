@@ -1,0 +1,53 @@
+/* A session's job, which debug.c leads from the request to the end. Each step of the way in returns true to go on. One
+ * that stops has said why. */
+#pragma once
+
+#include "base/scratch.h"
+#include "probe/process.h"
+#include "probe/program.h"
+#include "rules/finding.h"
+#include "wire/schema.h"
+#include "worker/stream.h"
+#include "worker/trees/slot.h"
+
+struct session_job {
+    struct worker *worker;
+    enum debugger debugger;
+    const struct tool *tool; /* may be null */
+    pid_t target;            /* 0 for a launch */
+    struct process process;
+    struct slot slot;
+    struct facts *facts;
+    struct program_facts program;
+    struct findings findings;
+    char *program_path, *folder, *server;
+    struct scratch scratch;
+    char *description; /* the file that the wrapper reads */
+    char *alias;       /* the program, by a name that is safe in a shell */
+    char *gdb;         /* the board's own */
+    char *report;      /* the file that a tool or the catcher is to write */
+    struct stream stream;
+    struct stdio stdio;
+};
+
+#define REFUSED(...) (worker_refuse(__VA_ARGS__), false)
+
+/* admission.c: gathers the facts, and judges the request by them. */
+bool session_examine(struct session_job *job);
+bool session_admit(struct session_job *job);
+
+/* server.c */
+bool server_launch(struct session_job *job);
+void server_attach(struct session_job *job);
+
+/* board_gdb.c: starts the board's own debugger, which then waits at the desk. */
+bool board_gdb_start(struct session_job *job);
+bool board_gdb_find(struct session_job *job);
+/* Adds the variables by which it gets the host's sources. */
+void board_gdb_environment(const struct session_job *job, struct strv *environment);
+
+/* exec.c: a program with no debugger. */
+bool exec_prepare(struct session_job *job);
+void exec_start(struct session_job *job);
+/* Adds what there is to say about its end. */
+void exec_describe_end(struct session_job *job, json_t *outcome);

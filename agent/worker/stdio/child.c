@@ -1,0 +1,211 @@
+#include "child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "wire/stdio.h"
+
+enum { TAIL = 64 * 1024, OVERLAP = 256 };
+
+static const enum frame_type output_types[STDIO_OUTPUTS] = {STDIO_OUTPUT, STDIO_ERROR, STDIO_ASIDE};
+
+void stdio_init(struct stdio *stdio, struct buffer *to_agent) {
+    *stdio = (struct stdio){.to_agent = to_agent,
+                            .has_host = true,
+                            .exit_code = -1,
+                            .terminal = NO_TERMINAL,
+                            .aside = NO_TERMINAL,
+                            .input = -1,
+                            .outputs = {-1, -1, -1},
+                            .desk = DESK_NONE};
+}
+
+static bool is_terminal(const json_t *request, int fd) {
+    JSON_FOREACH(item, json_object_get(request, "terminals"))
+        if (json_integer_value(item) == fd)
+            return true;
+    return false;
+}
+
+static int copy_of(int fd) {
+    return fcntl(fd, F_DUPFD_CLOEXEC, 3);
+}
+
+/* Returns the child's end. */
+static int connect_fd(struct stdio *stdio, const json_t *request, int fd) {
+    int *ours = fd == STDIN_FILENO ? &stdio->input : &stdio->outputs[fd - 1];
+    int ends[2];
+    if (is_terminal(request, fd)) {
+        /* What comes on a terminal that serves both outputs is taken for the first. */
+        *ours = fd == STDERR_FILENO && is_terminal(request, STDOUT_FILENO) ? -1 : copy_of(stdio->terminal.master);
+        return copy_of(stdio->terminal.slave);
+    }
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *ours = ends[fd == STDIN_FILENO];
+    set_nonblocking(*ours);
+    return ends[fd != STDIN_FILENO];
+}
+
+static bool take_terminal(UNUSED const void *context) {
+    return !isatty(STDIN_FILENO) || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0;
+}
+
+static void resize(const struct stdio *stdio, json_int_t rows, json_int_t columns) {
+    ioctl(stdio->terminal.master, TIOCSWINSZ, &(struct winsize){(unsigned short)rows, (unsigned short)columns});
+}
+
+int stdio_start(struct stdio *stdio, const json_t *request, const char *input, struct spawn how) {
+    int r = json_array_size(json_object_get(request, "terminals"))
+                ? terminal_open(&stdio->terminal, is_terminal(request, STDIN_FILENO))
+                : 0;
+    if (r < 0)
+        return r;
+    resize(stdio, json_get_number(request, "rows"), json_get_number(request, "columns"));
+    AUTO_CLOSE int in = input ? open(input, O_RDONLY | O_CLOEXEC | O_NOCTTY) : connect_fd(stdio, request, STDIN_FILENO);
+    AUTO_CLOSE int out = connect_fd(stdio, request, STDOUT_FILENO);
+    AUTO_CLOSE int error =
+        json_get_flag(request, "merge_stderr") ? copy_of(out) : connect_fd(stdio, request, STDERR_FILENO);
+    if (in < 0 || out < 0 || error < 0)
+        return -errno;
+    stdio->outputs[2] = copy_of(stdio->aside.master);
+    memcpy(how.fds, (int[]){in, out, error}, 3 * sizeof(int));
+    how.own_session = true;
+    how.prepare = take_terminal;
+    pid_t pid = spawn(&how);
+    stdio->child = pid < 0 ? 0 : pid;
+    return pid < 0 ? pid : 0;
+}
+
+static void flush(struct stdio *stdio) {
+    if (stdio->to_host.length && stdio->has_host)
+        frame_add(stdio->to_agent, FRAME_DATA, stdio->to_host.data, stdio->to_host.length);
+    buffer_clear(&stdio->to_host);
+}
+
+static void acknowledge(struct stdio *stdio, size_t length) {
+    AUTO_FREE char *count = xformat("%zu", length);
+    frame_add(&stdio->to_host, STDIO_ACK, count, strlen(count));
+}
+
+static void take_frame(struct stdio *stdio, const struct frame *frame) {
+    AUTO_FREE char *text = xstrndup(frame->data, min_size(frame->length, 64));
+    char *rest = NULL;
+    long long number = strtoll(text, &rest, 10);
+    if (frame->type == STDIO_INPUT && stdio->typed.length <= 2 * (size_t)STDIO_WINDOW) {
+        buffer_add(&stdio->typed, frame->data, frame->length);
+        stdio->input_ended |= !frame->length;
+    } else if (frame->type == STDIO_ACK) {
+        stdio->unacknowledged -= min_size(stdio->unacknowledged, (size_t)number);
+    } else if (frame->type == STDIO_RESIZE) {
+        resize(stdio, number, strtoll(rest, NULL, 10));
+    } else if (frame->type == STDIO_SIGNAL && stdio->child && stdio->exit_code < 0) {
+        kill(-stdio->child, (int)number);
+        acknowledge(stdio, 0);
+    } else if (frame->type == STDIO_CLOSE && (number == STDOUT_FILENO || number == STDERR_FILENO)) {
+        closep(&stdio->outputs[number - 1]);
+    } else {
+        desk_take(&stdio->desk, frame);
+    }
+}
+
+static void write_input(struct stdio *stdio) {
+    ssize_t count = stdio->typed.length ? write(stdio->input, stdio->typed.data, stdio->typed.length) : 0;
+    if (count > 0) {
+        buffer_drop(&stdio->typed, (size_t)count);
+        acknowledge(stdio, (size_t)count);
+    }
+    /* With no acknowledgement the host stops reading, and leaves the rest of its input to whoever is next. */
+    if ((count < 0 && errno != EAGAIN) || (stdio->input_ended && !stdio->typed.length))
+        closep(&stdio->input);
+}
+
+void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]) {
+    struct frame frame;
+    int r = 0;
+    while (stdio->child && (r = frame_take(&stdio->from_host, &frame)) > 0)
+        take_frame(stdio, &frame);
+    if (r < 0)
+        buffer_clear(&stdio->from_host);
+    write_input(stdio);
+    flush(stdio);
+    bool room = stdio->unacknowledged < STDIO_WINDOW && stdio->to_agent->length < 4 * (size_t)STDIO_WINDOW;
+    for (size_t i = 0; i < STDIO_OUTPUTS; i++)
+        fds[i] = (struct pollfd){room ? stdio->outputs[i] : -1, POLLIN, 0};
+    fds[STDIO_OUTPUTS] = (struct pollfd){stdio->typed.length ? stdio->input : -1, POLLOUT, 0};
+    fds[STDIO_OUTPUTS + 1] = (struct pollfd){desk_fd(&stdio->desk), POLLIN, 0};
+}
+
+static void remember(struct stdio *stdio, const char *data, size_t length) {
+    AUTO_STRV struct strv refusals = strv_of(stdio->refusals, "|");
+    struct buffer *tail = &stdio->tail;
+    size_t from = tail->length - min_size(tail->length, OVERLAP);
+    buffer_add(tail, data, length);
+    STRV_FOREACH(text, refusals)
+        stdio->refused |= memmem(tail->data + from, tail->length - from, *text, strlen(*text)) != NULL;
+    buffer_drop(tail, tail->length - min_size(tail->length, TAIL));
+}
+
+static void send_output(struct stdio *stdio, enum frame_type type, const char *data, size_t length) {
+    remember(stdio, data, length);
+    frame_add(stdio->to_agent, FRAME_OUTPUT, data, length);
+    frame_add(&stdio->to_host, type, data, length);
+    stdio->unacknowledged += stdio->has_host ? length : 0;
+    flush(stdio);
+}
+
+void stdio_say(struct stdio *stdio, const char *data, size_t length) {
+    send_output(stdio, STDIO_ERROR, data, length);
+}
+
+static bool read_output(struct stdio *stdio, size_t which) {
+    AUTO_BUFFER struct buffer piece = {0};
+    ssize_t count = buffer_read(&piece, stdio->outputs[which]);
+    if (count > 0)
+        send_output(stdio, output_types[which], piece.data, piece.length);
+    else if (count != -EAGAIN)
+        closep(&stdio->outputs[which]);
+    return count > 0;
+}
+
+void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]) {
+    /* What a program printed goes before what gdb says of its stop. */
+    for (int i = 0; i < 16 && fds[0].revents | fds[2].revents && read_output(stdio, 2); i++)
+        continue;
+    for (size_t i = 0; i < 2; i++)
+        if (fds[i].revents)
+            read_output(stdio, i);
+    if (fds[STDIO_OUTPUTS + 1].revents)
+        desk_serve(&stdio->desk, stdio->has_host ? &stdio->to_host : NULL);
+}
+
+void stdio_drain(struct stdio *stdio) {
+    for (size_t which = 0; which < STDIO_OUTPUTS; which++)
+        for (int i = 0; i < 64 && read_output(stdio, which); i++)
+            continue;
+}
+
+void stdio_send_exit(struct stdio *stdio, const json_t *outcome) {
+    AUTO_FREE char *text = json_dumps(outcome, JSON_COMPACT);
+    frame_add(&stdio->to_host, STDIO_EXIT, text, strlen(text));
+    flush(stdio);
+}
+
+void stdio_close(struct stdio *stdio) {
+    buffer_free(&stdio->from_host);
+    buffer_free(&stdio->to_host);
+    buffer_free(&stdio->typed);
+    buffer_free(&stdio->tail);
+    terminal_close(&stdio->terminal);
+    terminal_close(&stdio->aside);
+    closep(&stdio->input);
+    for (size_t i = 0; i < STDIO_OUTPUTS; i++)
+        closep(&stdio->outputs[i]);
+    desk_close(&stdio->desk);
+}

@@ -1,0 +1,131 @@
+#include "command.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "launch.h"
+#include "probe/process.h"
+
+#define MARK "jetson-debug-environment"
+enum { SETUP_TIMEOUT_MS = 60000, MAX_INTERPRETERS = 4 };
+
+static json_t *variables_of(const struct worker *worker) {
+    if (!json_object_get(worker->request, "env"))
+        json_object_set_new(worker->request, "env", json_object());
+    return json_object_get(worker->request, "env");
+}
+
+/* The request's own variables stand, but its library path goes on with the script's. */
+static void take_variable(json_t *variables, const struct strv *login, const char *entry) {
+    AUTO_STRV struct strv of_shell = strv_of("_ SHLVL PWD OLDPWD TMPDIR", " ");
+    AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
+    const char *value = after_prefix(entry + strlen(name), "=");
+    const char *asked = json_get_text(variables, name);
+    AUTO_FREE char *both = asked && streq(name, "LD_LIBRARY_PATH") ? xformat("%s:%s", asked, value) : NULL;
+    if (value && is_utf8(entry) && strv_find(login, entry) < 0 && strv_find(&of_shell, name) < 0 && (both || !asked))
+        json_set_text(variables, name, both ? both : value);
+}
+
+static bool source_setup(const struct worker *worker, const struct facts *facts, const char *script) {
+    AUTO_STRV struct strv login = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    AUTO_FREE char *path = after_prefix(script, "~/") ? path_under(worker->account.home, script + 2)
+                                                      : path_under(launch_folder(worker), script);
+    /* With no arguments left, since ROS's scripts pass theirs on. */
+    char line[] = "file=$1; shift; . \"$file\" && printf '\\0" MARK "\\0' && exec /usr/bin/env -0";
+    char *argv[] = {"/bin/bash", "-c", line, "setup", path, NULL};
+    launch_login_environment(worker, facts, "/tmp", &login);
+    int r = spawn_capture((struct spawn){.argv = argv, .env = login.items, .cwd = launch_folder(worker)}, NULL,
+                          SETUP_TIMEOUT_MS, &output);
+    const char *at = r == 0 && output.length ? memmem(output.data, output.length, "\0" MARK, sizeof "\0" MARK) : NULL;
+    AUTO_FREE char *failure = at ? NULL : spawn_failure(r, &output);
+    if (failure)
+        worker_refuse("not-ready", NULL, "The set-up script %s failed: %s", path, failure);
+    for (at = at ? at + sizeof "\0" MARK : NULL; at && at < output.data + output.length; at += strlen(at) + 1)
+        take_variable(variables_of(worker), &login, at);
+    return !failure;
+}
+
+static char *find_on_path(const struct worker *worker, const struct facts *facts, const char *name) {
+    AUTO_STRV struct strv login = {0};
+    launch_login_environment(worker, facts, "/tmp", &login);
+    const char *path = json_get_text_or(variables_of(worker), "PATH", environment_get(&login, "PATH"));
+    AUTO_STRV struct strv folders = strv_of(strchr(name, '/') ? "." : path, ":");
+    STRV_FOREACH(folder, folders) {
+        AUTO_FREE char *absolute = path_under(launch_folder(worker), *folder);
+        AUTO_FREE char *candidate = path_under(absolute, name);
+        if (strchr(name, '/') || access(candidate, X_OK) == 0)
+            return TAKE(candidate);
+    }
+    worker_refuse("not-ready", NULL, "There is no %s on the board's PATH (%s). Install it, or give its path", name,
+                  path);
+    return NULL;
+}
+
+/* gdb is better off starting the interpreter than following env into it. */
+static void put_interpreter(const char *line, struct strv *command) {
+    AUTO_STRV struct strv words = strv_of(line, " \t");
+    size_t first = words.count > 1 && streq(basename(words.items[0]), "env") ? 1 + streq(words.items[1], "-S") : 0;
+    first = first < words.count && words.items[first][0] != '-' && !strchr(words.items[first], '=') ? first : 0;
+    for (size_t i = words.count; i-- > first;)
+        strv_insert_first(command, words.items[i]);
+}
+
+static bool find_program(const struct worker *worker, const struct facts *facts) {
+    AUTO_STRV struct strv command = {0};
+    strv_add(&command, json_get_text(worker->request, "program"));
+    for (int depth = 0;; depth++) {
+        char *path = find_on_path(worker, facts, command.items[0]);
+        if (!path)
+            return false;
+        replace(&command.items[0], path);
+        AUTO_FREE char *line = depth < MAX_INTERPRETERS ? script_interpreter(path) : NULL;
+        if (!line)
+            break;
+        put_interpreter(line, &command);
+    }
+    json_set_text(worker->request, "program", command.items[0]);
+    json_object_set_new(worker->request, "script", json_texts(&(struct strv){command.items + 1, command.count - 1}));
+    return true;
+}
+
+/* DT_RPATH goes before the library path, so a copy that is installed on the board could win over the one that was
+ * sent. A library that is loaded first wins over both. */
+static void prefer_sent_libraries(const struct worker *worker, const struct program_facts *program) {
+    const char *tree = json_get_text(worker->request, "tree");
+    json_t *variables = variables_of(worker);
+    AUTO_STRV struct strv folders = strv_of(tree ? json_get_text(variables, "LD_LIBRARY_PATH") : NULL, ":");
+    AUTO_STRV struct strv preloads = strv_of(json_get_text(variables, "LD_PRELOAD"), ": ");
+    for (size_t i = 1; i < program->files.count; i++)
+        STRV_FOREACH(folder, folders) {
+            const char *found = program->files.items[i].image.path;
+            AUTO_FREE char *sent = path_under(*folder, basename(found));
+            if (path_below(*folder, tree) && !path_below(found, tree) && access(sent, F_OK) == 0) {
+                strv_add(&preloads, sent);
+                break;
+            }
+        }
+    AUTO_FREE char *list = strv_join(&preloads, ":");
+    if (*list)
+        json_set_text(variables, "LD_PRELOAD", list);
+}
+
+bool command_resolve(const struct worker *worker, const struct facts *facts, bool launching,
+                     struct program_facts *program) {
+    const char *setup = json_get_text(worker->request, "setup");
+    if ((setup && !source_setup(worker, facts, setup)) || !find_program(worker, facts))
+        return false;
+    AUTO_FREE char *library_path = launch_library_path(worker, facts);
+    bool is_script = json_array_size(json_object_get(worker->request, "script")) > 0;
+    *program =
+        program_probe(&(struct program_query){.path = json_get_text(worker->request, "program"),
+                                              .cwd = launch_folder(worker),
+                                              .library_path = library_path,
+                                              .launching = launching,
+                                              .sha256 = is_script ? NULL : json_get_text(worker->request, "sha256")});
+    prefer_sent_libraries(worker, program);
+    return true;
+}

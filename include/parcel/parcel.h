@@ -1,0 +1,44 @@
+/* A parcel carries files in either direction. It is a run of frames, cut into blocks, each compressed when that pays.
+ *
+ *   ENTRY [SIGNATURE]                      a file, folder or link; and the chunks of the copy that the writer has
+ *   ENTRY (BYTES | REUSE)... (SEAL | VOID) a file with its content */
+#pragma once
+
+#include <zstd.h>
+
+#include <stdint.h>
+
+#include "base/json.h"
+#include "wire/frame.h"
+
+struct parcel_writer {
+    struct buffer plain;  /* frames; add to it */
+    struct buffer packed; /* blocks; take from it */
+    ZSTD_CCtx *context;
+    /* Since the last choice between compressing and not; in microseconds. */
+    bool raw;
+    int64_t left_at, waited, worked;
+    uint64_t bytes;
+    double compress_cost, link_cost; /* of a byte */
+};
+
+/* Adds to `plain`. 1 when there is more, 0 at the end, or a negative errno. */
+typedef int (*parcel_producer)(void *context, struct buffer *plain);
+
+void parcel_add_note(struct buffer *plain, const json_t *note);
+
+/* Makes one block. Call it when the last has been sent. Returns as the producer does. */
+int parcel_fill(struct parcel_writer *writer, parcel_producer produce, void *context);
+void parcel_writer_free(struct parcel_writer *writer);
+#define AUTO_PARCEL_WRITER CLEANUP(parcel_writer_free)
+
+struct parcel_reader {
+    struct buffer packed; /* add to it */
+    struct buffer plain;
+    ZSTD_DCtx *context;
+};
+
+/* As frame_take(). */
+int parcel_take(struct parcel_reader *reader, struct frame *frame);
+void parcel_reader_free(struct parcel_reader *reader);
+#define AUTO_PARCEL_READER CLEANUP(parcel_reader_free)

@@ -1,0 +1,20 @@
+/* How a gdb that we start reaches us. */
+#pragma once
+
+#include "base/version.h"
+
+struct dial {
+    int listener;     /* for a gdb that can connect to a unix socket */
+    int ours, theirs; /* for one that cannot; the second must be its descriptor 3 */
+    char *command;
+};
+#define DIAL_NONE \
+    { -1, -1, -1 }
+
+/* Whether cuda-gdb of this release is based on gdb 10 or later. */
+bool gdb_is_recent(struct version release);
+/* The folder, which may be null, must keep others out. 0 or a negative errno. */
+int dial_open(struct dial *dial, struct version release, const char *folder);
+/* Once the listener is readable. */
+void dial_accept(struct dial *dial);
+void dial_close(struct dial *dial);

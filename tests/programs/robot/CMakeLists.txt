@@ -1,0 +1,22 @@
+# A project as users have them: a versioned library, plugins that are found by $ORIGIN, data, a wrapper and tests.
+cmake_minimum_required(VERSION 3.10)
+project(robot C)
+set(CMAKE_BUILD_TYPE Debug)
+
+add_library(core SHARED core/core.c)
+set_target_properties(core PROPERTIES VERSION 1.2.3 SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY core)
+add_library(lidar MODULE plugins/lidar.c)
+target_link_libraries(lidar core)
+set_target_properties(lidar PROPERTIES LIBRARY_OUTPUT_DIRECTORY plugins)
+add_executable(robot src/robot.c)
+target_link_libraries(robot core ${CMAKE_DL_LIBS})
+set_target_properties(robot PROPERTIES RUNTIME_OUTPUT_DIRECTORY src)
+
+enable_testing()
+foreach(number RANGE 1 6)
+    add_test(NAME passes-${number} COMMAND robot exit 0 --verbose)
+endforeach()
+add_test(NAME fails COMMAND robot exit 3)
+add_test(NAME crashes COMMAND robot crash)
+add_test(NAME prints COMMAND robot)
+set_tests_properties(prints PROPERTIES PASS_REGULAR_EXPRESSION "core 1")

@@ -1,0 +1,4 @@
+#pragma once
+
+int core_edition(void);
+void core_store(int *place, int value);

@@ -1,0 +1,235 @@
+"""exec: plain runs, results, NVIDIA's tools, and crashes."""
+import json
+import os
+import random
+import re
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.container import ADDRESS, TOOLKIT
+from support.gpu import compile_cuda, line_of
+from support.host import Terminal, batch
+from support.project import Project, script
+from support.tools import PROGRAMS, checks, conda, run, shown
+from system.test_host import AWKWARD
+
+
+def test_the_streams_stay_apart_and_clean(paired):
+    app = script(paired.folder / "app", "tee /dev/stderr; printf end; exit 9")
+    content = random.Random(15).randbytes(5 << 20)
+    done = paired("exec", app, input=content, check=False)
+    assert (done.returncode, done.stdout == content + b"end", done.stderr == content) == (9, True, True)
+
+
+def test_arguments_need_no_dashes_and_the_exit_code_is_the_programs(paired, stage):
+    done = paired("exec", stage / "hello", "--force", *AWKWARD, check=False)
+    assert (done.returncode, done.stderr, shown(done.stdout, "arg")) == (7, "", ["--force", *AWKWARD])
+    assert shown(paired("exec", stage / "hello", "--", "--", check=False).stdout, "arg") == ["--"]
+    assert paired("exec", "--remote", "sh", "-c", "kill -SEGV $$", check=False).returncode == 139
+    assert [paired("exec", *words, check=False).returncode for words in (["none"], ["--nonsense"])] == [125, 125]
+
+
+def test_a_plain_run_gets_no_more_rights_and_needs_no_debugger(orin, paired, stage):
+    orin.board.apply(f"remove {TOOLKIT}/bin/cuda-gdbserver")
+    paired.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    assert "uid=1000 node=closed" in paired("exec", stage / "hello", check=False).stdout
+    assert "uid=0" in paired("exec", "--privilege", "root", stage / "hello", check=False).stdout
+
+
+def test_a_terminal_is_a_terminal(paired):
+    app = script(paired.folder / "app", 'trap "echo caught; exit 5" INT; stty size; read a; echo "got $a"; sleep 60')
+    with Terminal(paired, "exec", app) as terminal:
+        terminal.expect("200 200")
+        terminal.keys("line", "Enter")
+        terminal.expect("got line")
+        terminal.keys("C-c")
+        terminal.expect("caught\nexit code 5")
+    assert paired("exec", "--remote", "sh", "-c", "[ -t 0 -o -t 1 -o -t 2 ]", check=False).returncode == 1
+
+
+@pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR1"])
+def test_a_signal_arrives(paired, name):
+    app = script(paired.folder / "app", f'trap "exit 42" {name}; echo up; while :; do sleep 0.1; done')
+    with paired.start("exec", app) as running:
+        running.expect("up")
+        running.process.send_signal(getattr(signal, "SIG" + name))
+        assert running.process.wait(20) == 42
+
+
+def test_a_reader_that_leaves_ends_the_program(paired):
+    done = run("bash", "-c", f"{paired.cli} exec --remote yes | head -n 1; echo ${{PIPESTATUS[0]}}", env=paired.env)
+    assert (done.stdout, done.stderr) == ("y\n141\n", "")
+
+
+def test_runs_past_the_limit_wait_their_turn(paired):
+    app = script(paired.folder / "app", 'sleep 1; echo "$1"')
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(lambda number: int(paired("exec", app, number).stdout), range(20))) == list(range(20))
+
+
+def test_ctest_passes_and_fails_as_it_does_locally(orin, paired):
+    def results():
+        output = run("ctest", "-j4", cwd=project.top / "build", env=paired.env, check=False).stdout
+        return {name: word == "Passed" for name, word in re.findall(r"Test +#\d+: (\S+) [. *]+(\w+)", output)}
+
+    project = Project(paired)
+    here = results()
+    emulator = [f"-DCMAKE_CROSSCOMPILING_EMULATOR={paired.cli};exec", "-DCMAKE_SYSTEM_NAME=Linux"]
+    run("cmake", "--fresh", "-S", project.top, "-B", project.top / "build", *emulator)
+    assert results() == here and sorted(here.values()) == [False] * 2 + [True] * 7
+    assert orin.journal().count(" started") == 9
+
+
+def test_results_come_back_also_after_a_failure(paired):
+    app = script(paired.folder / "bin/app", "mkdir -p out/empty; echo new > out/a; ln -s a out/b; echo x > log; exit 3")
+    (paired.folder / "out").mkdir()
+    (paired.folder / "out/a").write_text("old, and longer")
+    (paired.folder / "out/mine").write_text("stays")
+    done = paired(
+        "exec", "--fetch", "out", "--fetch", "none", "--fetch", "log", "--fetch", "/etc/hostname", app, check=False
+    )
+    assert done.returncode == 3 and "cannot fetch none" in done.stderr
+    assert sorted(os.listdir(paired.folder / "out")) == ["a", "b", "empty", "mine"]
+    assert [(paired.folder / name).read_text() for name in ("out/b", "log", "hostname")] == ["new\n", "x\n", "orin\n"]
+
+
+def test_no_name_from_the_board_leads_out_of_the_folder(paired):
+    app = script(
+        paired.folder / "bin/app", "mkdir -p out/here; echo x > out/here/file; ln -s ../.. out/up; ln -s /etc out/etc"
+    )
+    for name in ("out", "elsewhere"):
+        (paired.folder / name).mkdir()
+    (paired.folder / "out/here").symlink_to("../elsewhere")
+    done = paired("exec", "--fetch", "out", app, check=False)
+    assert done.returncode == 125 and "may lead out" in done.stderr and "is a link here" in done.stderr
+    assert os.listdir(paired.folder / "out") == ["here"] and not os.listdir(paired.folder / "elsewhere")
+
+
+@pytest.fixture
+def stand_in(orin):
+    """Puts a script in a tool's place."""
+    paths = []
+    yield lambda path, text: (paths.append(path), orin.board.file(path, f"#!/bin/sh\n{text}\n", "755"))
+    for path in paths:
+        orin.board.remove(path)
+
+
+@pytest.mark.parametrize(
+    "tool, path, rights",
+    [
+        ("racecheck", f"{TOOLKIT}/compute-sanitizer/compute-sanitizer", "nvidia debug"),
+        ("memcheck", f"{TOOLKIT}/bin/cuda-memcheck", "nvidia debug"),
+        ("ncu", "/opt/nvidia/nsight-compute/2024.3.1/ncu", "root"),
+        ("nsys", "/opt/nvidia/nsight-systems/2024.5.4/bin/nsys", "nvidia"),
+        ("nvprof", f"{TOOLKIT}/bin/nvprof", "root"),
+    ],
+)
+def test_a_tool_gets_the_least_that_works_and_its_report_comes_back(orin, paired, stage, stand_in, tool, path, rights):
+    privilege = ["--privilege", "user"] * (rights == "root")
+    missing = paired("exec", "--tool", tool, *privilege, stage / "hello", check=False)
+    assert missing.returncode == 125 and ("JetPack 4" if tool == "nvprof" else "sudo apt install") in missing.stderr
+    ending = {"ncu": ".ncu-rep", "nsys": ".nsys-rep"}.get(tool, "")
+    report = f'while [ $# -gt 1 ]; do [ "$1" != -o ] || echo report > "$2{ending}"; shift; done'
+    stand_in(path, f'echo $(id -un) $(id -Gn | grep -ow debug); echo "$*"; {report}')
+    orin.configure("# A restart drops the report.")
+    states = {each["name"]: each["state"] for each in json.loads(paired("status", "--json").stdout)["tools"]}
+    assert states[tool] == ("warn" if rights == "root" else "pass")
+    if rights == "root":
+        assert "--allow-root" in paired("exec", "--tool", tool, stage / "hello", check=False).stderr
+    paired.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    who, arguments = paired("exec", "--tool", tool, "--tool-arg=--set=full", stage / "hello", "x").stdout.splitlines()
+    assert who == rights and re.search(r"--set=full /\S+/hello x$", arguments)
+    assert [each.read_text() for each in paired.folder.glob("hello.*")] == ["report\n"] * (not tool.endswith("check"))
+
+
+def test_a_refusal_is_a_failure_though_the_tool_exits_0(orin, paired, stage, stand_in):
+    stand_in(f"{TOOLKIT}/bin/ncu", "echo '==WARNING== Insufficient privileges to launch app for profiling.'")
+    done = paired("exec", "--tool", "ncu", "--privilege", "user", stage / "hello", check=False)
+    assert done.returncode == 125 and "tool.profiler" in done.stderr and "--allow-root" in done.stderr
+
+
+def test_the_tools_never_block_the_verdict(simulate):
+    tools = [f"file /usr/local/cuda-12.6/bin/{name} x 755" for name in ("ncu", "compute-sanitizer")]
+    board = simulate("orin-jetpack6", "user nvidia 1000 video render debug", *tools)
+    report = board.check()
+    assert report["verdict"] == "ready" and checks(report)["tool.sanitizer"]["state"] == "pass"
+    assert checks(report)["tool.profiler"]["fix"]["commands"][0].startswith("sudo /usr/local/cuda")
+    board.user("nvidia", "1000", "video", "render")
+    assert checks(board.check())["tool.sanitizer"]["fix"]["commands"] == ["sudo usermod -aG debug nvidia"]
+
+
+def test_nvidias_sanitizer_starts_and_its_failure_is_ours(orin, paired, stage):
+    """Without NVIDIA's driver, the library that it injects crashes before the program's main."""
+    place = orin.board.path(f"{TOOLKIT}/compute-sanitizer")
+    run("cp", "-rLT", conda("cuda-sanitizer-12.9") / "compute-sanitizer", place)
+    try:
+        done = paired("exec", "--tool", "memcheck", stage / "hello", check=False)
+    finally:
+        run("rm", "-r", place)
+    assert "COMPUTE-SANITIZER" in done.stdout and "before first instrumented API call" in done.stdout
+    assert done.returncode == 255
+
+
+def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin, robot):
+    done = robot("exec", "--catch", "build/src/robot", "crash", check=False)
+    assert (done.returncode, done.stdout) == (139, "robot 1, core 1, range 101\n")
+    assert "*place = doubled;" in done.stderr and re.search(r"#1 .* in main .*robot.c:15", done.stderr)
+    robot.edit("src/robot.c", "int main", "int padding(void) { return 0; }\nint main")
+    robot("files", "clear")
+    robot("cache", "clear")
+    opened = robot("core", "robot.core", *batch("print doubled", "backtrace")).stdout
+    assert "*place = doubled;" in opened and "$1 = 42" in opened and "robot.c:15" in opened
+
+
+def test_catch_changes_nothing_for_a_program_that_does_not_crash(paired):
+    app = script(paired.folder / "app", 'trap "echo handled" SEGV; kill -SEGV $$; cat; echo aside >&2; exit 4')
+    done = paired("exec", "--catch", app, input="typed\n", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (4, "handled\ntyped\n", "aside\n")
+    with paired.start("exec", "--catch", script(paired.folder / "app", "echo up; read line")) as running:
+        running.expect("up")
+        running.process.terminate()
+        assert running.process.wait(20) == 143 and not list(paired.folder.glob("*.core"))
+
+
+def test_a_gpu_exception_is_caught_with_its_kernels_line(paired):
+    done = paired("exec", "--catch", "--sources", PROGRAMS, compile_cuda("pipeline"), "crash", check=False)
+    assert done.returncode == 134 and "Warp Illegal Address" in done.stderr
+    assert re.search(r"#0 .*brighten.*" + line_of("pixels[index] = brighter"), done.stderr)
+
+
+def test_a_full_disk_costs_the_core_but_not_the_backtrace(orin, robot):
+    orin.sh("mkdir /home/nvidia/.cache; mount -t tmpfs -o size=200k,uid=1000 tmpfs /home/nvidia/.cache")
+    try:
+        done = robot("exec", "--catch", "build/src/robot", "crash", check=False)
+        orin.assert_clean()
+    finally:
+        orin.sh("umount /home/nvidia/.cache")
+    assert done.returncode == 139 and "in core_store" in done.stderr and "disk is full" in done.stderr
+    assert not (robot.top / "robot.core").exists()
+
+
+def test_a_known_failure_ends_with_its_cause_and_cure(orin, paired):
+    failed = paired("exec", compile_cuda("pipeline"), "crash", check=False)
+    assert failed.returncode == 1 and "--tool memcheck" in failed.stderr
+    assert paired("exec", "--remote", "echo", "an illegal memory access was encountered").stderr == ""
+
+
+def test_the_same_over_http(orin):
+    api = orin.api()
+    line = "echo out; echo no kernel image is available for execution on the device >&2; exit 3"
+    session = api.start(program="sh", args=["-c", line], debugger="none", start=True, merge_stderr=True)
+    assert api.output(session).startswith("out\nno kernel")
+    ended = api.ended(session)
+    assert (ended["reason"], ended["exit_code"], ended["causes"][0]["check"]) == ("program-exited", 3, "program.sm")
+    caught = api.ended(
+        api.start(program="sh", args=["-c", "kill -ABRT $$"], debugger="none", start=True, catch=True, cwd="/tmp")
+    )
+    assert (
+        caught["exit_code"] == 134 and b"\x7fELF" in api.post("/libraries", files=[{"path": caught["results"][0]}]).body
+    )
+    orin.sh(f"rm {caught['results'][0]}")
+    assert api.get("/trees").json["trees"] == [] and api.post("/processes").status == 200
+    for method, path in (("PUT", "/trees/a?run=b"), ("POST", "/downloads")):
+        assert api.call(method, path, b"nonsense" * 9).problem == (400, "bad-request")
