@@ -1,5 +1,7 @@
 #include "rsp/registers.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 
 /* Offsets in bytes. */
@@ -46,4 +48,11 @@ uint64_t registers_prepare_call(char *registers, uint64_t function, uint64_t ret
     /* Else the kernel would move the new pc back, to restart the system call that the thread was in. */
     set(registers, SYSTEM_CALL, UINT64_MAX);
     return LINK < 0 ? stack : 0;
+}
+
+void registers_end_sleep(char *registers) {
+    enum { RESULT = 0, RESTART_BY_NOTE = -516 };
+    if (has(registers, SYSTEM_CALL) && get(registers, SYSTEM_CALL) != UINT64_MAX &&
+        (int64_t)get(registers, RESULT) == RESTART_BY_NOTE)
+        set(registers, RESULT, (uint64_t)-EINTR);
 }

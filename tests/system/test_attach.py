@@ -203,3 +203,13 @@ def test_the_advice_for_a_process_is_not_that_for_its_account(orin):
     checks = orin.api("other").post("/sessions", pid=pid).json["checks"]
     fix = next(check["fix"] for check in checks if check["id"] == "gpu.debug-access")
     assert "SupplementaryGroups=debug" in fix["advice"] and fix["commands"] == []
+
+
+def test_a_sleep_does_not_inherit_the_time_of_an_abandoned_call(orin, paired):
+    pid = orin.spawn("/opt/spin")
+    with paired.start("attach", *gdb_args("echo calling\\n", "call (int) usleep(600000000)"), pid) as gdb:
+        gdb.expect("calling")
+        wait_until(lambda: orin.sh(f"ps -o stat= {pid}").stdout.startswith("S"))
+        gdb.process.kill()
+        orin.assert_clean()
+    assert "Breakpoint 1, tick" in paired.debug("attach", pid, commands=["break tick", "continue"], timeout=30)

@@ -50,6 +50,8 @@ void call_end(struct talk *talk) {
     if (call->returns_to)
         talk_ask(talk, "z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND);
     const char *now = streq(talk_ask(talk, "Hg%s", call->thread), "OK") ? talk_ask(talk, "g") : NULL;
+    if (call->phase == CALL_RUNNING)
+        registers_end_sleep(call->registers);
     /* A function can leave by longjmp() or an exception, and the thread has then gone its own way. */
     if (now && (call->phase == CALL_EDITED || registers_stack(now) <= call->stack))
         talk_ask(talk, "G%s", call->registers);
