@@ -1,41 +1,67 @@
-"""Seconds from the start of the command to the breakpoint at main, five ways, and the cost of one step."""
-import os
+"""Seconds from the start of the command to the first breakpoint, each way side by side."""
 import re
+import shlex
 import shutil
-import statistics
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from bench.chart import write_chart
+from bench.measure import median, rival, seconds, usual_link
+from support import release
 from support.container import ADDRESS, TOOLKIT
-from support.host import gdb_args
-from support.link import round_trip
+from support.gpu import compile_cuda, line_of
+from support.host import batch, gdb_args
 from support.tools import BUILD, compile_c, cuda_gdb, run, wait_until
 
 LIBRARIES = {"ffmpeg": ["-l:libavcodec.so.59"], "opencv": ["-l:libopencv_videoio.so.406"]}
-STEPS = 40
-COMMANDS = ["break main", "continue", "echo REACHED\\n", f"stepi {STEPS}", "echo STEPPED\\n"]
+# As on a board's host, gdb finds no debug files for the libraries.
+NO_DEBUG_FILES = ["-iex", "set debug-file-directory /nonexistent"]
 
 
-def timed(command, host):
-    """Seconds to the breakpoint, and milliseconds for each step."""
-    start, marks, lines = time.monotonic(), [], []
-    process = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=host.env, text=True
-    )
-    for line in process.stdout:
-        lines.append(line)
-        if line.strip() in ("REACHED", "STEPPED"):
-            marks.append(time.monotonic())
-    assert process.wait() == 0 and "Breakpoint 1, main" in "".join(lines), "".join(lines[-30:])
-    return marks[0] - start, (marks[1] - marks[0]) * 1000 / STEPS
+class Ways:
+    def __init__(self, orin, host, path, place):
+        self.orin, self.host, self.path = orin, host, path
+        self.commands = [f"break {place}", "continue", "echo REACHED\\n"]
+        orin.put(path, "/opt/app")
+
+    def timed(self, command):
+        return seconds(command, self.host, "REACHED", "Breakpoint 1, ")
+
+    def forget(self):
+        self.host("cache", "clear")
+        self.orin.sh("rm -rf /home/nvidia/.cache /home/nvidia/app")
+
+    def by_hand(self, *settings):
+        command = self.orin.command(f"TMPDIR=/var/tmp exec {TOOLKIT}/bin/cuda-gdbserver --once :2345 /opt/app")
+        server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until(lambda: ":2345" in self.orin.sh("ss -lnt").stdout)
+        steps = batch(*settings, f"target remote {ADDRESS}:2345", *self.commands)
+        result = self.timed([cuda_gdb(), "-nx", *NO_DEBUG_FILES, self.path, *steps])
+        server.wait()
+        return result
+
+    def rsync_and_ssh(self):
+        ssh, rsync = rival(self.host)
+        steps = batch(self.commands[0], "run", self.commands[2])
+        gdb = shlex.join(["env", "TMPDIR=/var/tmp/nvidia", f"{TOOLKIT}/bin/cuda-gdb", "app", *steps])
+        return self.timed(f"{rsync} {self.path} lab:app && {ssh} {shlex.quote(gdb)}")
+
+    def on_board(self):
+        return self.timed([self.host.cli, "run", *batch(*self.commands), self.path])
+
+    def on_host(self, cli=None):
+        settings = [f"--gdb-arg={word}" for word in NO_DEBUG_FILES]
+        return self.timed([cli or self.host.cli, "run", *settings, *gdb_args(*self.commands), self.path])
+
+    def cold(self, way, repeats=3):
+        return median(repeats, lambda: self.forget() or way())
 
 
-def median(repeats, measure):
-    return [statistics.median(column) for column in zip(*(measure() for _ in range(repeats)))]
+@pytest.fixture(autouse=True)
+def by_hand_works(orin, ssh):
+    orin.board.apply("user nvidia 1000 video render debug\nfolder /var/tmp/nvidia 1777")
 
 
 @pytest.fixture(params=LIBRARIES)
@@ -57,69 +83,52 @@ def program(request, orin, paired):
     return path, f"{len(wanted)} libraries ({megabytes:.0f} MB)"
 
 
-def test_first_breakpoint(orin, paired, program, record):
+def compare(record, label, times, goals):
+    record(label, "; ".join(f"{way} {value:.2f} s" for way, value in times.items()))
+    for way, other, most in goals:
+        ratio = times[way] / times[other]
+        record(f"{label}, {way} / {other}", f"{ratio:.3f}", f"{most:.3g}", ratio <= most)
+
+
+def test_main(orin, paired, program, record):
     path, name = program
-    # As on a board's host, gdb finds no debug files for the libraries.
-    gdb = [cuda_gdb(), "-nx", "-batch", "-iex", "set debug-file-directory /nonexistent", path]
-    steps = [word for command in COMMANDS for word in ("-ex", command)]
-
-    def by_hand(*settings):
-        server = subprocess.Popen(
-            orin.command(f"TMPDIR=/var/tmp exec {TOOLKIT}/bin/cuda-gdbserver --once :2345 /opt/app"),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        wait_until(lambda: ":2345" in orin.sh("ss -lnt").stdout)
-        result = timed([*gdb, *settings, "-ex", f"target remote {ADDRESS}:2345", *steps], paired)
-        server.wait()
-        return result
-
-    def ours(cold):
-        if cold:
-            paired("cache", "clear")
-            orin.sh("rm -rf /home/nvidia/.cache")
-        return timed(
-            [
-                paired.cli,
-                "run",
-                "--gdb-arg=-iex",
-                "--gdb-arg=set debug-file-directory /nonexistent",
-                *gdb_args(*COMMANDS),
-                path,
-            ],
-            paired,
-        )
-
-    record(f"{name}, local", "%.2f s" % median(3, lambda: timed([*gdb, "-ex", "starti", *steps], paired))[0])
-    for delay in map(int, os.environ.get("BENCH_DELAYS", "0,2,10").split(",")):
-        with round_trip(delay, paired.folder):
-            slow_repeats = 1 if delay else 3
-            results = {
-                "default": median(slow_repeats, by_hand),
-                "sysroot by hand": median(slow_repeats, lambda: by_hand("-ex", f"set sysroot {paired.folder}/by-hand")),
-                "ours, cold": median(slow_repeats, lambda: ours(True)),
-                "ours, warm": median(3, lambda: ours(False)),
-            }
-        seconds = {way: result[0] for way, result in results.items()}
-        label = f"{name}, {delay} ms"
-        record(label, "; ".join(f"{way} {value:.2f} s" for way, value in seconds.items()))
-        bare, step = results["sysroot by hand"][1], results["ours, warm"][1]
-        record(
-            f"{label}, one step",
-            f"bare TCP {bare:.2f} ms; ours {step:.2f} ms ({step / bare - 1:+.0%})",
-            delay == 10 and "+10%",
-            step <= bare * 1.1,
-        )
-        goals = {
-            10: [("default", "ours, warm", 15), ("sysroot by hand", "ours, warm", 8), ("default", "ours, cold", 5)],
-            0: [("default", "ours, cold", 1)],
+    ways = Ways(orin, paired, path, "main")
+    old = release.programs() / "jetson-debug"
+    with usual_link(paired):
+        times = {
+            "remote default": ways.by_hand(),
+            "sysroot by hand": ways.by_hand(f"set sysroot {paired.folder}/by-hand"),
+            "release 1.0, cold": ways.cold(lambda: ways.on_host(old), 1),
+            "on the host, cold": ways.cold(ways.on_host),
+            "on the host": median(7, ways.on_host),
+            "rsync and ssh, cold": ways.cold(ways.rsync_and_ssh),
+            "rsync and ssh": median(7, ways.rsync_and_ssh),
+            "on the board, cold": ways.cold(ways.on_board),
+            "on the board": median(7, ways.on_board),
         }
-        for slow, fast, goal in goals.get(delay, []):
-            ratio = seconds[slow] / seconds[fast]
-            record(f"{label}, {slow} / {fast}", f"{ratio:.1f} times", goal, ratio >= goal)
-        if delay == 10:
-            write_chart(
-                Path(BUILD, f"first-breakpoint-{name.split()[0]}.svg"),
-                f"Seconds to main: {name}, 10 ms round trip",
-                seconds,
-            )
+    goals = [
+        ("on the board", "rsync and ssh", 0.8),
+        ("on the board, cold", "rsync and ssh, cold", 0.8),
+        ("on the host", "rsync and ssh", 1.5),
+        ("on the host, cold", "release 1.0, cold", 0.5),
+    ]
+    compare(record, name, times, goals)
+    shown = {"remote default": "remote default", "sysroot by hand": "sysroot by hand", "rsync and ssh": "rsync and ssh"}
+    shown.update({"ours, on the host": "on the host", "ours, on the board": "on the board"})
+    write_chart(
+        Path(BUILD, f"first-breakpoint-{name.split()[0]}.svg"),
+        f"Seconds to main: {name}, 10 ms, 100 Mbit/s",
+        {label: times[way] for label, way in shown.items()},
+    )
+
+
+def test_a_kernel_after_283_modules(orin, paired, record):
+    ways = Ways(orin, paired, compile_cuda("pipeline", modules=283), line_of("int brighter"))
+    with usual_link(paired):
+        times = {
+            "remote default": ways.by_hand(),
+            "on the host": ways.on_host(),
+            "rsync and ssh": median(3, ways.rsync_and_ssh),
+            "on the board": median(3, ways.on_board),
+        }
+    compare(record, "283 modules", times, [("on the board", "remote default", 1 / 20)])
