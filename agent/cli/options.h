@@ -18,6 +18,7 @@ struct options {
     struct strv typed;     /* the options of a launch, before the project's were added */
     char *here, *project;  /* the current folder and the project's; null for a command that has none */
     struct strv project_send, kept;
+    bool project_names_files;
 };
 
 /* argv[0] is the command, and `allowed` its options' names between spaces. Returns 0, or -1 after saying why. */

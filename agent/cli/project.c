@@ -112,6 +112,7 @@ int project_apply(struct options *options, bool takes_program) {
     options->env = reading.env;
     if (takes_program && reading.program && !options->named_operands)
         strv_insert_first(&options->operands, reading.program);
+    options->project_names_files = options->project_send.count || (reading.program && !options->named_operands);
     options->named_operands += takes_program && reading.program;
     free(reading.program);
     free(reading.way_up);

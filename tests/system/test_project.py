@@ -43,7 +43,7 @@ def test_a_breakpoint_in_a_python_extension(paired, way):
 def test_a_shell_script_leads_to_its_program(robot, way):
     script(robot.top / "launch.sh", 'exec "$(dirname "$0")/build/src/robot" "$@"')
     commands = batch("break core_edition", "continue", "backtrace")
-    assert "in main (argc=2" in robot("run", way, *commands, "--send", "build/src/robot", "launch.sh", "--", "x").stdout
+    assert "in main (argc=2" in robot("run", way, *commands, "launch.sh", "--", "x").stdout
 
 
 def test_a_program_of_the_board_by_its_name(paired):
@@ -102,6 +102,22 @@ def test_a_link_in_a_sent_folder_takes_nothing_out_of_the_host(orin, robot):
     (robot.top / "data/innocent").symlink_to(robot.host.folder / "secret")
     assert "leads out of the project" in robot("exec").stderr
     assert orin.sh("grep -r hunter2 /home/nvidia/.cache", check=False).returncode == 1
+
+
+def test_nor_does_a_folder_to_start_in_or_a_run_path(orin, robot):
+    compile_c("plugin", robot.host.folder / "libsecret.so", "-shared", "-fPIC")
+    compile_c(
+        "hello",
+        robot.top / "app",
+        f"-Wl,--no-as-needed,-rpath,{robot.host.folder}",
+        f"-L{robot.host.folder}",
+        "-lsecret",
+    )
+    for setting in ("cwd = ../libsecret.so", ""):
+        (robot.top / "jetson-debug.conf").write_text(f"program = app\n{setting}\n")
+        assert robot("exec", check=False).returncode == 125
+        assert not orin.sh("find /home/nvidia -name libsecret.so").stdout
+    assert robot("exec", "--send", "../libsecret.so", check=False).returncode == 7
 
 
 def test_ps_and_attach_by_unit_or_script(orin, paired):

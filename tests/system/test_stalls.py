@@ -43,9 +43,16 @@ def test_a_reader_that_stops_holds_the_program_and_loses_nothing(orin, paired, s
     assert output.rindex(b"flood 0") < output.index(b"exited with code 07")
 
 
-def test_a_launched_program_outlasts_a_silent_link(orin, paired, stage):
+def test_the_boards_debugger_waits_for_a_reader_too(orin, paired, stage):
+    orin.configure("link-timeout = 2\nlaunch-link-timeout = 2")
+    line = f"{paired.cli} run --env=FLOOD={LINES} --batch -ex continue {stage}/hello | (sleep 5; grep -c 'flood 0')"
+    assert run("sh", "-c", line, env=paired.env, cwd=paired.folder).stdout == f"{LINES}\n"
+
+
+@pytest.mark.parametrize("way", ["--on-host", "--on-board"])
+def test_a_launched_program_outlasts_a_silent_link(orin, paired, stage, way):
     orin.configure("link-timeout = 2\nlaunch-link-timeout = 60")
-    with paired.start("run", *gdb_args("break checkpoint", "continue", batch=False), stage / "hello") as gdb:
+    with paired.start("run", way, *gdb_args("break checkpoint", "continue", batch=False), stage / "hello") as gdb:
         gdb.expect("Breakpoint 1, ")
         run("ip", "link", "set", "out0", "down")
         time.sleep(5)

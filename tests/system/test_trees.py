@@ -59,7 +59,7 @@ def test_the_board_gives_the_hosts_output_after_each_change(robot):
         if step == 18:
             (robot.top / "build/plugins/liblidar.so").unlink()
         here = run(sys.executable, robot.top / "wrapper.py").stdout
-        assert robot("exec", "--send", "build/src/robot", "wrapper.py").stdout == here, step
+        assert robot("exec", "wrapper.py").stdout == here, step
     assert here.startswith("robot 2, core 2, range -1\n") and here.count("\n") > 8
 
 

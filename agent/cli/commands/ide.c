@@ -33,8 +33,8 @@ static char *portable(const struct ide *ide, const char *text) {
 
 /* For a value of launch.json. */
 static json_t *with_variables(const struct ide *ide, const char *text) {
-    AUTO_FREE char *home =
-        xformat("%s/", after_prefix(getenv("HOME"), "/") && getenv("HOME")[1] ? getenv("HOME") : WORKSPACE WORKSPACE);
+    const char *folder = getenv("HOME");
+    AUTO_FREE char *home = xformat("%s/", folder && folder[0] == '/' && folder[1] ? folder : WORKSPACE WORKSPACE);
     AUTO_FREE char *done =
         ide->options->add ? SWAPPED(text, WORKSPACE, "${workspaceFolder}", home, "${env:HOME}/") : xstrdup(text);
     return json_text(done);

@@ -22,8 +22,14 @@ void mi_pass_commands(struct buffer *in, struct buffer *out) {
         bool dropped = false;
         for (size_t i = 0; i < COUNT(of_host); i++)
             dropped |= after_prefix(in->data + token, of_host[i]) != NULL;
-        buffer_add(out, in->data, dropped ? token : (size_t)(end + 1 - in->data));
-        buffer_add_text(out, dropped ? "-list-features\n" : "");
+        /* No library is loaded yet, and not every IDE asks for a breakpoint that can wait for one. */
+        const char *place = after_prefix(in->data + token, "-break-insert ");
+        /* MI's own options, --thread and --frame, must come first. */
+        place = after_prefix(place, "--thread") || after_prefix(place, "--frame") ? NULL : place;
+        const char *rest = dropped ? end : place ? place : in->data + token;
+        buffer_add(out, in->data, token);
+        buffer_add_text(out, dropped ? "-list-features" : place ? "-break-insert -f " : "");
+        buffer_add(out, rest, (size_t)(end + 1 - rest));
     }
 }
 

@@ -36,15 +36,25 @@ static bool is_own(const struct search *search, const char *path) {
            !has_file(folder, "libc.so.6") && !has_file(folder, "libstdc++.so.6") && !has_file(folder, "libgcc_s.so.1");
 }
 
+/* What a project's file names may be someone else's, and so may its run path. */
+static bool leaves_project(const struct options *options, const char *needer, const char *real) {
+    AUTO_FREE char *from = realpath(needer, NULL);
+    return options->project_names_files && from && path_below(from, options->project) &&
+           !path_below(real, options->project);
+}
+
 /* `path` is as the loader would open it, since its folder is $ORIGIN. False for a file that it would pass over. */
 static bool queue(struct search *search, const char *path, const struct program_file *needer) {
     struct program_file file = {0};
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_FREE char *origin = path_folder(path);
-    if (!real || strv_find(search->code, real) >= 0 || search->files.count == MAX_LIBRARIES)
-        return real != NULL;
+    if (!real || search->files.count == MAX_LIBRARIES)
+        return false;
+    if (strv_find(search->code, real) >= 0)
+        return true;
     image_read(file_open(path, NULL), path, false, &file.image);
-    if (needer && (file.image.state != IMAGE_SOUND || file.image.machine != needer->image.machine)) {
+    if (needer && (leaves_project(search->manifest->options, needer->image.path, real) ||
+                   file.image.state != IMAGE_SOUND || file.image.machine != needer->image.machine)) {
         image_free(&file.image);
         return false;
     }
@@ -55,12 +65,16 @@ static bool queue(struct search *search, const char *path, const struct program_
     return true;
 }
 
+static bool is_binary(const char *path) {
+    AUTO_CLOSE int fd = file_open(path, NULL);
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 /* One that a script or the program may start. */
 static void queue_program(struct search *search, const char *name) {
     AUTO_FREE char *path = xformat("/%s", name);
-    AUTO_CLOSE int fd = file_open(path, NULL);
-    char magic[SELFMAG];
-    if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+    if (is_binary(path))
         queue(search, path, NULL);
 }
 
@@ -134,6 +148,22 @@ bool is_script(const char *path) {
     return interpreter != NULL;
 }
 
+/* A path in a script counts from its folder or the current one, and may follow a variable that stands for either. */
+static void add_named_binaries(struct manifest *manifest, const char *script, const char *folder) {
+    AUTO_FREE char *text = NULL;
+    file_read_text(script, 1 << 20, &text);
+    AUTO_STRV struct strv words = strv_of(text, " \t\r\n\"'`(){}[],;=&|<>");
+    const char *starts[] = {folder, manifest->here, ""};
+    STRV_FOREACH(word, words)
+        for (size_t i = 0; i < COUNT(starts); i++) {
+            AUTO_FREE char *path = xformat("%s/%s", starts[i], **word == '$' ? strchrnul(*word, '/') : *word);
+            AUTO_FREE char *real = is_binary(path) ? realpath(path, NULL) : NULL;
+            if (real && path_below(real, manifest->options->project) && !is_system_path(real) &&
+                !path_is_excluded(manifest->options, real))
+                free(manifest_add_route(manifest, path));
+        }
+}
+
 int needs_add_modules(struct manifest *manifest, const char *script) {
     AUTO_FREE char *folder = path_folder(script);
     AUTO_STRV struct strv names = is_system_path(script) && !path_below(script, manifest->options->project)
@@ -148,5 +178,6 @@ int needs_add_modules(struct manifest *manifest, const char *script) {
             !path_is_excluded(manifest->options, path) && manifest_add_tree(manifest, path) < 0)
             return -1;
     }
+    add_named_binaries(manifest, script, folder);
     return 0;
 }

@@ -8,5 +8,6 @@
 void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders);
 
 bool is_script(const char *path);
-/* Adds the scripts, extensions and Python packages that lie beside a script. 0, or -1 after saying why. */
+/* Adds the scripts, extensions and Python packages that lie beside a script, and the binaries that it names. 0, or -1
+ * after saying why. */
 int needs_add_modules(struct manifest *manifest, const char *script);

@@ -108,7 +108,7 @@ static int list_files(struct upload *upload) {
     strv_free(&upload->code);
     manifest_begin(manifest, options);
     free(manifest_add_route(manifest, "."));
-    if (options->cwd && options->cwd[0] != '/')
+    if (options->cwd && options->cwd[0] != '/' && stat(options->cwd, &status) == 0 && S_ISDIR(status.st_mode))
         free(manifest_add_route(manifest, options->cwd));
     if (!upload->remote && add_program(upload, &program) < 0)
         return -1;
@@ -197,8 +197,9 @@ char *upload_locate(const struct upload *upload, const char *path) {
 }
 
 const char *upload_original(const struct upload *upload, const char *board_path) {
-    const char *path =
-        upload && upload->tree.path ? after_prefix(after_prefix(board_path, upload->tree.path), "/root") : NULL;
+    if (!upload || !upload->tree.path)
+        return NULL;
+    const char *path = after_prefix(after_prefix(board_path, upload->tree.path), "/root");
     AUTO_FREE char *real = after_prefix(path, "/") ? realpath(path, NULL) : NULL;
     ssize_t place = real ? strv_find(&upload->code, real) : -1;
     return place < 0 ? NULL : upload->code.items[place];

@@ -37,6 +37,11 @@ static void add_command(struct strv *argv, const char *when, const char *format,
     strv_take(argv, FORMATTED(format));
 }
 
+static bool has_starti(const struct session_job *job) {
+    struct version release = job->facts->cuda.server->release;
+    return !release.parts || release.major > 10;
+}
+
 /* gdb reads the program again at each run, so the board must have the host's latest build by then. */
 static int write_hooks(const struct session_job *job, const char *path) {
     static const char *const commands[] = {"run", "start", "starti"};
@@ -45,14 +50,13 @@ static int write_hooks(const struct session_job *job, const char *path) {
     buffer_format(
         &text, "define send-build\nshell : >%s/refusal; %s " DESK_COMMAND " " DESK_BUILD "\nsource %s/refusal\nend\n",
         job->scratch.path, self, job->scratch.path);
-    for (size_t i = 0; i < COUNT(commands) - (job->facts->cuda.server->release.major == 10); i++)
+    for (size_t i = 0; i < COUNT(commands) - !has_starti(job); i++)
         buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
     AUTO_FILE FILE *file = fopen(path, "we");
     return file && fputs(text.data, file) >= 0 && fflush(file) == 0 ? 0 : -1;
 }
 
 static void add_launch(const struct session_job *job, struct strv *argv) {
-    struct version release = job->facts->cuda.server->release;
     AUTO_FREE char *self = launch_self();
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     add_command(argv, "-ex", "set startup-with-shell on");
@@ -60,7 +64,7 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (json_get_flag(job->worker->request, "mi"))
         return;
-    if (!release.parts || release.major > 10) {
+    if (has_starti(job)) {
         add_command(argv, "-ex", "starti");
     } else {
         /* gdb 7.12 has no starti, but leaves a program where it is when it cannot insert a breakpoint. */
