@@ -5,12 +5,12 @@ __global__ void fill(int *values) {
     values[threadIdx.x] = doubled;
 }
 
-/* With an argument it goes on until it is killed. */
-int main(int argc, char **) {
+/* With "crash" its kernel faults. With another argument it goes on until it is killed. */
+int main(int argc, char **argv) {
     int *values;
     cudaMalloc(&values, 32 * sizeof(int));
     do {
-        fill<<<1, 32>>>(values);
+        fill<<<1, 32>>>(argc > 1 && argv[1][0] == 'c' ? NULL : values);
         printf("kernel: %s\n", cudaGetErrorString(cudaDeviceSynchronize()));
         fflush(stdout);
     } while (argc > 1 && usleep(10000) == 0);

@@ -4,7 +4,7 @@ import pytest
 from support.container import ADDRESS, Container
 from support.gpu import compile_cuda
 from support.host import Host
-from support.tools import conda, cuda_gdb
+from support.tools import PROGRAMS, conda, cuda_gdb
 from system.test_attach_gpu import GPU_ENDINGS, IN_KERNEL, assert_as_found, attached, start
 
 
@@ -36,6 +36,19 @@ def test_run(release, orin, paired):
     commands = [f"tbreak {IN_KERNEL}", "continue", "cuda thread 3", "print threadIdx.x", "next", "continue"]
     output = paired.debug("run", compile_cuda("pipeline"), commands=commands)
     assert "$1 = 3" in output and "pixels[index] = brighter;" in output and "kernel: no error" in output
+
+
+def test_the_boards_debugger(orin, paired):
+    commands = [f"tbreak {IN_KERNEL}", "continue", "next", "continue"]
+    output = paired.on_board("run", "--sources", PROGRAMS, compile_cuda("pipeline"), commands=commands)
+    assert "pixels[index] = brighter;" in output and "kernel: no error" in output
+
+
+@pytest.mark.parametrize("release", ["13.1", "13.2"], indirect=True)
+def test_catch(orin, paired):
+    """12.2 asks for an exception's place in a way that the simulated GPU lacks."""
+    caught = paired("exec", "--catch", compile_cuda("pipeline"), "crash", check=False)
+    assert caught.returncode == 134 and "#0 " in caught.stderr and (paired.folder / "pipeline.core").exists()
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["in a kernel", "running"])
