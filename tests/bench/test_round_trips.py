@@ -38,11 +38,12 @@ def time_of(host, way, program, before, command):
     return end - start
 
 
-def trips(host, measure, repeats):
+def trips(host, measure, milliseconds):
+    """The fewer the trips, the slower a link it takes to tell them from the noise."""
     measure()
     quick = median(3, measure)
-    with round_trip(40, host.folder):
-        slow = median(repeats, measure)
+    with round_trip(milliseconds, host.folder):
+        slow = measure()
         probe = run("curl", "-so/dev/null", "--noproxy", "*", "-w%{time_connect}", f"{ADDRESS}:8345/").stdout
     return (slow - quick) / float(probe)
 
@@ -53,7 +54,9 @@ def test_next(paired, record, case):
     for way, goal in (("--on-host", most), ("--on-board", 1), ("--no-relay", None)):
         count = round(
             trips(
-                paired, lambda: time_of(paired, [way], compile_cuda("pipeline"), before, command), 3 if goal == 1 else 1
+                paired,
+                lambda: time_of(paired, [way], compile_cuda("pipeline"), before, command),
+                400 if goal == 1 else 40,
             )
         )
         record(f"{case}, {way}", f"{count} round trips", goal, goal and count <= goal)
@@ -67,5 +70,5 @@ def test_module(paired, record, before):
         ]
         return (times[0] - times[1]) / 20
 
-    count = round(trips(paired, more_modules, 1))
+    count = round(trips(paired, more_modules, 40))
     record(f"a module, with {len(before)} breakpoints, --on-host", f"{count} round trips", 20, count <= 20)

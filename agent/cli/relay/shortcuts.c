@@ -81,13 +81,12 @@ static void note_use(struct shortcuts *shortcuts, const char *request) {
         json_object_set_new(shortcuts->used, request, json_integer(shortcuts->stops));
 }
 
-/* What gdb needed at the last few stops, it is likely to need at this one. Blocks are large, and count only from the
- * last. */
+/* What gdb needed at the last few stops, it is likely to need at this one. */
 static void send_ahead(struct shortcuts *shortcuts) {
     json_t *recent = json_object();
     struct range range = {0};
     JSON_MEMBERS(request, stop, shortcuts->used)
-        if (json_integer_value(stop) + (has_suffix(request, ",200") ? 1 : RECENT_STOPS) >= shortcuts->stops &&
+        if (json_integer_value(stop) + RECENT_STOPS >= shortcuts->stops &&
             (request[0] != 'm' || kind_of(shortcuts, request + 1, &range))) {
             json_object_set(recent, request, stop);
             send_errand(shortcuts, request, false);
