@@ -83,15 +83,13 @@ def test_the_server_learns_the_same_addresses_and_gdb_shows_the_same_threads(ori
 def test_packets_do_not_grow_with_the_number_of_libraries(orin, paired, tapped):
     def trips(program):
         assert "Breakpoint 1, main" in paired.debug("run", program, commands=["break main", "continue"])
-        # The worker answers the server's questions itself; only a round's opening crosses the link. Lines of
-        # the stack are read ahead, and their number goes by where it happens to lie.
-        return len(
-            [packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]|m7ffff+[de]...,40", packet)]
-        )
+        # The worker answers the server's questions itself; only a round's opening crosses the link.
+        return len([packet for packet in tapped() if not re.match(r"qSymbol:[0-9a-f]*:[0-9a-f]", packet)])
 
     few, many = with_libraries(orin, paired, 10), with_libraries(orin, paired, 100)
     trips(few)
-    assert trips(many) == trips(few)
+    # The blocks that are read ahead vary by a few with the program's layout. A packet for each library would add 90.
+    assert trips(many) < trips(few) + 30
 
 
 def test_a_replaced_library_is_fetched_again_and_no_other(orin, paired, stage):
