@@ -48,8 +48,10 @@ static int place_descriptors(const int wanted[4]) {
 
 static void become(const struct spawn *how, pid_t parent) {
     reset_signals();
-    if (how->block_sigterm)
+    if (how->steadfast) {
         block_signal(SIGTERM);
+        block_signal(SIGPIPE);
+    }
     if (how->own_session)
         setsid();
     if (how->on_our_death && (prctl(PR_SET_PDEATHSIG, how->on_our_death) < 0 || getppid() != parent))

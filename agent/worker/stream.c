@@ -379,7 +379,7 @@ static pid_t spawn_server(struct stream *stream, struct spawn *how) {
     set_nonblocking(stream->messages);
     how->fds[STDIN_FILENO] = how->fds[STDOUT_FILENO] = connection;
     how->fds[STDERR_FILENO] = theirs;
-    how->own_session = how->block_sigterm = true;
+    how->own_session = how->steadfast = true;
     return spawn(how);
 }
 

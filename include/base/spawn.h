@@ -12,7 +12,7 @@ struct spawn {
     const char *cwd;                      /* null: ours */
     int fds[4];                           /* what becomes descriptors 0 to 3; -1 is /dev/null, or none for 3 */
     bool own_session;                     /* out of reach of our terminal's signals */
-    bool block_sigterm;                   /* for a child that we must end in good order ourselves */
+    bool steadfast;                       /* must end in good order, even after our death: blocks SIGTERM and SIGPIPE */
     int on_our_death;                     /* a signal for the child, or 0 */
     bool (*prepare)(const void *context); /* called in the child, last; false, with errno set, fails the start */
     const void *context;
