@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support.host import gdb_args
-from support.tools import run, wait_until
+from support.tools import compile_c, run, wait_until
 
 
 def status_of(orin, pid):
@@ -63,6 +63,27 @@ def test_the_target_survives(orin, paired, ending, running):
             gdb.expect("Breakpoint 3 at")
         ENDINGS[ending](orin, paired, gdb)
         assert_runs_on(orin, pid)
+
+
+def test_the_server_outlives_the_reader_of_its_messages(orin, paired, stage):
+    """Stopped at a trap, the target's program counter is right only in the server, until that has detached."""
+    library = compile_c("station", stage / "motor.o", "-c", "-DLIBRARY")
+    pid = orin.spawn(orin.put(compile_c("station", stage / "station", library), "/opt/station"))
+    with paired.start("attach", *gdb_args("set breakpoint always-inserted on", "break count", batch=False), pid) as gdb:
+        gdb.type("continue")
+        gdb.expect("Breakpoint 1, count")
+        kill_job(orin, "worker")
+        orin.assert_clean()
+    turns = orin.board.path("/tmp/turns")
+    before = int(turns.read_text())
+    wait_until(lambda: int(turns.read_text()) > before + 10)
+
+
+def test_run_after_an_attach(orin, paired):
+    pid = orin.spawn("/opt/spin")
+    commands = ["detach", "set remote exec-file /opt/spin", "break tick", "run"]
+    assert "Breakpoint 1, tick ()" in paired.debug("attach", pid, commands=commands)
+    assert_runs_on(orin, pid)
 
 
 def test_attach_by_name_and_detach(orin, paired):

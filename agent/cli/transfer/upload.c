@@ -135,8 +135,9 @@ static int list_files(struct upload *upload) {
     return 0;
 }
 
+/* That of an attach may never have been prepared. */
 static bool sends_files(const struct upload *upload) {
-    return !upload->remote || upload->options->send.count || upload->options->project_send.count;
+    return upload->options && (!upload->remote || upload->options->send.count || upload->options->project_send.count);
 }
 
 static const char *changed_code(const struct upload *upload) {
