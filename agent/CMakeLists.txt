@@ -1,5 +1,5 @@
 foreach(package libsystemd>=237 libmicrohttpd>=0.9.59 jansson>=2.11 gnutls>=3.5 libcurl>=7.58 libelf libacl liblz4
-                libzstd>=1.3.3)
+                libzstd>=1.3.3 libseccomp>=2.3)
     string(REGEX MATCH "^[a-z0-9]+" name ${package})
     pkg_check_modules(${name} REQUIRED ${package})
     include_directories(SYSTEM ${${name}_INCLUDE_DIRS})
@@ -11,12 +11,14 @@ add_library(core STATIC auth/token.c base/buffer.c base/digest.c base/file.c bas
     probe/board.c probe/gpu.c probe/permissions.c probe/process.c probe/tree.c rules/access.c wire/frame.c)
 target_link_libraries(core ${gnutls_LDFLAGS} ${libacl_LDFLAGS})
 
-add_library(common STATIC auth/key.c base/config.c base/json.c base/scratch.c elf/exports.c elf/fatbin.c elf/image.c
-    probe/cuda.c probe/debugger.c probe/facts.c probe/loader.c probe/program.c probe/proof.c probe/subject.c
-    probe/system.c probe/tools.c probe/trial.c report/explanation.c report/html.c report/json.c report/metrics.c report/text.c
-    rsp/cuda.c rsp/dial.c rsp/libraries.c rsp/packet.c rsp/ranges.c rsp/registers.c rsp/symbols.c rsp/tracker.c rules/board.c rules/catalogue.c
-    rules/cuda.c rules/cure.c rules/debugger.c rules/device_code.c rules/display.c rules/finding.c rules/gpu.c
-    rules/program.c rules/proof.c rules/scanner.c rules/signs.c rules/system.c rules/tools.c rules/wording.c wire/bundle.c wire/schema.c)
+add_library(common STATIC auth/key.c base/config.c base/json.c base/scratch.c base/self.c elf/exports.c elf/fatbin.c
+    elf/image.c probe/container.c probe/cuda.c probe/debugger.c probe/facts.c probe/loader.c probe/program.c
+    probe/proof.c probe/subject.c probe/system.c probe/tools.c probe/trial.c report/explanation.c report/html.c
+    report/json.c report/metrics.c report/text.c rsp/cuda.c rsp/dial.c rsp/libraries.c rsp/packet.c rsp/ranges.c
+    rsp/registers.c rsp/symbols.c rsp/tracker.c rules/board.c rules/catalogue.c rules/container.c rules/cuda.c
+    rules/cure.c rules/debugger.c rules/device_code.c rules/display.c rules/finding.c rules/flags.c rules/gpu.c
+    rules/program.c rules/proof.c rules/scanner.c rules/signs.c rules/system.c rules/tools.c rules/wording.c
+    wire/bundle.c wire/schema.c)
 target_link_libraries(common core ${jansson_LDFLAGS} ${libelf_LDFLAGS} ${liblz4_LDFLAGS} ${CMAKE_DL_LIBS})
 
 add_library(parcel STATIC parcel/chunks.c parcel/content.c parcel/entry.c parcel/parcel.c)
@@ -27,15 +29,15 @@ target_link_libraries(loop common ${libsystemd_LDFLAGS})
 
 # Each program is its main.c and a library, which the unit tests link too.
 add_library(cli STATIC cli/client/board.c cli/client/client.c cli/client/runner.c cli/client/tunnel.c
-    cli/commands/cache.c cli/commands/check.c cli/commands/core.c cli/commands/exec.c cli/commands/explain.c
-    cli/commands/files.c cli/commands/fix.c cli/commands/host_gdb.c cli/commands/host_session.c cli/commands/ide.c
-    cli/commands/inspect.c cli/commands/launch_json.c cli/commands/local.c cli/commands/on_board.c cli/commands/pair.c
-    cli/commands/processes.c cli/commands/relayed.c cli/commands/run.c cli/commands/sessions.c cli/commands/status.c
-    cli/commands/token.c cli/console.c cli/options.c cli/project.c cli/relay/libraries.c cli/relay/pump.c
-    cli/relay/relay.c cli/relay/rounds.c cli/relay/shortcuts.c cli/stdio/carrier.c cli/stdio/mi.c cli/stdio/sources.c
-    cli/stdio/terminal.c cli/transfer/companions.c cli/transfer/download.c cli/transfer/exchange.c cli/transfer/flat.c
-    cli/transfer/index.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/results.c cli/transfer/sysroot.c
-    cli/transfer/tree.c cli/transfer/upload.c)
+    cli/commands/cache.c cli/commands/check.c cli/commands/core.c cli/commands/entered.c cli/commands/exec.c
+    cli/commands/explain.c cli/commands/files.c cli/commands/fix.c cli/commands/host_gdb.c cli/commands/host_session.c
+    cli/commands/ide.c cli/commands/inspect.c cli/commands/launch_json.c cli/commands/local.c cli/commands/on_board.c
+    cli/commands/pair.c cli/commands/processes.c cli/commands/relayed.c cli/commands/run.c cli/commands/sessions.c
+    cli/commands/status.c cli/commands/token.c cli/console.c cli/options.c cli/project.c cli/relay/libraries.c
+    cli/relay/pump.c cli/relay/relay.c cli/relay/rounds.c cli/relay/shortcuts.c cli/stdio/carrier.c cli/stdio/mi.c
+    cli/stdio/sources.c cli/stdio/terminal.c cli/transfer/companions.c cli/transfer/download.c cli/transfer/exchange.c
+    cli/transfer/flat.c cli/transfer/index.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/results.c
+    cli/transfer/sysroot.c cli/transfer/tree.c cli/transfer/upload.c)
 target_link_libraries(cli loop parcel ${libcurl_LDFLAGS})
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS daemon/openapi.json)
@@ -51,15 +53,16 @@ target_link_libraries(daemon loop ${libmicrohttpd_LDFLAGS})
 add_library(broker STATIC broker/grant.c)
 target_link_libraries(broker core)
 
-add_library(worker STATIC worker/ahead.c worker/catcher.c worker/jobs/admission.c worker/jobs/board_gdb.c
+add_library(worker STATIC worker/ahead.c worker/catcher.c worker/container/confine.c worker/container/doorman.c
+    worker/container/engine.c worker/container/enter.c worker/container/filter.c worker/container/graft.c
+    worker/container/luggage.c worker/container/view.c worker/jobs/admission.c worker/jobs/board_gdb.c
     worker/jobs/debug.c worker/jobs/download.c worker/jobs/exec.c worker/jobs/libraries.c worker/jobs/processes.c
     worker/jobs/reports.c worker/jobs/server.c worker/jobs/trees.c worker/jobs/uploads.c worker/keeper.c
     worker/parcels.c worker/prober.c worker/stdio/child.c worker/stdio/desk.c worker/stream.c worker/target/backend.c
-    worker/target/call.c worker/target/command.c worker/target/detach.c worker/target/driver.c
-    worker/target/interrupt.c worker/target/launch.c worker/target/ledger.c worker/target/remains.c
-    worker/target/rights.c worker/target/talk.c worker/target/terminal.c worker/trees/mirror.c worker/trees/slot.c
-    worker/trees/store.c worker/worker.c)
-target_link_libraries(worker parcel)
+    worker/target/call.c worker/target/command.c worker/target/detach.c worker/target/driver.c worker/target/interrupt.c
+    worker/target/launch.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c
+    worker/target/terminal.c worker/trees/mirror.c worker/trees/slot.c worker/trees/store.c worker/worker.c)
+target_link_libraries(worker parcel ${libseccomp_LDFLAGS})
 
 add_executable(jetson-debug cli/main.c)
 target_link_libraries(jetson-debug cli)

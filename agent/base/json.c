@@ -37,7 +37,9 @@ const char *json_get_text_or(const json_t *object, const char *key, const char *
 }
 
 json_int_t json_get_number(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+    const json_t *value = json_object_get(object, key);
+    double real = json_real_value(value);
+    return !json_is_real(value) ? json_integer_value(value) : real > -9e18 && real < 9e18 ? (json_int_t)real : -1;
 }
 
 bool json_get_flag(const json_t *object, const char *key) {

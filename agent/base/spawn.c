@@ -148,7 +148,15 @@ char *spawn_failure(int result, const struct buffer *output) {
                         : xformat("it printed nothing and exited with code %d", result);
 }
 
+static const char *helper_folder;
+
+void helpers_are_in(const char *folder) {
+    helper_folder = folder;
+}
+
 char *helper_path(const char *name) {
+    if (helper_folder)
+        return path_under(helper_folder, name);
     AUTO_FREE char *self = path_of_symlink("/proc/self/exe");
     AUTO_FREE char *folder = path_folder(self ? self : HELPER_DIR "/");
     AUTO_FREE char *beside = path_under(folder, name);

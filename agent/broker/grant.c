@@ -2,7 +2,14 @@
 
 #include <unistd.h>
 
+#include "base/path.h"
+#include "probe/tree.h"
 #include "rules/access.h"
+
+static bool is_in_container(pid_t pid) {
+    AUTO_FREE char *top = xformat("/proc/%d/root", pid);
+    return tree_is_container(top) && !path_is_same(top, "/");
+}
 
 static char *why_ptrace_takes_root(int yama, pid_t pid, const struct identity *who) {
     struct process target = {0};
@@ -29,6 +36,13 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
         grant.ceiling = token->allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
     if (grant.identity.uid == 0)
         grant.privilege = PRIVILEGE_ROOT;
+    grant.enters = grant.ceiling == PRIVILEGE_ROOT &&
+                   (request->wish == WISH_CONTAINER ||
+                    (request->wish == WISH_AUTO && request->pid && is_in_container((pid_t)request->pid)));
+    if (grant.enters) {
+        raise_to_root(&grant);
+        return grant;
+    }
     /* To see the files that a process sees takes the right to trace it, Yama aside. */
     if ((request->kind == JOB_LIBRARIES || request->kind == JOB_DOWNLOAD) && grant.ceiling == PRIVILEGE_ROOT &&
         (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))

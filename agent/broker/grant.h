@@ -8,6 +8,7 @@ struct grant {
     enum privilege privilege;
     enum privilege ceiling; /* the most that this request could have had */
     struct identity identity;
+    bool enters;    /* the worker starts as root, to go into a container */
     char *why_root; /* set when root is needed, whether or not it was granted */
 };
 

@@ -47,10 +47,12 @@ static struct job_request read_request(void) {
     if (read_exactly(STDIN_FILENO, &request, sizeof request, now_ms() + REQUEST_TIMEOUT_MS) < 0)
         deny("bad-request", "The request to the broker was cut short");
     bool on_gpu = request.kind == JOB_DEBUG || request.kind == JOB_PROVE || request.kind == JOB_RUN;
+    bool of_process = request.kind == JOB_DEBUG || request.kind == JOB_LIBRARIES || request.kind == JOB_DOWNLOAD ||
+                      request.kind == JOB_MIRROR;
     if (memcmp(request.magic, JOB_MAGIC, sizeof request.magic) != 0 || request.kind >= JOB_KINDS ||
-        request.wish >= WISH_KINDS || request.pid > INT_MAX ||
-        (request.pid && request.kind != JOB_DEBUG && request.kind != JOB_LIBRARIES && request.kind != JOB_DOWNLOAD) ||
-        (request.wish != WISH_AUTO && !on_gpu) || !memchr(request.token, '\0', sizeof request.token))
+        request.wish >= WISH_KINDS || request.pid > INT_MAX || (request.pid && !of_process) ||
+        (request.wish != WISH_AUTO && request.wish != WISH_CONTAINER && !on_gpu) ||
+        !memchr(request.token, '\0', sizeof request.token))
         deny("bad-request", "The request to the broker is malformed");
     return request;
 }
@@ -68,11 +70,12 @@ static void authorise(const struct options *options, struct job_request *request
         deny("unauthorized", "The token's account, %s, no longer exists", token->user);
     if (account->identity.uid != token->uid)
         deny("unauthorized", "The token's account, %s, has a new uid; make a new token", token->user);
-    if ((token->uid == 0 || request->wish == WISH_ROOT) && !token->allow_root)
+    bool takes_root = request->wish == WISH_ROOT || request->wish == WISH_CONTAINER;
+    if ((token->uid == 0 || takes_root) && !token->allow_root)
         deny("root-not-allowed",
-             "This token does not allow root. Make one with 'sudo jetson-debug token create %s --allow-root'",
-             token->user);
-    if (geteuid() != 0 && (token->uid != geteuid() || request->wish == WISH_ROOT))
+             "This token does not allow root%s. Make one with 'sudo jetson-debug token create %s --allow-root'",
+             request->wish == WISH_CONTAINER ? ", which entering a container takes" : "", token->user);
+    if (geteuid() != 0 && (token->uid != geteuid() || takes_root))
         deny("root-not-allowed", "This agent was started without root, so it can run sessions only as its own user");
 }
 
@@ -100,6 +103,8 @@ int main(int argc, char **argv) {
     add_option(&worker, "ceiling", privileges[grant.ceiling]);
     add_option(&worker, "why-root", grant.why_root);
     add_option(&worker, "root", options.tree);
+    if (grant.enters)
+        strv_add(&worker, "--enter");
 
     if (chdir("/") < 0 || !grant_assume(&grant))
         deny("worker-failed", "Cannot become %s: %s", account.name, strerror(errno));

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/project.h"
 #include "probe/proof.h"
+#include "wire/schema.h"
 
 enum { MANY = 1 << 20 };
 
@@ -17,12 +18,13 @@ static const struct command {
     int (*run)(const struct options *options);
     const char *summary, *examples;
 } commands[] = {
-    {"check", "", 0, 0, "user root config prove verbose json", command_check,
+    {"check", "", 0, 0, "container user root config prove verbose json", command_check,
      "Will cuda-gdb work on this board, and if not, what cures it?",
-     "check\ncheck --user www-data --json\ncheck --prove"},
-    {"inspect", "PROGRAM", 1, 1, "root config board remote send exclude setup toolkit verbose json", command_inspect,
-     "Can this program run and be debugged on the board?", "inspect ./app\ninspect --board orin build/app"},
-    {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board user json", command_explain,
+     "check\ncheck --user www-data --json\ncheck --prove\ncheck --container robot"},
+    {"inspect", "PROGRAM", 1, 1, "root config board container remote send exclude setup toolkit verbose json",
+     command_inspect, "Can this program run and be debugged on the board?",
+     "inspect ./app\ninspect --board orin build/app"},
+    {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board container user json", command_explain,
      "Name the cause of an error message, or of a whole log.",
      "explain cuda-gdb.log\nexplain CUDBG_ERROR_INVALID_DEVICE\nexplain --board orin < pasted.txt"},
     {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
@@ -35,7 +37,7 @@ static const struct command {
      "pair nvidia@192.168.55.1 --name orin\npair 192.168.55.1 --from token.json"},
     {"boards", "", 0, 0, "json", command_boards, "List the paired boards.", "boards"},
     {"unpair", "BOARD", 1, 1, "", command_unpair, "Forget a board.", "unpair orin"},
-    {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board prove gdb verbose json", command_status,
+    {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board container prove gdb verbose json", command_status,
      "Ask boards whether a session will work. They need not be paired.",
      "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
     {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS DEBUGGER_OPTIONS, command_run,
@@ -43,15 +45,15 @@ static const struct command {
      "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
      "./app"},
     {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1,
-     "board privilege toolkit force no-relay symbols sources directory " DEBUGGER_OPTIONS, command_attach,
+     "board container privilege toolkit force no-relay symbols sources directory " DEBUGGER_OPTIONS, command_attach,
      "Debug a process that runs on the board. It runs on afterwards.",
-     "attach 4211\nattach --board orin camera-daemon"},
+     "attach 4211\nattach --board orin camera-daemon\nattach --container robot planner"},
     {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
      "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
      "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app"},
     {"core", "FILE", 1, 1, "gdb gdb-arg ex x batch", command_core, "Open a core that 'exec --catch' brought back.",
      "core app.core\ncore app.core --batch -ex 'bt full'"},
-    {"ps", "[PATTERN]", 0, 1, "board json", command_ps, "List the board's processes that you can attach to.",
+    {"ps", "[PATTERN]", 0, 1, "board container json", command_ps, "List the board's processes that you can attach to.",
      "ps\nps camera"},
     {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach", command_pipe,
      "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
@@ -61,9 +63,9 @@ static const struct command {
      "ide vscode --add build/app\nide vscode --add --on-board build/app\nide gdbinit build/app > app.gdb"},
     {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
-    {"files", "[send PROGRAM | clear]", 0, 2, "board send exclude directory json", command_files,
+    {"files", "[send PROGRAM | clear]", 0, 2, "board container send exclude directory json", command_files,
      "Show, update or delete what the board holds of yours.", "files\nfiles send --send data build/app\nfiles clear"},
-    {"cache", "path | clear", 1, 1, "board", command_cache, "Show or empty the copy of a board's libraries.",
+    {"cache", "path | clear", 1, 1, "board container", command_cache, "Show or empty the copy of a board's libraries.",
      "cache path\ncache clear"},
 };
 
@@ -106,6 +108,11 @@ static int dispatch(const struct command *command, struct strv *arguments) {
         return -1;
     if (options.operands.count < command->least || options.operands.count > command->most)
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
+    if (options.container && !schema_is_container(options.container))
+        return fail("--container takes a container's name or id, as 'docker ps' shows them");
+    if (options.container && (options.tree || options.user || (options.privilege && !streq(options.privilege, "auto"))))
+        return fail("--container does not go with --root, --user or --privilege: a container has its own files, user "
+                    "and rights");
     if (options.on_board && (options.gdb || options.no_relay || options.on_host))
         return fail("--on-board does not go with --on-host, --gdb or --no-relay, which are for the host's cuda-gdb");
     return command->run(&options);

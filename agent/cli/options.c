@@ -16,6 +16,7 @@ static const struct known_option {
     const char *help;
 } known[] = {
     {"board", "BOARD", VALUE, AT(board), "the paired board; not needed when there is only one"},
+    {"container", "NAME", VALUE, AT(container), "in this Docker or Podman container of the board, by name or id"},
     {"user", "NAME", VALUE, AT(user), "judge for this account"},
     {"root", "DIR", VALUE, AT(tree), "judge this tree in place of /; nothing in it is run"},
     {"config", "FILE", VALUE, AT(config), "read this in place of " CONFIG_FILE},
@@ -26,7 +27,8 @@ static const struct known_option {
     {"name", "BOARD", VALUE, AT(name), "what to call the board; by default, its host"},
     {"from", "FILE", VALUE, AT(from), "take the JSON of 'token create --json'; - is standard input"},
     {"ssh-arg", "ARG", LIST, AT(ssh_args), "pass this to ssh; may be repeated"},
-    {"allow-root", NULL, FLAG, AT(allow_root), "let sessions run as root where nothing less works"},
+    {"allow-root", NULL, FLAG, AT(allow_root),
+     "let sessions run as root where nothing less works, and enter containers"},
     {"remote", NULL, FLAG, AT(remote), "PROGRAM is a path on the board, or a name on its PATH"},
     {"send", "PATH", LIST, AT(send), "also send this library, file or folder; may be repeated"},
     {"exclude", "PATTERN", LIST, AT(exclude), "leave these out of what is sent; may be repeated"},

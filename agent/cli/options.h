@@ -6,7 +6,7 @@
 struct options {
     struct strv operands;
     const char *user, *tree, *config, *state_dir;
-    const char *board, *name, *from;
+    const char *board, *container, *name, *from;
     const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *symbols, *tool;
     struct strv gdb_args; /* with -ex, -x and --batch, in the order given */
     struct strv ssh_args, env, send, exclude, sources, fetch, tool_args;

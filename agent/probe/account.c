@@ -54,6 +54,12 @@ void identity_free(struct identity *identity) {
     identity->groups = (gid_list){0};
 }
 
+static bool files_alone;
+
+void accounts_shun_name_service(void) {
+    files_alone = true;
+}
+
 /* One of the tree's tables, as a stream for fgetpwent() and fgetgrent(). */
 static FILE *table_open(const char *tree, const char *path) {
     AUTO_FREE char *text = NULL;
@@ -64,7 +70,7 @@ static FILE *table_open(const char *tree, const char *path) {
 }
 
 static const struct passwd *find_user(const char *tree, const char *name, uid_t uid) {
-    if (!tree)
+    if (!tree && !files_alone)
         return name ? getpwnam(name) : getpwuid(uid);
     AUTO_FILE FILE *table = table_open(tree, "/etc/passwd");
     for (struct passwd *user = NULL; table && (user = fgetpwent(table));)
@@ -74,7 +80,7 @@ static const struct passwd *find_user(const char *tree, const char *name, uid_t 
 }
 
 static const struct group *find_group(const char *tree, const char *name, gid_t gid) {
-    if (!tree)
+    if (!tree && !files_alone)
         return name ? getgrnam(name) : getgrgid(gid);
     AUTO_FILE FILE *table = table_open(tree, "/etc/group");
     for (struct group *group = NULL; table && (group = fgetgrent(table));)
@@ -85,7 +91,7 @@ static const struct group *find_group(const char *tree, const char *name, gid_t 
 
 static void add_granted_groups(const char *tree, const char *name, struct identity *identity) {
     gids_add(&identity->groups, identity->gid);
-    if (tree) {
+    if (tree || files_alone) {
         AUTO_FILE FILE *table = table_open(tree, "/etc/group");
         for (struct group *group = NULL; table && (group = fgetgrent(table));)
             for (char **member = group->gr_mem; member && *member; member++)

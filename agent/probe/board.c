@@ -153,10 +153,12 @@ static void probe_release(const char *tree, struct board_facts *board) {
     look_up_release(board);
 }
 
+bool board_has_apt(const char *tree) {
+    return tree_has(tree, "/usr/bin/apt") || tree_has(tree, "/usr/bin/apt-get") || tree_has(tree, "/var/lib/dpkg");
+}
+
 struct board_facts board_probe(const char *tree) {
-    struct board_facts board = {.apt = tree_has(tree, "/usr/bin/apt") || tree_has(tree, "/usr/bin/apt-get") ||
-                                       tree_has(tree, "/var/lib/dpkg"),
-                                .container = tree_has(tree, "/.dockerenv") || tree_has(tree, "/run/.containerenv")};
+    struct board_facts board = {.apt = board_has_apt(tree), .container = tree_is_container(tree)};
     AUTO_BUFFER struct buffer compatible = {0};
     AUTO_BUFFER struct buffer model = {0};
     AUTO_FREE char *boot_control = NULL;

@@ -81,6 +81,14 @@ static bool has_file_in(const char *tree, const char *folder, const char *name) 
     return has_content(tree, path);
 }
 
+/* An image for running programs has the library alone, without the name that the linker wants. */
+static bool has_runtime(const char *tree, const char *path, struct version version) {
+    AUTO_FREE char *by_major = xformat("lib64/libcudart.so.%d", version.major);
+    AUTO_FREE char *by_release = xformat("%s.%d", by_major, version.major == 11 ? 0 : version.minor);
+    return has_file_in(tree, path, "lib64/libcudart.so") ||
+           (tree_is_container(tree) && (has_file_in(tree, path, by_major) || has_file_in(tree, path, by_release)));
+}
+
 static const struct toolkit *find_toolkit(const char *tree, const struct cuda_facts *cuda, const char *path) {
     AUTO_FREE char *wanted = NULL;
     tree_walk(tree, path, NULL, NULL, &wanted);
@@ -103,7 +111,7 @@ static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda,
     probe_server(query, &toolkit.server);
     /* A removed toolkit leaves its folder behind. */
     if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->tree, path, "bin/nvcc") &&
-        !has_file_in(query->tree, path, "lib64/libcudart.so")) {
+        !has_runtime(query->tree, path, toolkit.version)) {
         free(toolkit.path);
         free(toolkit.server.path);
         return;
@@ -236,11 +244,14 @@ void cuda_probe(const struct cuda_query *query, const struct board_facts *board,
             cuda->backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
         cuda->server = &cuda->chosen->server;
     }
-    if (query->gdbserver) {
-        cuda->configured.path = xstrdup(query->gdbserver);
-        probe_server(query, &cuda->configured);
-        cuda->server = &cuda->configured;
-    }
+    if (query->gdbserver)
+        cuda_use_server(query, cuda);
+}
+
+void cuda_use_server(const struct cuda_query *query, struct cuda_facts *cuda) {
+    cuda->configured.path = xstrdup(query->gdbserver);
+    probe_server(query, &cuda->configured);
+    cuda->server = &cuda->configured;
 }
 
 static void server_free(struct server_facts *server) {

@@ -1,5 +1,6 @@
 #include "probe/facts.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -38,35 +39,75 @@ static void learn_names(const char *tree, struct facts *facts, const struct path
 void facts_probe_gpu(const char *tree, struct facts *facts) {
     gpu_free(&facts->gpu);
     facts->gpu = gpu_probe(tree, &facts->board);
-    VEC_FOREACH(node, facts->gpu.nodes)
+    /* A node that was not passed in looks like one that is still to come. */
+    if (facts->outside)
+        facts->gpu.asleep &= facts->outside->gpu.asleep;
+    VEC_FOREACH(node, facts->gpu.nodes) {
         learn_names(tree, facts, &node->file);
+        /* No file shows a container's device rules. This asks the kernel, and opens nothing. */
+        if (facts->board.container && !facts->simulated && !node->file.error &&
+            access(node->file.path, (int)node->wanted) < 0)
+            node->refusal = -errno;
+    }
+}
+
+/* Where the image's own server cannot be used, the board's stands in. */
+static void borrow_server(const struct facts_query *query, struct facts *facts) {
+    struct cuda_facts *cuda = &facts->cuda;
+    const struct cuda_facts *outside = &query->outside->cuda;
+    const struct container_facts *container = query->container;
+    if (!container->seen_at && cuda->server && cuda->server->state != SERVER_MISSING)
+        return;
+    const struct toolkit *lender =
+        container_lender(container, outside, cuda->chosen ? cuda->chosen->version : query->toolkit);
+    const char *path = container->configured ? container->configured
+                       : lender              ? container->servers.items[lender - outside->toolkits.items]
+                                             : NULL;
+    cuda->server = NULL;
+    cuda->lent = path != NULL;
+    if (lender && !container->configured)
+        cuda->configured.release = lender->server.release;
+    if (path)
+        cuda_use_server(&(struct cuda_query){.gdbserver = path, .execute = query->execute}, cuda);
 }
 
 struct facts *facts_probe(const struct facts_query *query, struct subject subject) {
-    const char *tree = query->tree;
+    const struct container_facts *container = query->container;
+    const char *tree = container ? container->seen_at : query->tree;
     struct facts *facts = xzalloc(sizeof *facts);
-    facts->simulated = tree != NULL;
-    facts->subject = subject;
-    facts->board = board_probe(tree);
+    *facts = (struct facts){
+        .simulated = tree && !container, .container = container, .outside = query->outside, .subject = subject};
+    if (container) {
+        container_mend_board(&facts->board, &query->outside->board);
+        facts->board.apt = board_has_apt(tree);
+    } else {
+        facts->board = board_probe(tree);
+    }
     facts_probe_gpu(tree, facts);
     /* Whoever can write to a toolkit must not become root by that. */
     struct identity nobody = {.uid = 65534, .gid = 65534};
-    const struct identity *as = geteuid() != 0 ? NULL : subject.user ? &subject.identity : &nobody;
+    const struct identity *as = geteuid() != 0 || container ? NULL : subject.user ? &subject.identity : &nobody;
     cuda_probe(&(struct cuda_query){.tree = tree,
-                                    .more_toolkits = &query->config->toolkits,
-                                    .gdbserver = query->config->gdbserver,
+                                    /* The settings name paths of the board. */
+                                    .more_toolkits = container ? &(struct strv){0} : &query->config->toolkits,
+                                    .gdbserver = container ? NULL : query->config->gdbserver,
                                     .library_path = subject.library_path,
                                     .toolkit = query->toolkit,
-                                    .execute = query->execute,
+                                    .execute = query->execute && !(container && container->seen_at),
                                     .as = as && as->uid ? as : NULL},
                &facts->board, &facts->cuda);
+    if (container)
+        borrow_server(query, facts);
     if (facts->cuda.libcuda)
         facts->libcuda_file = permissions_probe(tree, facts->cuda.libcuda);
     if (facts->cuda.server)
-        facts->server_file = permissions_probe(tree, facts->cuda.server->path);
+        facts->server_file = permissions_probe(facts->cuda.lent ? NULL : tree, facts->cuda.server->path);
     for (size_t i = 0; i < TOOL_COUNT; i++)
         facts->tools[i] = tool_find(tree, &tools[i], facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
-    facts->system = system_probe(tree, subject.view, after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
+    facts->system = system_probe(container ? NULL : tree, container && tree ? tree : subject.view,
+                                 after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
+    if (container)
+        container_mend_system(&facts->system, &query->outside->system);
 
     learn_names(tree, facts, &facts->system.debugger_folder);
     facts->debug_group = group_id(tree, "debug");

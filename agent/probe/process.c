@@ -29,6 +29,11 @@ static unsigned first_of(const char *status, const char *label, bool *mixed) {
     return first;
 }
 
+static uint64_t mask_of(const char *status, const char *label) {
+    const char *digits = after_prefix(strstr(status, label), label);
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
 bool process_read(pid_t pid, struct process *process) {
     AUTO_FREE char *path = xformat("/proc/%d/status", pid);
     AUTO_BUFFER struct buffer content = {0};
@@ -44,17 +49,28 @@ bool process_read(pid_t pid, struct process *process) {
     process->parent = (pid_t)first_of(text, "\nPPid:", &mixed);
     process->tracer = (pid_t)first_of(text, "\nTracerPid:", &mixed);
     process->leader = (pid_t)first_of(text, "\nTgid:", &mixed);
+    AUTO_VEC gid_list pids = numbers_of(text, "\nNSpid:");
+    process->own_pid = pids.count ? (pid_t)pids.items[pids.count - 1] : pid;
+    process->capabilities = mask_of(text, "\nCapPrm:");
+    process->ambient = mask_of(text, "\nCapAmb:");
+    process->bounding = mask_of(text, "\nCapBnd:");
     process->identity.uid = first_of(text, "\nUid:", &mixed);
     process->identity.gid = first_of(text, "\nGid:", &mixed);
     gids_add(&process->identity.groups, process->identity.gid);
     process->memory_is_roots = status.st_uid != process->identity.uid;
     /* Capabilities that a tracer lacks guard it too. */
-    process->guarded = mixed || process->memory_is_roots || !strstr(text, "\nCapPrm:\t0000000000000000");
+    process->guarded = mixed || process->memory_is_roots || process->capabilities;
     return true;
 }
 
 void process_free(struct process *process) {
     identity_free(&process->identity);
+}
+
+bool process_shares(pid_t one, pid_t other, const char *what) {
+    AUTO_FREE char *first = xformat("/proc/%d/%s", one, what);
+    AUTO_FREE char *second = xformat("/proc/%d/%s", other, what);
+    return path_is_same(first, second);
 }
 
 void process_environment(pid_t pid, struct strv *environment) {

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/scratch.h"
+#include "base/self.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/debugger.h"
@@ -77,13 +78,19 @@ struct proof_facts proof_run(const char *tree, struct facts *facts) {
     if (compat)
         strv_format(&environment, "LD_LIBRARY_PATH=%s%s", tree ? tree : "", toolkit->compat);
     for (char **entry = environ; *entry; entry++)
-        if (!after_prefix(*entry, "SHELL=") && !(own_tmpdir && after_prefix(*entry, "TMPDIR=")))
+        if (!after_prefix(*entry, "SHELL=") && !(compat && after_prefix(*entry, "LD_LIBRARY_PATH=")) &&
+            !(own_tmpdir && after_prefix(*entry, "TMPDIR=")))
             strv_add(&environment, *entry);
 
-    AUTO_FREE char *self = xformat("/proc/%d/exe", getpid());
-    AUTO_FREE char *libcuda = tree && facts->cuda.libcuda ? locate(tree, "/", facts->cuda.libcuda) : NULL;
-    char *trial[] = {self, TRIAL_COMMAND, libcuda ? libcuda : "libcuda.so.1", NULL};
-    try_driver(trial, environment.items, &proof);
+    /* In a container we start with a library path of our own, in place of the variable's. */
+    AUTO_FREE char *libcuda = facts->container && compat ? locate(tree, toolkit->compat, "libcuda.so.1")
+                              : (tree || facts->container) && facts->cuda.libcuda
+                                  ? locate(tree, "/", facts->cuda.libcuda)
+                                  : NULL;
+    AUTO_STRV struct strv trial = {0};
+    self_add_command(&trial);
+    STRV_ADD_ALL(&trial, TRIAL_COMMAND, libcuda ? libcuda : "libcuda.so.1");
+    try_driver(trial.items, environment.items, &proof);
     if (facts->gpu.asleep)
         facts_probe_gpu(tree, facts);
     if (proof.sm > 0)
@@ -91,9 +98,17 @@ struct proof_facts proof_run(const char *tree, struct facts *facts) {
     if (proof.driver.parts && !compat && !facts->cuda.compat_in_use)
         facts->cuda.driver = proof.driver;
 
-    proof.debugger = toolkit && !proof.driver_failure ? locate(tree, toolkit->path, "bin/cuda-gdb") : NULL;
+    AUTO_FREE char *folder = facts->cuda.lent ? path_folder(facts->cuda.server->path)
+                             : toolkit        ? path_under(toolkit->path, "bin")
+                                              : NULL;
+    proof.debugger = folder && !proof.driver_failure ? locate(tree, folder, "cuda-gdb") : NULL;
+    /* A session would go on with the host's. */
+    AUTO_FREE char *unfit =
+        proof.debugger && facts->cuda.lent ? debugger_release(proof.debugger, &(struct version){0}) : NULL;
+    if (unfit)
+        replace(&proof.debugger, NULL);
     if (proof.debugger)
-        try_breakpoint(proof.debugger, trial, environment.items, &proof);
+        try_breakpoint(proof.debugger, trial.items, environment.items, &proof);
     return proof;
 }
 

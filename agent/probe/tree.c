@@ -76,6 +76,10 @@ bool tree_has_file(const char *tree, const char *path) {
     return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool tree_is_container(const char *tree) {
+    return tree_has(tree, "/.dockerenv") || tree_has(tree, "/run/.containerenv");
+}
+
 struct strv tree_names(const char *tree, const char *path) {
     AUTO_FREE char *real = NULL;
     return tree_locate(tree, path, &real) < 0 ? (struct strv){0} : folder_names(real);

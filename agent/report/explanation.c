@@ -31,7 +31,8 @@ static void add_suspects(cause_list *causes, const struct pattern *pattern, cons
         const json_t *state = board_check(report, check);
         enum state known = state_from_name(json_get_text(state, "state"));
         /* The usual cause is always named, if only to be ruled out. Rarer ones are named while they are possible. */
-        if (place > 0 && (known <= STATE_PASS || (report && !state && check->area == AREA_HOST)))
+        if (place > 0 &&
+            (known <= STATE_PASS || (report && !state && (check->area == AREA_HOST || check->area == AREA_CONTAINER))))
             continue;
         struct cause *cause = NULL;
         VEC_FOREACH(each, *causes)

@@ -64,6 +64,11 @@ static json_t *tools_json(const struct facts *facts, const struct findings *find
     return list;
 }
 
+json_t *report_container(const struct container_facts *container) {
+    return json_pack("{sssssoss}", "name", container->name, "id", container->id, "image", json_text(container->image),
+                     "engine", container->podman ? "podman" : "docker");
+}
+
 json_t *report_make(const struct facts *facts, const struct findings *findings) {
     int watchdog = rules_watchdog(facts);
     json_t *report = json_pack("{siss}", "schema", 1, "verdict", findings_verdict(findings));
@@ -71,6 +76,8 @@ json_t *report_make(const struct facts *facts, const struct findings *findings) 
                         json_pack("{soss}", "user", json_text(facts->subject.user), "via",
                                   facts->subject.via_agent || facts->subject.process ? "agent" : "hand"));
     json_object_set_new(report, "board", board_json(&facts->board));
+    if (facts->container)
+        json_object_set_new(report, "container", report_container(facts->container));
     json_object_set_new(report, "cuda", cuda_json(&facts->cuda));
     json_object_set_new(report, "display",
                         json_pack("{sososo}", "server", json_text(facts->system.display_server), "manager",

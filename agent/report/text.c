@@ -108,6 +108,12 @@ void report_text(const json_t *report, struct text_style style, struct buffer *o
         buffer_add_text(out, ".\n");
         return;
     }
+    if (json_object_get(report, "container")) {
+        text_add_safely(out, " for ", json_get_text_or(subject, "user", "its user"), "");
+        text_add_safely(out, ", in container ", json_get_text_or(json_object_get(report, "container"), "name", "?"),
+                        ".\n");
+        return;
+    }
     AUTO_FREE char *privilege = report_privilege_phrase(report);
     text_add_safely(out, " for ", json_get_text_or(subject, "user", "an ordinary account"),
                     streq(json_get_text(subject, "via"), "agent") ? ", through the agent. " : ", by hand. ");

@@ -26,7 +26,7 @@ void rules_identity(const struct facts *facts, struct findings *findings) {
         if (board->sm)
             strv_format(&finding->evidence, "Compute capability %d.%d", board->sm / 10, board->sm % 10);
     }
-    if (board->container)
+    if (board->container && !facts->container)
         strv_add(&finding->evidence, "This is a container");
     if (finding->state != STATE_PASS && facts->gpu.layout != GPU_NONE) {
         finding_advise(finding, "The other checks go by what the machine has. A trial settles the rest.");
@@ -36,10 +36,12 @@ void rules_identity(const struct facts *facts, struct findings *findings) {
 
 void rules_board(const struct facts *facts, struct findings *findings) {
     rules_identity(facts, findings);
+    rules_container(facts, findings);
     rules_gpu(facts, findings);
     rules_display(facts, findings);
     rules_cuda(facts, findings);
     rules_debugger(facts, findings);
     rules_system(facts, findings);
+    rules_blame_board(facts, findings);
     rules_tools(facts, findings);
 }

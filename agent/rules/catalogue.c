@@ -5,6 +5,10 @@
 const struct check catalogue[] = {
     {"board.identity", AREA_BOARD, HEADLINE, NULL, "The board or its release is not known",
      "Run 'jetson-debug check --prove' to try the debugger for real."},
+    {"container.runtime", AREA_CONTAINER, HEADLINE, "invoking the NVIDIA Container Runtime Hook directly",
+     "The container does not get the GPU from NVIDIA's runtime",
+     "Install nvidia-container, use an image for your L4T release, and give --runtime=nvidia in place of --gpus.",
+     "docker run --runtime=nvidia IMAGE"},
     {"gpu.driver", AREA_GPU, ESSENTIAL, "no CUDA-capable device is detected", "The GPU has no device nodes",
      "Load the GPU's kernel driver; start a container with --runtime nvidia."},
     {"gpu.access", AREA_GPU, ESSENTIAL, "NvRmMemInitNvmap failed with Permission denied",
@@ -90,10 +94,6 @@ const struct check catalogue[] = {
      "End other programs or the desktop, or use a smaller model or batch. Swap does not count for the GPU.", "free -h"},
     {"gpu.busy", AREA_HOST, 0, "CUDA-capable device(s) is/are busy or unavailable",
      "Another program or tool holds the GPU", "End the other debugger, profiler or program.", "jetson-debug sessions"},
-    {"container.runtime", AREA_HOST, 0, "invoking the NVIDIA Container Runtime Hook directly",
-     "The container does not get the GPU from NVIDIA's runtime",
-     "Install nvidia-container, use an image for your L4T release, and give --runtime=nvidia in place of --gpus.",
-     "docker run --runtime=nvidia IMAGE"},
     {"host.sysroot", AREA_HOST, 0, "Reading ... from remote target",
      "The debugger has no local copy of the board's libraries, so it downloads them at every start",
      "Start with 'jetson-debug run' or 'jetson-debug ide', which keep a sysroot for you."},
@@ -114,7 +114,7 @@ const struct check *catalogue_find(const char *id) {
 }
 
 const char *area_name(enum area area) {
-    static const char *const names[] = {"Board",  "GPU",   "Display", "CUDA",  "Debugger",
-                                        "System", "Tools", "Program", "Proof", "Host"};
+    static const char *const names[] = {"Board",  "Container", "GPU",     "Display", "CUDA", "Debugger",
+                                        "System", "Tools",     "Program", "Proof",   "Host"};
     return names[area];
 }

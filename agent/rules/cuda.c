@@ -2,12 +2,13 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "flags.h"
 #include "rules/rules.h"
 #include "wording.h"
 
 static void advise_driver(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {
     if (facts->board.container)
-        finding_advise(finding, "Start the container with --runtime nvidia, which brings in the host's driver.");
+        advise_runtime(facts, finding);
     else if (!board_is_jetson(&facts->board))
         finding_advise(finding, "Install NVIDIA's driver.");
     else if (facts->board.apt && facts->board.l4t.parts && facts->board.l4t.major < 32)
@@ -68,7 +69,9 @@ static void check_toolkit(const struct facts *facts, struct findings *findings) 
     const struct cuda_facts *cuda = &facts->cuda;
     const struct toolkit *toolkit = cuda->chosen;
     struct finding *finding = NULL;
-    if (!toolkit && cuda->configured.path) {
+    if (!toolkit && facts->container && !cuda->toolkits.count) {
+        finding = findings_add(findings, "cuda.toolkit", STATE_SKIP, "The image has no CUDA toolkit");
+    } else if (!toolkit && cuda->configured.path && !cuda->lent) {
         finding = findings_add(findings, "cuda.toolkit", STATE_SKIP,
                                "No toolkit is needed: the configuration names a server");
     } else if (!toolkit) {
@@ -96,6 +99,17 @@ static void check_toolkit(const struct facts *facts, struct findings *findings) 
         strv_format(&finding->evidence, "CUDA %s is in %s", RELEASE(each->version), each->path);
 }
 
+static void advise_image(const struct facts *facts, struct finding *finding) {
+    const struct toolkit *toolkit = facts->cuda.chosen;
+    AUTO_FREE char *compat = versioned_package(toolkit->compat_package, toolkit->version);
+    AUTO_FREE char *image =
+        xformat("an image for L4T r%s, with CUDA %s or older", RELEASE(facts->board.l4t), RELEASE(facts->cuda.driver));
+    AUTO_FREE char *line = xformat("image: NAME:r%s", FULL_VERSION(facts->board.l4t));
+    if (toolkit->compat_accepted)
+        finding_advise(finding, "Install %s in the image. Or:", compat);
+    advise_flag(finding, image, line);
+}
+
 static void check_newer_toolkit(const struct facts *facts, struct findings *findings) {
     const struct cuda_facts *cuda = &facts->cuda;
     const struct toolkit *toolkit = cuda->chosen;
@@ -106,6 +120,12 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
         finding = findings_add(findings, "cuda.versions", STATE_PASS, "%s; %s %s", versions,
                                cuda->compat_in_use ? "the driver in use is that in" : "a session uses the driver in",
                                toolkit->compat);
+    } else if (toolkit->compat && facts->container) {
+        AUTO_FREE char *flag = xformat("-e LD_LIBRARY_PATH=%s", toolkit->compat);
+        AUTO_FREE char *line = xformat("environment: [\"LD_LIBRARY_PATH=%s\"]", toolkit->compat);
+        finding =
+            findings_add(findings, "cuda.versions", STATE_WARN, "%s, and %s is not in use", versions, toolkit->compat);
+        advise_flag(finding, flag, line);
     } else if (toolkit->compat) {
         AUTO_FREE char *path = shell_quote(toolkit->compat);
         finding =
@@ -120,7 +140,9 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
         AUTO_FREE char *package = versioned_package("cuda-toolkit", cuda->driver);
         finding = findings_add(findings, "cuda.versions",
                                toolkit->version.major > cuda->driver.major ? STATE_FAIL : STATE_WARN, "%s", versions);
-        if (facts->board.apt && toolkit->compat_accepted) {
+        if (facts->board.container) {
+            advise_image(facts, finding);
+        } else if (facts->board.apt && toolkit->compat_accepted) {
             AUTO_FREE char *compat = versioned_package(toolkit->compat_package, toolkit->version);
             advise_install(facts, finding, compat, "");
             finding_advise(finding, "Or go back to %s.", package);

@@ -1,12 +1,52 @@
 #include <unistd.h>
 
+#include "flags.h"
 #include "rules/cure.h"
 #include "rules/rules.h"
 #include "wording.h"
 
+/* In a container whose own server, if it has one, cannot be used. */
+static void check_lent_server(const struct facts *facts, struct findings *findings) {
+    const char *id = "debugger.server";
+    const struct cuda_facts *cuda = &facts->cuda;
+    const struct server_facts *server = cuda->server;
+    struct version wanted = cuda->chosen ? cuda->chosen->version : cuda->driver;
+    const char *why = facts->container->seen_at ? "This attach takes more rights than the image's debugger may have"
+                                                : "The image has no debugger";
+    AUTO_FREE char *package = versioned_package("cuda-gdb", wanted);
+    struct finding *finding = NULL;
+    if (!server || server->state == SERVER_MISSING) {
+        finding = findings_add(findings, id, STATE_FAIL, "%s, and the board has no cuda-gdbserver to lend", why);
+    } else if (server->state == SERVER_BROKEN) {
+        finding = findings_add(findings, id, STATE_FAIL, "%s, and the board's does not start there: %s", why,
+                               server->failure);
+    } else if (server->plain) {
+        finding = findings_add(findings, id, facts->container->configured ? STATE_WARN : STATE_FAIL,
+                               "%s, and the board's is a plain gdbserver: CPU code only", why);
+    } else if (cuda->chosen && server->release.parts && version_compare(server->release, wanted) < 0) {
+        finding = findings_add(findings, id, server->release.major < wanted.major ? STATE_FAIL : STATE_WARN,
+                               "%s, and the board's, %s, is older than its CUDA %s", why, RELEASE(server->release),
+                               RELEASE(wanted));
+    } else {
+        findings_add(findings, id, STATE_PASS, "%s; the board's cuda-gdbserver %s fits", why, RELEASE(server->release));
+        return;
+    }
+    if (facts->container->seen_at || !server) {
+        finding_advise(finding, "Install %s on the board; the container can run on.", package);
+        strv_format(&finding->commands, "sudo apt install %s", package);
+    }
+    if (!facts->container->seen_at)
+        finding_advise(finding, "%s to the image's Dockerfile: RUN apt-get update && apt-get install -y %s",
+                       server ? "Add" : "Or add", package);
+}
+
 static void check_server(const struct facts *facts, struct findings *findings) {
     const struct cuda_facts *cuda = &facts->cuda;
     const struct server_facts *server = cuda->server;
+    if (facts->container && (!server || cuda->lent)) {
+        check_lent_server(facts, findings);
+        return;
+    }
     AUTO_FREE char *package = versioned_package("cuda-gdb", cuda->chosen ? cuda->chosen->version : cuda->driver);
     struct finding *finding = NULL;
     if (!server || server->state == SERVER_MISSING) {
@@ -64,7 +104,7 @@ static void check_backend(const struct facts *facts, struct findings *findings) 
                                                needed ? "run" : "may run");
         strv_format(&finding->evidence, "CUDA %s keeps the debugger's back end in that library", RELEASE(toolkit));
         if (facts->board.container)
-            finding_advise(finding, "Mount it from the host, beside libcuda.so.1.");
+            advise_mount(facts, finding, "libcudadebugger.so.1", facts->outside ? facts->outside->cuda.backend : NULL);
         else if (shipped && facts->board.apt)
             advise_install(facts, finding, package, "");
         else
@@ -105,9 +145,15 @@ static void check_tmpdir(const struct facts *facts, struct findings *findings) {
     } else {
         struct finding *finding = findings_add(findings, "debugger.tmpdir", STATE_FAIL, "%s cannot use %s", who,
                                                facts->system.debugger_folder.path);
+        strv_add(&finding->evidence, fault);
+        if (facts->container) {
+            AUTO_FREE char *flag = xformat("--tmpfs %s", tmpdir->path);
+            AUTO_FREE char *line = xformat("tmpfs: [\"%s\"]", tmpdir->path);
+            advise_flag(finding, flag, line);
+            return;
+        }
         AUTO_CURE struct cure cure = {0};
         cure_tmpdir(facts, &cure);
-        strv_add(&finding->evidence, fault);
         strv_extend(&finding->commands, cure.commands.items);
         finding_advise(finding, cure.commands.count ? "Open the folder, or set TMPDIR to one of your own."
                                                     : "Set TMPDIR to a folder of your own.");

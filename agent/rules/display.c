@@ -22,8 +22,8 @@ int rules_watchdog(const struct facts *facts) {
         return 0;
     if (facts->system.display_server)
         return facts->board.sm ? 1 : -1;
-    /* A container does not see the host's desktop. */
-    return facts->system.processes_seen && !facts->board.container ? 0 : -1;
+    /* A container does not see the board's desktop. */
+    return facts->system.processes_seen && (!facts->board.container || facts->outside) ? 0 : -1;
 }
 
 static void check_watchdog(const struct facts *facts, struct findings *findings) {

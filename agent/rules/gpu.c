@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "flags.h"
 #include "rules/cure.h"
 #include "rules/rules.h"
 #include "wording.h"
@@ -13,7 +14,7 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
         strv_add(&finding->evidence,
                  "Looked for /dev/nvgpu/igpu0, /dev/nvhost-gpu (up to R32) and /dev/nvidiactl (Thor, desktops)");
         if (facts->board.container) {
-            finding_advise(finding, "Start the container with --runtime nvidia.");
+            advise_runtime(facts, finding);
         } else if (board_is_jetson(&facts->board)) {
             finding_advise(finding, "Load the GPU's kernel driver. If that fails, the kernel's log says why.");
             strv_format(&finding->commands, "sudo modprobe %s", facts->board.sm >= 110 ? "nvidia" : "nvgpu");
@@ -51,8 +52,34 @@ static void add_evidence(const struct facts *facts, enum node_set set, bool clos
     }
 }
 
+static void advise_in_container(const struct facts *facts, const struct need *need, struct finding *finding) {
+    if (need->level == NEED_GROUPS) {
+        advise_nodes(facts, finding, NULL, &need->groups);
+        return;
+    }
+    finding_advise(
+        finding,
+        "Only root can open it. Run 'jetson-debug fix' outside the container, and start that again. Or debug as root:");
+    advise_flag(finding, "--user 0", "user: \"0\"");
+}
+
+/* With the groups that they will take, so that one new start is enough. */
+static void advise_passing(const struct facts *facts, enum node_set set, struct finding *finding) {
+    AUTO_STRV struct strv paths = {0};
+    AUTO_NEED struct need need =
+        facts->outside ? need_for_gpu(&facts->outside->gpu, set, &facts->subject.identity) : (struct need){0};
+    VEC_FOREACH(node, facts->gpu.nodes)
+        if (node_in_set(node, set) && permissions_missing(&node->file))
+            strv_add(&paths, node->file.path);
+    advise_nodes(facts, finding, &paths, &need.groups);
+}
+
 static void advise_access(const struct facts *facts, enum node_set set, const struct need *need,
                           struct finding *finding) {
+    if (facts->board.container) {
+        advise_in_container(facts, need, finding);
+        return;
+    }
     bool granted = facts->subject.process && need->level == NEED_GROUPS;
     VEC_FOREACH(gid, need->groups)
         granted &= gids_contain(&facts->subject.granted, *gid);
@@ -67,14 +94,7 @@ static void advise_access(const struct facts *facts, enum node_set set, const st
     AUTO_CURE struct cure cure = {0};
     cure_nodes(facts, set, &cure);
     strv_extend(&finding->commands, cure.commands.items);
-    if (facts->board.container && need->level == NEED_GROUPS) {
-        AUTO_BUFFER struct buffer flags = {0};
-        VEC_FOREACH(gid, need->groups)
-            buffer_format(&flags, " --group-add %u", *gid);
-        finding_advise(finding, "Start the container with%s.", buffer_text(&flags));
-    } else if (facts->board.container) {
-        finding_advise(finding, "Run 'jetson-debug fix' outside the container and start it again, or debug as root.");
-    } else if (need->level == NEED_GROUPS) {
+    if (need->level == NEED_GROUPS) {
         finding_advise(finding, "Join the group, then log in again.");
     } else if (facts->board.apt) {
         finding_advise(finding,
@@ -119,9 +139,10 @@ static void check_access(const struct facts *facts, const char *id, enum node_se
         finding = findings_add(findings, id, STATE_SKIP, "There is no debug node to open");
     } else if (missing) {
         finding = findings_add(findings, id, STATE_FAIL, "%s, which CUDA needs, is missing", missing->file.path);
-        finding_advise(finding, facts->board.container
-                                    ? "Start the container with --runtime nvidia, or pass the node with --device."
-                                    : "The driver that makes this node did not load; the kernel's log says why.");
+        if (facts->board.container)
+            advise_passing(facts, set, finding);
+        else
+            finding_advise(finding, "The driver that makes this node did not load; the kernel's log says why.");
     } else if (!need.certain) {
         finding = findings_add(findings, id, STATE_UNKNOWN, "Cannot tell yet whether %s can open %s", who, what);
     } else if (need.level == NEED_ROOT) {
@@ -149,7 +170,7 @@ static void check_debug_node(const struct facts *facts, const struct gpu_node *n
             findings_add(findings, "gpu.debug-node", STATE_FAIL, "The GPU is up, but has no debug node");
         strv_format(&finding->evidence, "%s is missing", path);
         if (facts->board.container)
-            finding_advise(finding, "Start the container with --device %s.", path);
+            advise_passing(facts, NODES_DEBUG, finding);
         else
             finding_advise(finding,
                            "Set support-gpu-tools to 1 in the GPU's device tree node, and reboot. Root cannot help.");

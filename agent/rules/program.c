@@ -40,7 +40,8 @@ static bool check_arch(const struct program_facts *program, struct findings *fin
     return finding->state != STATE_FAIL;
 }
 
-static void check_libraries(const struct program_facts *program, bool can_start, struct findings *findings) {
+static void check_libraries(const struct facts *facts, const struct program_facts *program, bool can_start,
+                            struct findings *findings) {
     if (!can_start) {
         findings_add(findings, "program.libraries", STATE_SKIP, "The file cannot start here in any case");
     } else if (!program->missing.count) {
@@ -51,11 +52,16 @@ static void check_libraries(const struct program_facts *program, bool can_start,
             findings_add(findings, "program.libraries", STATE_FAIL, "%s", program->missing.items[0]);
         for (size_t i = 1; i < min_size(program->missing.count, 50); i++)
             strv_add(&finding->evidence, program->missing.items[i]);
-        finding_advise(finding,
-                       program->needs_newer_system
-                           ? "It was built against newer libraries than the board has. Build it on the board, or "
-                             "against the board's sysroot."
-                           : "Install the library on the board, or send your own with 'jetson-debug run --send FILE'.");
+        const char *place = facts->container ? "image" : "board";
+        const char *there = facts->container ? "in the image" : "on the board";
+        if (program->needs_newer_system)
+            finding_advise(
+                finding,
+                "It was built against newer libraries than the %s has. Build it %s, or against the %s's sysroot.",
+                place, there, place);
+        else
+            finding_advise(finding, "Install the library %s, or send your own with 'jetson-debug run --send FILE'.",
+                           there);
     }
 }
 
@@ -96,7 +102,7 @@ void rules_program(const struct facts *facts, const struct program_facts *progra
     bool can_start = check_arch(program, findings);
     if (program_image(program)->state != IMAGE_SOUND)
         return;
-    check_libraries(program, can_start, findings);
+    check_libraries(facts, program, can_start, findings);
     check_device_targets(facts, program, findings);
     check_cuda_runtime(facts, program, findings);
     check_host_debug(program_image(program), findings);

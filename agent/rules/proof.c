@@ -3,8 +3,9 @@
 #include "wording.h"
 
 static void overrule_predictions(struct findings *findings) {
-    static const char *const settled[] = {"gpu.driver",       "gpu.access",  "gpu.debug-node", "gpu.debug-access",
-                                          "display.watchdog", "cuda.driver", "cuda.versions",  "debugger.backend"};
+    static const char *const settled[] = {"container.runtime", "gpu.driver",       "gpu.access",
+                                          "gpu.debug-node",    "gpu.debug-access", "display.watchdog",
+                                          "cuda.driver",       "cuda.versions",    "debugger.backend"};
     for (size_t i = 0; i < COUNT(settled); i++) {
         struct finding *finding = findings_get(findings, settled[i]);
         if (finding && (finding->state == STATE_FAIL || finding->state == STATE_UNKNOWN)) {
@@ -72,7 +73,8 @@ void rules_proof(const struct facts *facts, const struct proof_facts *proof, str
         AUTO_FREE char *package =
             versioned_package("cuda-gdb", facts->cuda.chosen ? facts->cuda.chosen->version : proof->driver);
         finding =
-            findings_add(findings, "proof.breakpoint", STATE_UNKNOWN, "Not tried, because the board has no cuda-gdb");
+            findings_add(findings, "proof.breakpoint", STATE_UNKNOWN, "Not tried, because %s",
+                         facts->container ? "the container has no cuda-gdb that starts" : "the board has no cuda-gdb");
         advise_install(facts, finding, package, "cuda-gdb");
     } else if (proof->breakpoint_failure) {
         explain_refusal(facts, proof, findings);

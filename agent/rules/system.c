@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "flags.h"
 #include "probe/process.h"
 #include "rules/rules.h"
 
@@ -8,7 +9,15 @@ static void check_ptrace(const struct facts *facts, struct findings *findings) {
         findings_add(findings, "kernel.ptrace", STATE_UNKNOWN, "Cannot read Yama's ptrace_scope");
         return;
     }
-    if (scope == 0 || (scope < 3 && facts->subject.identity.uid == 0)) {
+    if (facts->container && !facts->container->may_trace) {
+        advise_flag(
+            findings_add(findings, "kernel.ptrace", STATE_FAIL, "The container's seccomp profile forbids ptrace"),
+            "--security-opt seccomp=unconfined, or a profile that allows ptrace",
+            "security_opt: [\"seccomp=unconfined\"]");
+        return;
+    }
+    /* A container's root is not the board's, but an attach there gets the one right that it needs. */
+    if (scope == 0 || (facts->container ? scope == 1 : scope < 3 && facts->subject.identity.uid == 0)) {
         findings_add(findings, "kernel.ptrace", STATE_PASS, "Attaching is allowed");
         return;
     }
@@ -26,8 +35,11 @@ static void check_ptrace(const struct facts *facts, struct findings *findings) {
         finding_advise(finding, "Remove the setting from /etc/sysctl.d, and reboot.");
         return;
     }
-    finding_advise(finding, "%sUse root (a token with --allow-root), or lift the limit%s.",
-                   scope == 1 ? "Launching works. " : "", facts->board.container ? " on the host" : "");
+    if (facts->container)
+        finding_advise(finding, "Attaching works. To launch, lift the limit on the board.");
+    else
+        finding_advise(finding, "%sUse root (a token with --allow-root), or lift the limit%s.",
+                       scope == 1 ? "Launching works. " : "", facts->board.container ? " on the host" : "");
     strv_add(&finding->commands, "sudo sysctl kernel.yama.ptrace_scope=0");
 }
 

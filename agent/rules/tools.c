@@ -3,13 +3,15 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "flags.h"
 #include "rules/rules.h"
 
 /* The check that keeps a sanitizer from the GPU, or null. */
 static const struct finding *obstacle(const struct findings *findings, const struct tool *tool, enum state state) {
     VEC_FOREACH(finding, *findings) {
         const char *id = finding->check->id;
-        bool needed = streq(id, "gpu.driver") || streq(id, "gpu.access") || streq(id, "cuda.driver") ||
+        bool needed = streq(id, "container.runtime") || streq(id, "gpu.driver") || streq(id, "gpu.access") ||
+                      streq(id, "cuda.driver") ||
                       (tool->needs == TOOL_DEBUGS && (after_prefix(id, "gpu.debug-") || streq(id, "user.stale-login")));
         if (needed && finding->state == state)
             return finding;
@@ -19,6 +21,8 @@ static const struct finding *obstacle(const struct findings *findings, const str
 
 static bool lacks_root(const struct facts *facts, const struct tool *tool) {
     const struct subject *subject = &facts->subject;
+    if (facts->container)
+        return tool->needs == TOOL_NEEDS_ROOT && !facts->container->may_profile;
     return tool->needs == TOOL_NEEDS_ROOT && subject->identity.uid != 0 &&
            !(subject->via_agent && subject->ceiling == PRIVILEGE_ROOT);
 }
@@ -46,6 +50,8 @@ static void advise(const struct facts *facts, const struct findings *findings, c
     if (cause) {
         finding_advise(finding, "Cure this first: %s.", cause->summary);
         strv_extend(&finding->commands, cause->commands.items);
+    } else if (facts->container) {
+        advise_flag(finding, "--user 0 --cap-add SYS_ADMIN", "user: \"0\" and cap_add: [SYS_ADMIN]");
     } else if (facts->subject.via_agent) {
         finding_advise(finding, "It needs root. Pair with a token that allows that.");
         strv_add(&finding->commands, "jetson-debug pair --allow-root USER@BOARD");

@@ -73,6 +73,14 @@ static const char *folder_name(json_t *value) {
                : "up to 64 letters, digits, - and _";
 }
 
+bool schema_is_container(const char *name) {
+    return is_word(name, "-_.") && !strchr("-_.", *name) && strlen(name) <= NAME_MAX;
+}
+
+static const char *container(json_t *value) {
+    return schema_is_container(json_string_value(value)) ? NULL : "a container's name or id";
+}
+
 static const char *flag(json_t *value) {
     return json_is_boolean(value) ? NULL : "true or false";
 }
@@ -184,8 +192,11 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"tool_args", arguments, false},
                                          {"catch", flag, false},
                                          {"start", flag, false},
+                                         {"container", container, false},
                                          {0}},
-    [JOB_PROVE] = (const struct field[]){{"privilege", privilege, false}, {"toolkit", release, false}, {0}},
+    [JOB_PROVE] =
+        (const struct field[]){
+            {"privilege", privilege, false}, {"toolkit", release, false}, {"container", container, false}, {0}},
     [JOB_INSPECT] = (const struct field[]){{"program", program, true},
                                            {"env", environment, false},
                                            {"cwd", absolute_path, false},
@@ -194,6 +205,7 @@ static const struct field *const schemas[JOB_KINDS] = {
                                            {"setup", text, false},
                                            {"tree", absolute_path, false},
                                            {"run", folder_name, false},
+                                           {"container", container, false},
                                            {0}},
     [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true}, {"files", uploads, true}, {0}},
     [JOB_STORE] = (const struct field[]){{"folder", folder_name, true},
@@ -203,11 +215,16 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"executable", flag, false},
                                          {0}},
     [JOB_LIBRARIES] = (const struct field[]){{"files", libraries, true}, {"pid", pid, false}, {0}},
-    [JOB_PROCESSES] = (const struct field[]){{"name", text, false}, {0}},
-    [JOB_MIRROR] = (const struct field[]){{"folder", folder_name, true}, {"run", folder_name, true}, {0}},
-    [JOB_LIST_TREES] = (const struct field[]){{0}},
-    [JOB_CLEAR_TREES] = (const struct field[]){{0}},
-    [JOB_DOWNLOAD] = (const struct field[]){{"pid", pid, false}, {0}},
+    [JOB_PROCESSES] = (const struct field[]){{"name", text, false}, {"container", container, false}, {0}},
+    [JOB_MIRROR] = (const struct field[]){{"folder", folder_name, true},
+                                          {"run", folder_name, true},
+                                          {"pid", pid, false},
+                                          {"container", container, false},
+                                          {0}},
+    [JOB_LIST_TREES] = (const struct field[]){{"container", container, false}, {0}},
+    [JOB_CLEAR_TREES] = (const struct field[]){{"container", container, false}, {0}},
+    [JOB_DOWNLOAD] = (const struct field[]){{"pid", pid, false}, {"container", container, false}, {0}},
+    [JOB_REPORT] = (const struct field[]){{"container", container, true}, {0}},
 };
 
 static char *forbid(const json_t *request, const char *fields, const char *reason) {
@@ -242,12 +259,17 @@ json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **
                  : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
     if (!*fault && kind == JOB_DEBUG)
         *fault = check_session(request);
+    if (!*fault && json_object_get(request, "container") &&
+        !streq(json_get_text_or(request, "privilege", "auto"), "auto"))
+        *fault = forbid(request, "privilege", "\"container\": a program there has the container's rights");
     return *fault ? NULL : TAKE(request);
 }
 
 enum job_wish schema_wish(const json_t *request) {
     const char *name = json_get_text(request, "privilege");
     const struct tool *used = tool_named(json_get_text(request, "tool"));
+    if (json_object_get(request, "container"))
+        return WISH_CONTAINER;
     return streq(name, "user")                                               ? WISH_USER
            : streq(name, "root") || (used && used->needs == TOOL_NEEDS_ROOT) ? WISH_ROOT
                                                                              : WISH_AUTO;

@@ -136,8 +136,7 @@ static bool pass_descriptors(const void *context) {
     return setpgid(0, 0) == 0;
 }
 
-int catcher_main(const char *gdb, const char *description, const char *program, const char *core) {
-    AUTO_FREE char *self = launch_self();
+int catcher_main(const char *self, const char *gdb, const char *description, const char *program, const char *core) {
     AUTO_FREE char *wrapper = xformat("set exec-wrapper %s " LAUNCH_COMMAND " %s", self, description);
     const char *argv[] = {gdb,
                           "-q",

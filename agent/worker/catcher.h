@@ -7,4 +7,4 @@
 /* In TMPDIR, after a crash: JSON with the "program" and the "libraries" that the core goes with. */
 #define CATCHER_NOTE "crash.json"
 
-int catcher_main(const char *gdb, const char *description, const char *program, const char *core);
+int catcher_main(const char *self, const char *gdb, const char *description, const char *program, const char *core);

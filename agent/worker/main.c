@@ -11,12 +11,14 @@
 #include "prober.h"
 #include "wire/schema.h"
 #include "worker.h"
+#include "worker/container/enter.h"
 #include "worker/stdio/desk.h"
 #include "worker/target/launch.h"
 
 struct start {
     struct worker worker;
-    const char *name;
+    const char *name, *lend;
+    bool enters;
 };
 
 static enum privilege privilege_named(const char *name) {
@@ -27,14 +29,19 @@ static bool read_options(int argc, char **argv, struct start *start) {
     static const struct option known[] = {
         {"user", required_argument, NULL, 0},     {"root", required_argument, NULL, 0},
         {"why-root", required_argument, NULL, 0}, {"privilege", required_argument, NULL, 0},
-        {"ceiling", required_argument, NULL, 0},  {0}};
+        {"ceiling", required_argument, NULL, 0},  {"lend", required_argument, NULL, 0},
+        {"enter", no_argument, NULL, 'e'},        {0}};
     const char *privilege = NULL;
     const char *ceiling = NULL;
-    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->worker.why_root, &privilege, &ceiling};
+    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->worker.why_root, &privilege, &ceiling,
+                            &start->lend};
     for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
-        if (r != 0)
+        if (r == 'e')
+            start->enters = true;
+        else if (r == 0)
+            *slots[index] = optarg;
+        else
             return false;
-        *slots[index] = optarg;
     }
     start->worker.privilege = privilege_named(privilege);
     start->worker.ceiling = privilege_named(ceiling);
@@ -42,15 +49,27 @@ static bool read_options(int argc, char **argv, struct start *start) {
     return optind + 1 == argc;
 }
 
-static int run(struct start *start) {
-    static const char *const names[] = JOB_NAMES;
+static int do_job(struct start *start, enum job_kind kind) {
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
         [JOB_DEBUG] = job_debug,           [JOB_PROVE] = job_prove,
         [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
         [JOB_STORE] = job_store,           [JOB_LIBRARIES] = job_libraries,
         [JOB_PROCESSES] = job_processes,   [JOB_MIRROR] = job_mirror,
         [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
-        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_debug};
+        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_debug,
+        [JOB_REPORT] = job_status};
+    struct worker *worker = &start->worker;
+    if (!start->enters && json_object_get(worker->request, "container"))
+        return worker_refuse("root-not-allowed", NULL, "This job was not given the right to enter a container");
+    if (start->enters && !enter_container(worker, kind, start->lend))
+        return 0;
+    if (start->enters)
+        worker->remains = keeper_start();
+    return jobs[kind](worker);
+}
+
+static int run(struct start *start) {
+    static const char *const names[] = JOB_NAMES;
     struct worker *worker = &start->worker;
     struct frame frame;
     bool came = worker_read(worker, &frame);
@@ -76,7 +95,7 @@ static int run(struct start *start) {
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
         if (streq(start->name, names[kind])) {
             worker->request = schema_read(kind, frame.data, frame.length, &fault);
-            return worker->request ? jobs[kind](worker) : worker_refuse("bad-request", NULL, "%s", fault);
+            return worker->request ? do_job(start, kind) : worker_refuse("bad-request", NULL, "%s", fault);
         }
     return worker_refuse("bad-request", NULL, "There is no such job");
 }
@@ -88,8 +107,8 @@ int main(int argc, char **argv) {
         return trial_main(argv[2]);
     if (argc == 3 && streq(argv[1], DESK_COMMAND))
         return desk_ask(argv[2]);
-    if (argc == 6 && streq(argv[1], CATCHER_COMMAND))
-        return catcher_main(argv[2], argv[3], argv[4], argv[5]);
+    if (argc == 7 && streq(argv[1], CATCHER_COMMAND))
+        return catcher_main(argv[2], argv[3], argv[4], argv[5], argv[6]);
     if (argc == 2 && streq(argv[1], "sweep")) {
         scratch_sweep();
         return 0;
@@ -103,11 +122,17 @@ int main(int argc, char **argv) {
         return 2;
     }
     signal(SIGPIPE, SIG_IGN);
-    start.worker.remains = keeper_start();
+    /* A job that goes into a container gets its keeper there. */
+    if (start.enters)
+        enter_seal_self(argv);
+    else
+        start.worker.remains = keeper_start();
     int code = run(&start);
     json_decref(start.worker.request);
     buffer_free(&start.worker.input);
     account_free(&start.worker.account);
     config_free(&start.worker.config);
+    facts_free(start.worker.outside);
+    free(start.worker.preload);
     return code;
 }

@@ -11,6 +11,7 @@
 #include "keeper.h"
 #include "probe/process.h"
 #include "rsp/libraries.h"
+#include "worker/container/engine.h"
 #include "worker/target/detach.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024, HANG_UP_MS = 2000 };
@@ -156,6 +157,12 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
     return taken;
 }
 
+/* A server with more rights than its container must start nothing from there. */
+static bool is_forbidden(const struct stream *stream, const struct rsp_item *item) {
+    const struct container *container = stream->worker->container;
+    return container && container->facts.seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R"));
+}
+
 static void take_from_gdb(struct stream *stream) {
     struct ledger *ledger = &stream->worker->remains->ledger;
     struct rsp_item item;
@@ -164,7 +171,10 @@ static void take_from_gdb(struct stream *stream) {
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
         } else if (ahead_from_gdb(&stream->ahead, &item) || take_interrupt(stream, &item, &answer)) {
-        } else if (!ledger_from_gdb(ledger, &item, &stream->to_server)) {
+        } else if (stream->worker->container && rsp_packet(&item, "vFile:setfs:")) {
+            /* The server may not join an attached process's mounts, and sees the same files in its own. */
+            rsp_add_packet(&stream->to_server, "vFile:setfs:0");
+        } else if (is_forbidden(stream, &item) || !ledger_from_gdb(ledger, &item, &stream->to_server)) {
             buffer_add_text(&answer, ledger->tracker.no_acks ? "" : "+");
             rsp_add_packet(&answer, "E01");
         } else {

@@ -1,6 +1,7 @@
 #include "worker.h"
 
 #include "wire/schema.h"
+#include "worker/container/engine.h"
 
 bool worker_read(struct worker *worker, struct frame *frame) {
     int r = 0;
@@ -32,15 +33,21 @@ struct subject worker_subject(const struct worker *worker) {
         subject.identity = identity_of_self();
         subject.ceiling = PRIVILEGE_USER;
     }
+    if (worker->container)
+        subject.library_path = xstrdup(getenv("LD_LIBRARY_PATH"));
     return subject;
 }
 
 struct facts *worker_facts(const struct worker *worker, struct subject subject) {
     struct version toolkit = version_parse(json_get_text(worker->request, "toolkit"), NULL);
+    /* The host cannot have tried the server of a container that it did not know of. */
+    bool tried = json_is_false(json_object_get(worker->request, "probe")) &&
+                 (!worker->container || json_object_get(worker->request, "container"));
     return facts_probe(&(struct facts_query){.tree = worker->tree,
                                              .config = &worker->config,
                                              .toolkit = toolkit,
-                                             .execute = !json_is_false(json_object_get(worker->request, "probe")) &&
-                                                        schema_debugger(worker->request) != DEBUGGER_NONE},
+                                             .execute = !tried && schema_debugger(worker->request) != DEBUGGER_NONE,
+                                             .container = worker->container ? &worker->container->facts : NULL,
+                                             .outside = worker->outside},
                        subject);
 }

@@ -12,6 +12,7 @@
 
 enum { AGENT_FD = STDIN_FILENO };
 
+struct container;
 struct remains;
 
 struct worker {
@@ -20,10 +21,15 @@ struct worker {
     enum privilege privilege, ceiling;
     const char *why_root;
     struct config config;
-    struct account account; /* the token's, also when the job runs as root */
+    struct account account; /* the token's, also when the job runs as root; in a container, its user */
     json_t *request;
     struct buffer input; /* from the agent, not yet taken */
     struct remains *remains;
+
+    /* For a job in a container; else null. */
+    struct container *container;
+    struct facts *outside; /* the board's, for a job that judges */
+    char *preload;         /* the container's LD_PRELOAD */
 };
 
 /* Waits for the next frame. False when the agent has gone. */
@@ -31,6 +37,7 @@ bool worker_read(struct worker *worker, struct frame *frame);
 /* These take the JSON, and return the job's exit code. */
 int worker_send(enum frame_type type, json_t *value);
 int worker_refuse(const char *code, json_t *checks, const char *format, ...) PRINTF(3);
+#define REFUSED(...) (worker_refuse(__VA_ARGS__), false)
 
 /* The subject of a session with this job's token. */
 struct subject worker_subject(const struct worker *worker);

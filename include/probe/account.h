@@ -24,6 +24,9 @@ bool identity_assume(const struct identity *identity);
 void identity_free(struct identity *identity);
 #define AUTO_IDENTITY CLEANUP(identity_free)
 
+/* From now on a null tree means this machine's files alone. The name service loads code from the file system. */
+void accounts_shun_name_service(void);
+
 struct account {
     char *name, *home, *shell;
     struct identity identity;

@@ -18,6 +18,7 @@ struct board_facts {
 
 struct board_facts board_probe(const char *tree);
 void board_free(struct board_facts *board);
+bool board_has_apt(const char *tree);
 bool board_is_jetson(const struct board_facts *board);
 
 /* The readers of single files, which return false for content that makes no sense. */

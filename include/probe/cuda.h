@@ -33,7 +33,8 @@ struct cuda_facts {
     const struct toolkit *chosen; /* the one that a session would use; null with none */
     enum { LINK_GOOD, LINK_MISSING, LINK_DANGLING } default_link;
     bool compat_in_use;
-    struct server_facts configured;    /* the `gdbserver` setting */
+    struct server_facts configured;    /* the `gdbserver` setting, or in a container the board's server */
+    bool lent;                         /* it is the second */
     const struct server_facts *server; /* the one that a session would start; null with none */
 };
 
@@ -49,6 +50,8 @@ struct cuda_query {
 
 /* The facts point into themselves, so they must not be copied. */
 void cuda_probe(const struct cuda_query *query, const struct board_facts *board, struct cuda_facts *cuda);
+/* Makes the query's "gdbserver" the one that a session would start. */
+void cuda_use_server(const struct cuda_query *query, struct cuda_facts *cuda);
 void cuda_free(struct cuda_facts *cuda);
 
 /* Reads version.json or version.txt. False when the text is neither. */

@@ -3,6 +3,7 @@
 
 #include "base/config.h"
 #include "probe/account.h"
+#include "probe/container.h"
 #include "probe/cuda.h"
 #include "probe/gpu.h"
 #include "probe/system.h"
@@ -40,6 +41,9 @@ struct id_name {
 
 struct facts {
     bool simulated; /* read from a tree other than "/" */
+    /* Both null, unless these are the facts of a container that was entered from the board. */
+    const struct container_facts *container;
+    const struct facts *outside;
     struct subject subject;
     struct board_facts board;
     struct gpu_facts gpu;
@@ -56,6 +60,9 @@ struct facts_query {
     const struct config *config;
     struct version toolkit;
     bool execute;
+    /* From inside a container. The board's facts serve one query, and both must outlive its answer. */
+    const struct container_facts *container;
+    struct facts *outside;
 };
 
 /* Takes over the subject. */

@@ -8,6 +8,7 @@ struct gpu_node {
     struct path_facts file; /* anything but a character device counts as missing */
     unsigned wanted;        /* R_OK, with or without W_OK */
     bool debug;             /* the debugger needs it; CUDA needs the others */
+    int refusal;            /* in a container, the kernel's negative errno for this process, or 0 */
 };
 
 struct gpu_facts {

@@ -8,7 +8,9 @@
 
 struct process {
     pid_t parent, tracer, leader;
+    pid_t own_pid; /* as it knows itself, which differs in a container */
     char state;
+    uint64_t capabilities, ambient, bounding;
     struct identity identity;
     /* It changed its ids or made itself undumpable, so that its own account may not trace it. */
     bool guarded;
@@ -18,6 +20,8 @@ struct process {
 bool process_read(pid_t pid, struct process *process);
 void process_free(struct process *process);
 #define AUTO_PROCESS CLEANUP(process_free)
+/* Whether an entry of /proc/PID, such as "root" or "ns/pid", is the same for both. False when it cannot be seen. */
+bool process_shares(pid_t one, pid_t other, const char *what);
 /* Adds its NAME=VALUE strings; none when they cannot be read. */
 void process_environment(pid_t pid, struct strv *environment);
 /* The value of a variable in such a list, or null. */

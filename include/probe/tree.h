@@ -18,6 +18,8 @@ int tree_open(const char *tree, const char *path, struct stat *status);
 int tree_stat(const char *tree, const char *path, struct stat *status);
 bool tree_has(const char *tree, const char *path);
 bool tree_has_file(const char *tree, const char *path);
+/* Whether it has the mark that Docker or Podman leaves. */
+bool tree_is_container(const char *tree);
 struct strv tree_names(const char *tree, const char *path);
 /* Reads a text file of at most 1 MiB. */
 int tree_read(const char *tree, const char *path, char **text);

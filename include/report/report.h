@@ -9,6 +9,7 @@
 #include "rules/scanner.h"
 
 json_t *report_make(const struct facts *facts, const struct findings *findings);
+json_t *report_container(const struct container_facts *container);
 json_t *report_checks(const struct findings *findings);
 /* Adds debugger.host-version to a finished report. */
 void report_add_host_version(json_t *report, struct version host);

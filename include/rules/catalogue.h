@@ -5,6 +5,7 @@
 
 enum area {
     AREA_BOARD,
+    AREA_CONTAINER,
     AREA_GPU,
     AREA_DISPLAY,
     AREA_CUDA,

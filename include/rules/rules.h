@@ -22,6 +22,7 @@ bool rules_single_session(const struct facts *facts);
 
 /* The parts of rules_board(). */
 void rules_identity(const struct facts *facts, struct findings *findings);
+void rules_container(const struct facts *facts, struct findings *findings);
 void rules_gpu(const struct facts *facts, struct findings *findings);
 void rules_display(const struct facts *facts, struct findings *findings);
 void rules_cuda(const struct facts *facts, struct findings *findings);
@@ -29,6 +30,8 @@ void rules_debugger(const struct facts *facts, struct findings *findings);
 void rules_system(const struct facts *facts, struct findings *findings);
 /* After rules_gpu(). */
 void rules_tools(const struct facts *facts, struct findings *findings);
+/* After the checks of the GPU, CUDA and the debugger. What the board itself lacks, no flag of a container can cure. */
+void rules_blame_board(const struct facts *facts, struct findings *findings);
 /* STATE_SKIP when a tool is not installed, STATE_WARN when it will be refused. */
 enum state rules_tool_state(const struct facts *facts, const struct findings *findings, const struct tool *tool);
 /* What to do when it is not installed. */

@@ -20,16 +20,18 @@ enum job_kind {
     JOB_LIST_TREES,
     JOB_CLEAR_TREES,
     JOB_DOWNLOAD,
-    JOB_RUN, /* a session that needs no debug node */
+    JOB_RUN,    /* a session that needs no debug node */
+    JOB_REPORT, /* on a container; the board's own needs no broker */
     JOB_KINDS
 };
 #define JOB_NAMES \
     { \
         "debug", "prove", "inspect", "compare", "store", "libraries", "processes", "mirror", "list-trees", \
-            "clear-trees", "download", "run" \
+            "clear-trees", "download", "run", "report" \
     }
 
-enum job_wish { WISH_AUTO, WISH_USER, WISH_ROOT, WISH_KINDS };
+/* Which container is wished for is in the job's request, which only the worker reads. */
+enum job_wish { WISH_AUTO, WISH_USER, WISH_ROOT, WISH_CONTAINER, WISH_KINDS };
 #define PRIVILEGE_NAMES \
     { "user", "groups", "root" }
 
@@ -37,6 +39,6 @@ struct job_request {
     char magic[8];
     uint32_t kind;
     uint32_t wish;
-    uint32_t pid; /* the process to attach to or to read the files of, or 0 */
+    uint32_t pid; /* the process to attach to or to share the files of, or 0 */
     char token[TOKEN_TEXT_SIZE];
 };

@@ -42,7 +42,7 @@ static void run(const char *list, const char *answer, const char *wanted) {
     AUTO_STRV struct strv paths = strv_of(list, " ");
     AUTO_STRV struct strv contents = {0};
     bundle = answer;
-    assert_int_equal(sysroot_open(&sysroot, &client), 0);
+    assert_int_equal(sysroot_open(&sysroot, &client, NULL), 0);
     sysroot_update(&sysroot, &paths);
     STRV_FOREACH(path, paths) {
         AUTO_FREE char *file = sysroot_file(&sysroot, *path);

@@ -16,6 +16,11 @@ int client_open_any(struct client *client, const char *name) {
     return board_set_address(&client->board, name);
 }
 
+int client_open(struct client *client, const struct options *options) {
+    client->container = options->container;
+    return board_choose(options->board, &client->board);
+}
+
 void client_close(struct client *client) {
     curl_easy_cleanup(client->curl);
     runner_free(&client->runner);
@@ -100,7 +105,11 @@ void client_begin(struct client *client, const struct call *call) {
     buffer_clear(&client->body);
     /* A reset keeps the connection. */
     curl_easy_reset(curl);
-    aim(curl, &client->board, call->path);
+    AUTO_FREE char *path =
+        client->container && !call->json
+            ? xformat("%s%ccontainer=%s", call->path, strchr(call->path, '?') ? '&' : '?', client->container)
+            : xstrdup(call->path);
+    aim(curl, &client->board, path);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
@@ -111,7 +120,10 @@ void client_begin(struct client *client, const struct call *call) {
     if (!call->upload && !call->sink)
         curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->seconds ? call->seconds : SILENT_SECONDS);
     if (call->json) {
-        AUTO_FREE char *text = json_dumps(call->json, JSON_COMPACT);
+        AUTO_JSON json_t *body = json_deep_copy(call->json);
+        if (client->container)
+            json_set_text(body, "container", client->container);
+        AUTO_FREE char *text = json_dumps(body, JSON_COMPACT);
         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, text);
     }
     if (call->upload) {
@@ -195,6 +207,12 @@ json_t *client_finish(struct client *client, char **error) {
     AUTO_JSON json_t *answer = read_answer(client);
     bool is_report = after_prefix(client->call.path, "/status") || streq(client->call.path, "/proofs") ||
                      streq(client->call.path, "/inspections");
+    /* An older agent passes over the query, and would answer for the board. */
+    if (status / 100 == 2 && is_report && client->container && !json_object_get(answer, "container")) {
+        *error = xformat("the agent of %s is too old for --container. Install the same release on the board as here",
+                         client->board.name);
+        return NULL;
+    }
     if (status / 100 == 2 && answer &&
         (!is_report || (json_get_text(answer, "verdict") && json_array_size(json_object_get(answer, "checks")))))
         return TAKE(answer);

@@ -26,6 +26,7 @@ struct call {
 
 struct client {
     struct board board;
+    const char *container; /* in which every call is to take place, or null */
     CURL *curl;
     struct runner runner;
     struct curl_slist *headers;
@@ -38,6 +39,8 @@ struct client {
 
 /* A paired board of that name, else the host; board_choose() takes only the first. 0, or -1 after saying why. */
 int client_open_any(struct client *client, const char *name);
+/* The paired board that the options mean, and their container. */
+int client_open(struct client *client, const struct options *options);
 void client_close(struct client *client);
 #define AUTO_CLIENT CLEANUP(client_close)
 

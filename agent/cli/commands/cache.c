@@ -10,19 +10,20 @@ int command_cache(const struct options *options) {
     bool clear = streq(options->operands.items[0], "clear");
     if (!clear && !streq(options->operands.items[0], "path"))
         return fail("usage: jetson-debug cache path | clear");
-    if ((!clear || options->board) && board_choose(options->board, &client.board) < 0)
+    if ((!clear || options->board) && client_open(&client, options) < 0)
         return -1;
     if (!clear)
-        return sysroot_open(&sysroot, &client) < 0 ? -1 : puts(sysroot.path) < 0;
+        return sysroot_open(&sysroot, &client, options->container) < 0 ? -1 : puts(sysroot.path) < 0;
 
     if (options->board)
         strv_add(&names, options->board);
     else
         board_names(&names);
     STRV_FOREACH(name, names) {
-        if (sysroot_clear(*name) < 0)
+        if (sysroot_clear(*name, options->container) < 0)
             return -1;
-        printf("Cleared the libraries of %s.\n", *name);
+        printf("Cleared the libraries of %s%s%s.\n", options->container ? options->container : "",
+               options->container ? " on " : "", *name);
     }
     return 0;
 }

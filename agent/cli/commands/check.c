@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "commands.h"
+#include "entered.h"
 #include "local.h"
 #include "rules/rules.h"
 
@@ -29,6 +30,10 @@ int command_check(const struct options *options) {
     AUTO_LOCAL struct local local = {0};
     AUTO_PROOF struct proof_facts proof = {0};
     AUTO_FINDINGS struct findings findings = {0};
+    if (options->container) {
+        AUTO_JSON json_t *report = entered_report(options, options->prove ? "prove" : "report", json_object(), NULL);
+        return report ? console_report(report, options) : -1;
+    }
     if (options->prove && options->tree)
         return fail("--prove runs the board's programs, and --root runs nothing; give one of them");
     if (local_probe(options, true, &local) < 0 || (options->prove && become_subject(&local.facts->subject) < 0))

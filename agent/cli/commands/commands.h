@@ -4,7 +4,7 @@
 #include "cli/console.h"
 
 #define EXEC_OPTIONS \
-    "board remote send exclude sources setup directory env cwd stdin display privilege toolkit force fetch "
+    "board container remote send exclude sources setup directory env cwd stdin display privilege toolkit force fetch "
 #define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay "
 #define DEBUGGER_OPTIONS "on-board on-host ex x batch gdb gdb-arg software-preemption break-on-launch "
 

@@ -4,14 +4,19 @@
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "commands.h"
+#include "entered.h"
 #include "local.h"
 #include "rules/rules.h"
 
 /* Leaves *report null on a machine that cannot be where the log came from. */
 static int board_report(const struct options *options, json_t **report) {
-    if (options->board) {
+    if (options->container && local_is_meant(options)) {
+        *report = entered_report(options, "report", json_object(), NULL);
+        return *report ? 0 : -1;
+    }
+    if (options->board || options->container) {
         AUTO_CLIENT struct client client = {0};
-        if (client_open_any(&client, options->board) == 0)
+        if ((options->container ? client_open(&client, options) : client_open_any(&client, options->board)) == 0)
             *report = client_call(&client, &(struct call){.path = "/status"});
         return *report ? 0 : -1;
     }

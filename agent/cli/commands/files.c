@@ -52,7 +52,7 @@ int command_files(const struct options *options) {
     bool send = words->count == 2 && streq(words->items[0], "send");
     if (words->count && !clear && !send)
         return fail("usage: jetson-debug files [send PROGRAM | clear]");
-    if (board_choose(options->board, &client.board) < 0)
+    if (client_open(&client, options) < 0)
         return -1;
     if (send)
         return send_files(options, &client);

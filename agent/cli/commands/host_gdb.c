@@ -27,11 +27,15 @@ int host_gdb_try(const char *name, struct host_gdb *gdb) {
 /* The server that the session will use, or null. */
 static const json_t *server_of(const struct options *options, const json_t *report) {
     const json_t *cuda = json_object_get(report, "cuda");
+    /* A container's toolkit may get its server from the board. */
+    bool may_borrow = json_object_get(report, "container");
     JSON_FOREACH(toolkit, json_object_get(cuda, "toolkits"))
-        if (options->toolkit && version_compare(version_parse(options->toolkit, NULL),
-                                                version_parse(json_get_text(toolkit, "version"), NULL)) == 0)
+        if (options->toolkit &&
+            version_compare(version_parse(options->toolkit, NULL),
+                            version_parse(json_get_text(toolkit, "version"), NULL)) == 0 &&
+            !(may_borrow && json_is_null(json_object_get(toolkit, "gdbserver"))))
             return json_object_get(toolkit, "gdbserver");
-    return options->toolkit ? NULL : json_object_get(cuda, "gdbserver");
+    return options->toolkit && !may_borrow ? NULL : json_object_get(cuda, "gdbserver");
 }
 
 static struct version release_of(const json_t *server) {

@@ -12,6 +12,7 @@
 #include "cli/transfer/results.h"
 #include "elf/image.h"
 #include "processes.h"
+#include "wire/schema.h"
 #include "wire/stdio.h"
 
 int host_session_open(struct host_session *session, const struct options *options, bool attaches) {
@@ -20,8 +21,8 @@ int host_session_open(struct host_session *session, const struct options *option
     session->attaches = attaches;
     if (privilege && !streq(privilege, "auto") && !streq(privilege, "user") && !streq(privilege, "root"))
         return fail("--privilege takes auto, user or root");
-    if (board_choose(options->board, &session->client.board) < 0 ||
-        sysroot_open(&session->sysroot, &session->client) < 0)
+    if (client_open(&session->client, options) < 0 ||
+        sysroot_open(&session->sysroot, &session->client, options->container) < 0)
         return -1;
     session->sysroot.upload = &session->upload;
     return 0;
@@ -42,6 +43,7 @@ static int add_variable(json_t *environment, const char *setting) {
 static int send_files(struct host_session *session, const char *program) {
     if (!session->upload.options && upload_prepare(&session->upload, session->options, program, true) < 0)
         return -1;
+    session->upload.tree.pid = session->sysroot.pid;
     return upload_send(&session->upload, &session->client);
 }
 
@@ -105,6 +107,11 @@ json_t *host_session_prepare(struct host_session *session, bool sends_symbols) {
     return r < 0 ? NULL : TAKE(request);
 }
 
+const char *host_session_container(const struct host_session *session) {
+    const char *name = json_get_text(json_object_get(session->document, "container"), "name");
+    return schema_is_container(name) ? name : NULL;
+}
+
 /* The board's own warnings belong to `status`, but for those that will spoil this very session. The standard error of a
  * program that merely runs is its own. */
 static void show_warnings(const struct host_session *session) {
@@ -115,11 +122,14 @@ static void show_warnings(const struct host_session *session) {
     JSON_FOREACH(check, debugs ? json_object_get(session->document, "checks") : NULL) {
         const char *id = json_get_text(check, "id");
         if ((after_prefix(id, "program.") && built_here) || streq(id, "cuda.versions") ||
+            (streq(id, "debugger.server") && host_session_container(session)) ||
             streq(json_get_text(check, "state"), "fail") ||
             (streq(id, "display.watchdog") && !options->software_preemption))
             json_array_append(shown, check);
     }
     console_checks(shown, STATE_WARN);
+    if (host_session_container(session) && !options->container)
+        log_info("the process is in container %s", host_session_container(session));
     if (json_get_text(session->document, "privilege_reason"))
         log_info("the session runs as root: %s", json_get_text(session->document, "privilege_reason"));
 }
@@ -191,7 +201,9 @@ void host_session_end(struct host_session *session, bool unexpected) {
     /* This returns once the board has cleared up, so that the next run finds the GPU and the target free. */
     AUTO_JSON json_t *deleted = call_quietly(session, "DELETE");
     AUTO_JSON json_t *after = deleted && unexpected ? call_quietly(session, NULL) : NULL;
-    if (json_get_text(after, "detail"))
+    if (streq(json_get_text(after, "reason"), "container-stopped"))
+        log_warning("the session has ended: %s", json_get_text_or(after, "detail", "its container has stopped"));
+    else if (json_get_text(after, "detail"))
         log_warning("cuda-gdbserver ended on the board (%s): %s", json_get_text_or(after, "reason", "no reason given"),
                     json_get_text(after, "detail"));
     else if (unexpected && after)

@@ -22,6 +22,8 @@ int host_session_open(struct host_session *session, const struct options *option
 json_t *host_session_prepare(struct host_session *session, bool sends_symbols);
 /* Through either of the session's clients. A refusal with the expected code is not reported. */
 int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected);
+/* The name of the container that the started session is in, or null. */
+const char *host_session_container(const struct host_session *session);
 /* Turns that client's connection into the session's stream. */
 int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel, struct buffer *in);
 /* Brings back what --fetch names. */

@@ -1,7 +1,11 @@
+#include <errno.h>
+
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/transfer/upload.h"
 #include "commands.h"
+#include "entered.h"
 #include "local.h"
 #include "rules/rules.h"
 
@@ -26,27 +30,45 @@ static json_t *inspect_here(const struct options *options) {
     return report_make(local.facts, &findings);
 }
 
-static json_t *inspect_on_board(const struct options *options) {
-    AUTO_CLIENT struct client client = {0};
-    AUTO_UPLOAD struct upload upload = {0};
-    AUTO_JSON json_t *request = json_object();
-    if (board_choose(options->board, &client.board) < 0 ||
-        upload_prepare(&upload, options, options->operands.items[0], true) < 0 || upload_send(&upload, &client) < 0)
-        return NULL;
-    upload_describe(&upload, request);
+static void add_surroundings(const struct options *options, json_t *request) {
     if (options->setup)
         json_set_text(request, "setup", options->setup);
     if (options->toolkit)
         json_set_text(request, "toolkit", options->toolkit);
+}
+
+/* A file of ours is shown to the job with its folder, for the libraries beside it. */
+static json_t *inspect_in_container(const struct options *options) {
+    const char *name = options->operands.items[0];
+    AUTO_FREE char *ours = options->remote ? NULL : realpath(name, NULL);
+    AUTO_FREE char *folder = ours ? path_folder(ours) : NULL;
+    AUTO_FREE char *program = ours ? xformat(LENT_FOLDER "%s", ours) : xstrdup(name);
+    if (!ours && !options->remote) {
+        log_error("cannot inspect %s: %s. For a program of the image, give --remote", name, strerror(errno));
+        return NULL;
+    }
+    json_t *request = json_pack("{so}", "program", json_text(program));
+    add_surroundings(options, request);
+    return entered_report(options, "inspect", request, streq(folder, "/") ? ours : folder);
+}
+
+static json_t *inspect_on_board(const struct options *options) {
+    AUTO_CLIENT struct client client = {0};
+    AUTO_UPLOAD struct upload upload = {0};
+    AUTO_JSON json_t *request = json_object();
+    if (client_open(&client, options) < 0 || upload_prepare(&upload, options, options->operands.items[0], true) < 0 ||
+        upload_send(&upload, &client) < 0)
+        return NULL;
+    upload_describe(&upload, request);
+    add_surroundings(options, request);
     return client_call(&client, &(struct call){.method = "POST", .path = "/inspections", .json = request});
 }
 
 int command_inspect(const struct options *options) {
-    AUTO_STRV struct strv paired = {0};
-    CLEANUP(board_free) struct board_facts here = board_probe(NULL);
-    if (!options->tree && !board_is_jetson(&here))
-        board_names(&paired);
-    bool on_board = options->board || options->remote || options->send.count || paired.count;
-    AUTO_JSON json_t *report = on_board ? inspect_on_board(options) : inspect_here(options);
+    bool on_board =
+        (options->remote && !options->container) || options->send.count || (!options->tree && !local_is_meant(options));
+    AUTO_JSON json_t *report = on_board             ? inspect_on_board(options)
+                               : options->container ? inspect_in_container(options)
+                                                    : inspect_here(options);
     return report ? console_report(report, options) : -1;
 }

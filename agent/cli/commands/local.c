@@ -4,7 +4,16 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/client/board.h"
 #include "probe/tree.h"
+
+bool local_is_meant(const struct options *options) {
+    AUTO_STRV struct strv paired = {0};
+    CLEANUP(board_free) struct board_facts here = board_probe(NULL);
+    if (!board_is_jetson(&here))
+        board_names(&paired);
+    return !options->board && !paired.count;
+}
 
 int local_probe(const struct options *options, bool execute, struct local *local) {
     if (options->tree) {

@@ -204,7 +204,7 @@ int command_unpair(const struct options *options) {
     bool whole = board_exists(name) && board_load(name, &board) == 0;
     if (board_forget(name) < 0)
         return -1;
-    sysroot_clear(name);
+    sysroot_clear(name, NULL);
     printf("Forgot %s. Its token works until it is revoked. On the board: sudo jetson-debug token revoke %s\n", name,
            whole ? board.token_id : "ID");
     return 0;

@@ -33,8 +33,10 @@ int processes_find(struct client *client, const char *name, uint64_t *pid) {
         return fail("several processes on %s are called '%s'; give one's pid", client->board.name, name);
     }
     *pid = (uint64_t)first;
-    return first > 0 && first <= INT_MAX
-               ? 0
+    return first > 0 && first <= INT_MAX ? 0
+           : client->container
+               ? fail("no process in container %s is called '%s'. 'jetson-debug ps --container %s' lists them",
+                      client->container, name, client->container)
                : fail("no process on %s is called '%s'. 'jetson-debug ps' lists them", client->board.name, name);
 }
 
@@ -46,7 +48,7 @@ static bool fits(const json_t *process, const char *pattern) {
 int command_ps(const struct options *options) {
     AUTO_CLIENT struct client client = {0};
     AUTO_JSON json_t *query = json_object();
-    if (board_choose(options->board, &client.board) < 0)
+    if (client_open(&client, options) < 0)
         return -1;
     AUTO_JSON json_t *answer = client_call(
         &client, &(struct call){.method = "POST", .path = "/processes", .json = query, .expected = "bad-request"});
@@ -61,6 +63,8 @@ int command_ps(const struct options *options) {
         json_print(shown);
     else if (json_array_size(processes))
         print_processes(stdout, processes);
+    else if (options->container)
+        printf("Container %s has no such process.\n", options->container);
     else
         printf("%s has no such process that you can attach to. Those of other accounts, and any under Yama, take "
                "'jetson-debug pair --allow-root'.\n",

@@ -33,6 +33,7 @@ int relayed_open(struct relayed *relayed, struct host_session *session) {
     relayed->session = session;
     if (board_load(session->client.board.name, &relayed->control.board) < 0)
         return -1;
+    relayed->control.container = session->client.container;
     client_begin(&relayed->control, &(struct call){.path = "/status"});
     if (!(relayed->request = host_session_prepare(session, false)))
         return -1;
@@ -72,18 +73,44 @@ static int connect_tunnel(struct relayed *relayed) {
                                 &relayed->pump.shortcuts.from_link.in);
 }
 
+static int start_session(struct relayed *relayed) {
+    struct host_session *session = relayed->session;
+    /* The report has just tried the server. */
+    if (json_get_number(relayed->report, "api") >= 2 && !session->options->toolkit &&
+        streq(json_get_text(report_check(relayed->report, "debugger.server"), "state"), "pass"))
+        json_object_set_new(relayed->request, "probe", json_false());
+    return session->document ? 0 : host_session_start(session, &relayed->control, relayed->request, NULL);
+}
+
+int relayed_find_process(struct relayed *relayed) {
+    struct host_session *session = relayed->session;
+    if (start_session(relayed) < 0)
+        return -1;
+    const char *container = host_session_container(session);
+    if (!container)
+        return 0;
+    /* The server is the image's or the board's, as the attach allows. */
+    json_object_set_new(relayed->report, "cuda",
+                        json_pack("{s{sbso}}", "gdbserver", "plain", !json_get_text(session->document, "release"),
+                                  "version", json_text(json_get_text(session->document, "release"))));
+    json_object_set(relayed->report, "container", json_object_get(session->document, "container"));
+    if (session->options->container)
+        return 0;
+    struct sysroot of_board = session->sysroot;
+    sysroot_close(&of_board);
+    int r = sysroot_open(&session->sysroot, &session->client, container);
+    session->sysroot.pid = of_board.pid;
+    session->sysroot.upload = of_board.upload;
+    return r;
+}
+
 int relayed_start(struct relayed *relayed, bool interactive) {
     struct host_session *session = relayed->session;
     relayed->pump.relay.interactive = interactive && !session->attaches && !session->options->input;
     if (!session->attaches)
         json_object_set_new(relayed->request, "interactive", json_boolean(relayed->pump.relay.interactive));
-    /* The report has just tried the server. */
-    if (json_get_number(relayed->report, "api") >= 2 && !session->options->toolkit &&
-        streq(json_get_text(report_check(relayed->report, "debugger.server"), "state"), "pass"))
-        json_object_set_new(relayed->request, "probe", json_false());
     /* Once connected, a launched program ends with this process, however that ends. */
-    if (host_session_start(session, &relayed->control, relayed->request, NULL) < 0 ||
-        (!session->attaches && connect_tunnel(relayed) < 0))
+    if (start_session(relayed) < 0 || (!session->attaches && connect_tunnel(relayed) < 0))
         return -1;
     fetch_first_files(session);
     return 0;

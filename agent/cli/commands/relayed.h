@@ -13,6 +13,9 @@ struct relayed {
 
 /* Asks for the board's status, and meanwhile prepares the session. */
 int relayed_open(struct relayed *relayed, struct host_session *session);
+/* For an attach, before gdb is chosen. The process may turn out to be in a container, with its own server and
+ * libraries. It is not touched yet. */
+int relayed_find_process(struct relayed *relayed);
 int relayed_start(struct relayed *relayed, bool interactive);
 /* The file for gdb to read: the host's own, or the board's as the sysroot has it. Null when there is neither. */
 char *relayed_program(const struct relayed *relayed);

@@ -57,7 +57,8 @@ static int debug_on_host(struct host_session *session) {
     const struct options *options = session->options;
     AUTO_RELAYED struct relayed relayed = {0};
     CLEANUP(gdb_process_free) struct gdb_process process = {.dial = DIAL_NONE};
-    if (relayed_open(&relayed, session) < 0 || host_gdb_choose(options, relayed.report, &process.gdb) < 0 ||
+    if (relayed_open(&relayed, session) < 0 || (session->attaches && relayed_find_process(&relayed) < 0) ||
+        host_gdb_choose(options, relayed.report, &process.gdb) < 0 ||
         host_gdb_settings(&process.gdb, options, &session->sysroot, &process.settings) < 0 ||
         relayed_start(&relayed, isatty(STDIN_FILENO)) < 0)
         return -1;

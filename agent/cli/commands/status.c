@@ -88,11 +88,13 @@ int command_status(const struct options *options) {
         struct asked *asked = VEC_ADD(list);
         if (client_open_any(&asked->client, *name) < 0 && names.count == 1)
             return -1;
+        asked->client.container = options->container;
         if (!asked->client.board.host || !asked->client.board.port)
             asked->error = xstrdup("its name or its file cannot be used");
-        else if (options->prove && !asked->client.board.pin)
-            asked->error =
-                xformat("--prove needs a paired board. Run 'jetson-debug pair USER@%s'", asked->client.board.host);
+        else if ((options->prove || options->container) && !asked->client.board.pin)
+            asked->error = xformat("%s needs a paired board. Run 'jetson-debug pair %sUSER@%s'",
+                                   options->container ? "--container" : "--prove",
+                                   options->container ? "--allow-root " : "", asked->client.board.host);
     }
 
     AUTO_JSON json_t *nothing = json_object();

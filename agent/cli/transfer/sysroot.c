@@ -1,6 +1,7 @@
 #include "sysroot.h"
 
 #include <errno.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,7 +15,7 @@
 
 #define USUAL_CAP "8G"
 /* A file's companions are known once it has come, and theirs after that. */
-enum { MAX_REQUESTS = 8 };
+enum { MAX_REQUESTS = 8, MAX_CONTAINERS = 8 };
 
 /* One request. */
 struct fetch {
@@ -23,9 +24,28 @@ struct fetch {
     struct strv paths, arrived;
 };
 
-static char *board_folder(const char *name) {
+static char *board_folder(const char *name, const char *container) {
     AUTO_FREE char *top = xdg_folder("XDG_CACHE_HOME", ".cache");
-    return xformat("%s/boards/%s", top, name);
+    return container ? xformat("%s/boards/%s/containers/%s", top, name, container) : xformat("%s/boards/%s", top, name);
+}
+
+/* An engine invents a name for each container that is given none, so these would pile up. */
+static void drop_stalest_container(const char *current) {
+    AUTO_FREE char *parent = path_folder(current);
+    AUTO_STRV struct strv names = folder_names(parent);
+    AUTO_FREE char *stalest = NULL;
+    time_t used = 0;
+    utimes(current, NULL);
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *path = path_under(parent, *name);
+        struct stat status;
+        if (streq(path, current) || stat(path, &status) < 0 || (stalest && status.st_mtime >= used))
+            continue;
+        replace(&stalest, TAKE(path));
+        used = status.st_mtime;
+    }
+    if (names.count > MAX_CONTAINERS && stalest)
+        folder_remove(stalest);
 }
 
 static bool read_cap(uint64_t *bytes) {
@@ -42,15 +62,19 @@ static bool read_cap(uint64_t *bytes) {
     return false;
 }
 
-int sysroot_open(struct sysroot *sysroot, struct client *client) {
-    *sysroot = (struct sysroot){.client = client, .folder = board_folder(client->board.name), .seen = json_object()};
+int sysroot_open(struct sysroot *sysroot, struct client *client, const char *container) {
+    AUTO_FREE char *of_board = board_folder(client->board.name, NULL);
+    *sysroot = (struct sysroot){
+        .client = client, .folder = board_folder(client->board.name, container), .seen = json_object()};
     sysroot->path = path_under(sysroot->folder, "sysroot");
     sysroot->scripts = path_under(sysroot->folder, "scripts");
     if (!read_cap(&sysroot->cap))
         return fail("JETSON_DEBUG_CACHE_MB takes megabytes, such as 8192, or a size such as 8G");
-    int r = folder_make(sysroot->folder, 0700);
+    int r = folder_make(of_board, 0700);
     if (r == 0)
         r = folder_make(sysroot->path, 0700);
+    if (r == 0 && container)
+        drop_stalest_container(sysroot->folder);
     return r < 0 ? fail("cannot make %s: %s. Set XDG_CACHE_HOME to a folder of your own", sysroot->path, strerror(-r))
                  : 0;
 }
@@ -62,8 +86,8 @@ void sysroot_close(struct sysroot *sysroot) {
     json_decref(sysroot->seen);
 }
 
-int sysroot_clear(const char *board_name) {
-    AUTO_FREE char *folder = board_folder(board_name);
+int sysroot_clear(const char *board_name, const char *container) {
+    AUTO_FREE char *folder = board_folder(board_name, container);
     AUTO_STRV struct strv names = folder_names(folder);
     /* The folder itself stays, because another run may be using it. */
     STRV_FOREACH(name, names) {

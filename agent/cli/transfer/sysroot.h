@@ -15,9 +15,9 @@ struct sysroot {
     json_t *seen; /* by normal path, whether this run has a current copy */
 };
 
-/* These return 0, or -1 after saying why. */
-int sysroot_open(struct sysroot *sysroot, struct client *client);
-int sysroot_clear(const char *board_name);
+/* These return 0, or -1 after saying why. A container, which may be null, has a folder of its own in the board's. */
+int sysroot_open(struct sysroot *sysroot, struct client *client, const char *container);
+int sysroot_clear(const char *board_name, const char *container);
 void sysroot_close(struct sysroot *sysroot);
 #define AUTO_SYSROOT CLEANUP(sysroot_close)
 

@@ -98,7 +98,8 @@ static void tell_of_kept(const struct round *round) {
 
 /* Sends the list and the files that were lacking, and replaces those by the ones that still are. */
 static int take_turn(struct tree *tree, struct client *client, const entry_list *entries, lack_list *lacks) {
-    AUTO_FREE char *path = xformat("/trees/%s?run=%s", tree->name, tree->run);
+    AUTO_FREE char *path =
+        xformat(tree->pid ? "/trees/%s?run=%s&pid=%d" : "/trees/%s?run=%s", tree->name, tree->run, tree->pid);
     struct round round = {.tree = tree, .entries = entries, .to_send = *lacks, .progress = progress_begin("Files")};
     VEC_FOREACH(lack, *lacks)
         round.bytes += lack->entry->size;
@@ -123,7 +124,6 @@ static int take_turn(struct tree *tree, struct client *client, const entry_list 
 int tree_send(struct tree *tree, struct client *client, const entry_list *sorted, char **changed) {
     CLEANUP(lacks_free) lack_list lacks = {0};
     int r = take_turn(tree, client, sorted, &lacks);
-    tree->moved = lacks.count > 0;
     if (r == 0 && lacks.count)
         r = take_turn(tree, client, sorted, &lacks);
     if (r == 0 && lacks.count)

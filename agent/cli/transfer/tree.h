@@ -14,7 +14,7 @@ struct tree {
     const char *input;   /* the host's file for TREE_INPUT */
     bool hold;           /* for a session that is about to start */
     char *path;          /* on the board, once it is there */
-    bool moved;          /* some content was sent */
+    pid_t pid;           /* of a process that is to see the files, which may be in a container; or 0 */
 };
 
 /* 0; 1 when a file has changed since it was listed, whose name is then given; or -1 as exchange_run() does. */

@@ -83,20 +83,38 @@ void exchange_serve_bundle(struct request *request) {
 static void begin_described(struct request *request, json_t *description, const struct job_events *events) {
     AUTO_FREE char *text = json_dumps(description, 0);
     json_decref(description);
+    buffer_clear(&request->body);
     buffer_add_text(&request->body, text ? text : "");
     begin(request, events);
+}
+
+/* A route with no JSON body has the container in its query. */
+static json_t *place_of(const struct request *request) {
+    const char *name = request_query(request, "container");
+    return name ? json_pack("{so}", "container", json_text(name)) : json_object();
 }
 
 void exchange_begin_parcel(struct request *request) {
     const char *pid = request_query(request, "pid");
     uint64_t number = 0;
+    json_t *description = place_of(request);
     parse_number(pid, INT32_MAX, &number);
-    begin_described(request,
-                    request->id ? json_pack("{soso}", "folder", json_text(request->id), "run",
-                                            json_text(request_query(request, "run")))
-                    : pid       ? json_pack("{sI}", "pid", (json_int_t)number)
-                                : json_object(),
-                    &bundle_events);
+    if (pid)
+        json_object_set_new(description, "pid", json_integer((json_int_t)number));
+    if (request->id) {
+        json_set_text(description, "folder", request->id);
+        json_set_text(description, "run", request_query(request, "run"));
+    }
+    begin_described(request, description, &bundle_events);
+}
+
+void exchange_serve_trees(struct request *request) {
+    begin_described(request, place_of(request), &answer_events);
+}
+
+void exchange_begin_report(struct request *request, const struct job_events *events) {
+    request->kind = JOB_REPORT;
+    begin_described(request, place_of(request), events);
 }
 
 void exchange_begin_upload(struct request *request) {

@@ -97,23 +97,12 @@ struct problem_kind {
 
 /* A code that a worker made up is its failure. */
 static const struct problem_kind *kind_of(const char *code) {
-    static const struct problem_kind kinds[] = {{"worker-failed", 502},
-                                                {"bad-request", 400},
-                                                {"unauthorized", 401},
-                                                {"tls-required", 403},
-                                                {"root-not-allowed", 403},
-                                                {"forbidden", 403},
-                                                {"not-found", 404},
-                                                {"method-not-allowed", 405},
-                                                {"busy", 409},
-                                                {"already-connected", 409},
-                                                {"ended", 409},
-                                                {"too-large", 413},
-                                                {"not-ready", 422},
-                                                {"stale-program", 422},
-                                                {"no-debugger", 422},
-                                                {"too-many", 429},
-                                                {"disk-full", 507}};
+    static const struct problem_kind kinds[] = {
+        {"worker-failed", 502},      {"bad-request", 400}, {"unauthorized", 401},      {"tls-required", 403},
+        {"root-not-allowed", 403},   {"forbidden", 403},   {"not-found", 404},         {"no-container", 404},
+        {"method-not-allowed", 405}, {"busy", 409},        {"already-connected", 409}, {"ended", 409},
+        {"too-large", 413},          {"not-ready", 422},   {"stale-program", 422},     {"no-debugger", 422},
+        {"too-many", 429},           {"disk-full", 507}};
     for (size_t i = 0; i < COUNT(kinds); i++)
         if (streq(kinds[i].code, code))
             return &kinds[i];

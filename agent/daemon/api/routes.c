@@ -31,8 +31,8 @@ const struct route routes[] = {
     {"POST", "/files", exchange_serve, TOKEN_HOLDER, JOB_COMPARE},
     {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE, exchange_begin_upload},
     {"PUT", "/trees/*", exchange_end_upload, TOKEN_HOLDER, JOB_MIRROR, exchange_begin_parcel},
-    {"GET", "/trees", exchange_serve, TOKEN_HOLDER, JOB_LIST_TREES},
-    {"DELETE", "/trees", exchange_serve, TOKEN_HOLDER, JOB_CLEAR_TREES},
+    {"GET", "/trees", exchange_serve_trees, TOKEN_HOLDER, JOB_LIST_TREES},
+    {"DELETE", "/trees", exchange_serve_trees, TOKEN_HOLDER, JOB_CLEAR_TREES},
     {"POST", "/downloads", exchange_end_upload, TOKEN_HOLDER, JOB_DOWNLOAD, exchange_begin_parcel},
     {0},
 };
@@ -74,9 +74,10 @@ static void take_headers(struct request *request) {
         return;
     }
     request->kind = request->route->kind;
-    if (request->route->access == TOKEN_HOLDER)
+    bool needs_token = request->route->access == TOKEN_HOLDER || request_query(request, "container");
+    if (needs_token)
         request->subject = xformat("%s %s", request->route->method, request->route->path);
-    if (!guard_admit(request, request->route->access == TOKEN_HOLDER))
+    if (!guard_admit(request, needs_token))
         return;
     if (request->route->begin)
         request->route->begin(request);

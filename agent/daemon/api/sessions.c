@@ -30,6 +30,8 @@ void sessions_create(struct request *request) {
     AUTO_FREE char *program = shell_quote(json_get_text_or(body, "program", ""));
     json_t *pid = json_object_get(body, "pid");
     replace(&request->subject, pid ? xformat("pid=%lld", json_integer_value(pid)) : xformat("program=%.500s", program));
+    if (json_get_text(body, "container"))
+        replace(&request->subject, xformat("container=%s %s", json_get_text(body, "container"), request->subject));
     struct session_order order = {&request->credentials, request->peer->address, request->peer->local, body,
                                   request->subject};
     if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN)

@@ -27,13 +27,20 @@ static void answer(void *owner, const struct report *report) {
                                 "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'");
     } else if (streq(request->path, "/metrics")) {
         answer_metrics(request, report->json);
-    } else if (host_version) {
+    } else if (host_version || !report->text.length) {
         json_t *json = json_deep_copy(report->json);
-        report_add_host_version(json, version_parse(host_version, NULL));
+        if (host_version)
+            report_add_host_version(json, version_parse(host_version, NULL));
         request_reply_json(request, 200, json);
     } else {
         request_reply_text(request, 200, "application/json", report->text.data, report->text.length);
     }
+}
+
+static void on_container_report(void *owner) {
+    struct request *request = owner;
+    answer(request, &(struct report){.json = request->job->result, .job = request->job});
+    job_free(TAKE(request->job));
 }
 
 void status_serve(struct request *request) {
@@ -41,6 +48,11 @@ void status_serve(struct request *request) {
     const char *end = NULL;
     if (host_version && (version_parse(host_version, &end).parts < 2 || *end)) {
         request_refuse(request, "bad-request", "cuda_gdb must be two or three numbers, such as 12.6 or 12.6.140");
+        return;
+    }
+    static const struct job_events events = {.ended = on_container_report};
+    if (request_query(request, "container")) {
+        exchange_begin_report(request, &events);
         return;
     }
     request->reader.answer = answer;

@@ -85,10 +85,18 @@ static bool describe(struct session *session, const json_t *ready) {
     static const char *const texts[] = {"privilege_reason", "program", "cwd", "interpreter", "build_id", "release"};
     const char *privilege = json_get_text(ready, "privilege");
     bool as_root = streq(privilege, "root");
-    if (as_root ? !session->token.allow_root : !streq(privilege, "user") && !streq(privilege, "groups"))
+    bool inside = streq(privilege, "container");
+    json_t *container = json_object_get(ready, "container");
+    if (as_root || inside ? !session->token.allow_root : !streq(privilege, "user") && !streq(privilege, "groups"))
+        return false;
+    if (inside && (!schema_is_container(json_get_text(container, "name")) || json_dumpb(container, NULL, 0, 0) > 4096))
         return false;
     json_t *document = session->document;
-    json_object_set_new(document, "uid", json_integer(as_root ? 0 : session->token.uid));
+    json_object_set_new(document, "uid",
+                        json_integer(inside    ? json_get_number(ready, "uid")
+                                     : as_root ? 0
+                                               : session->token.uid));
+    json_object_set(document, "container", inside ? container : json_null());
     json_set_text(document, "privilege", privilege);
     for (size_t i = 0; i < COUNT(texts); i++) {
         const char *text = json_get_text(ready, texts[i]);
@@ -179,7 +187,8 @@ static void on_debugger(void *owner) {
 
 /* Again, only what a worker may say. */
 static void describe_end(struct session *session) {
-    static const char *const reasons[] = {"program-exited", "server-exited", "stopped", "debugger-left"};
+    static const char *const reasons[] = {"program-exited", "server-exited", "stopped", "debugger-left",
+                                          "container-stopped"};
     static const char *const lists[] = {"causes", "results"};
     const json_t *end = session->job->result;
     const char *detail = json_get_text(end, "detail");

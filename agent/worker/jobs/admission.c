@@ -12,6 +12,7 @@
 #include "rules/rules.h"
 #include "session.h"
 #include "wire/schema.h"
+#include "worker/container/engine.h"
 #include "worker/target/command.h"
 #include "worker/target/driver.h"
 #include "worker/target/launch.h"
@@ -47,11 +48,19 @@ static bool examine_target(struct session_job *job) {
                        "Process %d runs with software preemption, which rules out attaching. Start it with "
                        "'jetson-debug run --software-preemption'",
                        pid);
+    /* Its back end would name threads by numbers that mean others to the server. */
+    if (target.own_pid != pid && driver_is_loaded(pid) && !json_get_flag(job->worker->request, "force"))
+        return REFUSED(
+            job->worker->ceiling == PRIVILEGE_ROOT ? "not-ready" : "root-not-allowed", NULL,
+            "Process %d uses CUDA in a container, so the debugger must go in too. That takes Docker or Podman, no "
+            "--privilege, and a token from 'jetson-debug pair --allow-root'",
+            pid);
+    const char *seen_at = job->worker->container ? job->worker->container->facts.seen_at : NULL;
     /* The debugger's back end runs inside the target, so its groups and its TMPDIR count, not ours. */
     struct subject subject = {.user = xstrdup(job->worker->user),
                               .identity = identity_with(&identity, NULL),
                               .process = pid,
-                              .view = driver_is_loaded(pid) ? xformat("/proc/%d/root", pid) : NULL,
+                              .view = seen_at || driver_is_loaded(pid) ? xformat("/proc/%d/root", pid) : NULL,
                               .tmpdir = xstrdup(environment_get(&environment, "TMPDIR")),
                               .library_path = xstrdup(environment_get(&environment, "LD_LIBRARY_PATH"))};
     AUTO_ACCOUNT struct account owner = {0};
@@ -115,7 +124,8 @@ static bool counts(const struct session_job *job, const struct finding *finding)
     const char *id = finding->check->id;
     if (job->debugger != DEBUGGER_NONE)
         return true;
-    return after_prefix(id, "program.") || (job->tool && job->tool->needs == TOOL_DEBUGS && after_prefix(id, "gpu."));
+    return after_prefix(id, "program.") || (job->tool && job->tool->needs == TOOL_DEBUGS &&
+                                            (after_prefix(id, "gpu.") || after_prefix(id, "container.")));
 }
 
 bool session_admit(struct session_job *job) {
@@ -151,6 +161,9 @@ bool session_admit(struct session_job *job) {
                        report_checks(&job->findings), "%s", failure->summary);
     if (job->debugger == DEBUGGER_NONE)
         return true;
+    if (job->facts->container && !job->facts->container->has_shell && !job->target)
+        return REFUSED("not-ready", report_checks(&job->findings),
+                       "The image has no /bin/sh, which a debugger needs to start a program");
     if (!server || server->state == SERVER_MISSING || tree_locate(worker->tree, server->path, &job->server) < 0)
         return REFUSED("not-ready", report_checks(&job->findings),
                        "cuda-gdbserver is missing. 'jetson-debug status' names its package");

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "probe/tree.h"
 #include "session.h"
@@ -21,8 +22,11 @@ bool board_gdb_find(struct session_job *job) {
     AUTO_FREE char *path = path_under(folder, server && server->plain ? "gdb" : "cuda-gdb");
     struct version release = server ? server->release : (struct version){0};
     AUTO_FREE char *package = release.parts ? xformat("cuda-gdb-%d-%d", release.major, release.minor) : xstrdup("gdb");
-    return (tree_locate(job->worker->tree, path, &job->gdb) == 0 && access(job->gdb, X_OK) == 0) ||
-           REFUSED("no-debugger", NULL, "The board has no %s. Run 'sudo apt install %s' there", path, package);
+    if (tree_locate(job->worker->tree, path, &job->gdb) == 0 && access(job->gdb, X_OK) == 0)
+        return true;
+    if (job->facts->container && !job->facts->cuda.lent)
+        return REFUSED("no-debugger", NULL, "The image has no %s. Install %s in it", path, package);
+    return REFUSED("no-debugger", NULL, "The board has no %s. Run 'sudo apt install %s' there", path, package);
 }
 
 void board_gdb_environment(const struct session_job *job, struct strv *environment) {
@@ -45,7 +49,7 @@ static bool has_starti(const struct session_job *job) {
 /* gdb reads the program again at each run, so the board must have the host's latest build by then. */
 static int write_hooks(const struct session_job *job, const char *path) {
     static const char *const commands[] = {"run", "start", "starti"};
-    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *self = self_command();
     AUTO_BUFFER struct buffer text = {0};
     buffer_format(
         &text, "define send-build\nshell : >%s/refusal; %s " DESK_COMMAND " " DESK_BUILD "\nsource %s/refusal\nend\n",
@@ -57,7 +61,7 @@ static int write_hooks(const struct session_job *job, const char *path) {
 }
 
 static void add_launch(const struct session_job *job, struct strv *argv) {
-    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *self = self_command();
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     add_command(argv, "-ex", "set startup-with-shell on");
     add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
@@ -92,8 +96,10 @@ static bool has_helper(const struct session_job *job, const char *name) {
     return tree_has(job->worker->tree, beside) || tree_has(job->worker->tree, usual);
 }
 
-static void add_history(struct strv *argv, struct strv *environment) {
-    AUTO_FREE char *folder = path_under(environment_get(environment, "HOME"), ".cache/jetson-debug");
+static void add_history(const struct session_job *job, struct strv *argv, struct strv *environment) {
+    AUTO_FREE char *folder = job->worker->container
+                                 ? xstrdup(STORE_FOLDER)
+                                 : path_under(environment_get(environment, "HOME"), ".cache/jetson-debug");
     if (folder_make(folder, 0755) < 0 || access(folder, W_OK) < 0)
         return;
     strv_format(environment, "GDBHISTFILE=%s/gdb-history", folder);
@@ -119,7 +125,7 @@ bool board_gdb_start(struct session_job *job) {
     struct version release = job->facts->cuda.server->release;
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
-    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *self = self_command();
     if (!board_gdb_find(job))
         return false;
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
@@ -127,7 +133,7 @@ bool board_gdb_start(struct session_job *job) {
     STRV_ADD_ALL(&argv, job->gdb, "-q", json_get_text_or(request, "symbols", job->alias));
     add_command(&argv, "-iex", "shell exec %s " DESK_COMMAND " " DESK_HELLO, self);
     if (json_get_number(request, "rows"))
-        add_history(&argv, &environment);
+        add_history(job, &argv, &environment);
     else
         STRV_ADD_ALL(&argv, "-iex", "set pagination off", "-iex", "set width 0");
     /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */

@@ -28,6 +28,9 @@ static int make_alias(struct session_job *job) {
 static bool prepare(struct session_job *job) {
     const struct worker *worker = job->worker;
     AUTO_JSON json_t *desktop = json_get_flag(worker->request, "display") ? launch_desktop(worker) : NULL;
+    if (json_get_flag(worker->request, "display") && !desktop && worker->container)
+        return REFUSED("not-ready", NULL,
+                       "The container has no display. Start it with -e DISPLAY -v /tmp/.X11-unix:/tmp/.X11-unix");
     if (json_get_flag(worker->request, "display") && !desktop)
         return REFUSED("not-ready", NULL,
                        "%s is not logged in at the board's desktop, so there is no display to use. Log in there, or "
@@ -67,13 +70,16 @@ static int announce(struct session_job *job) {
                                    ? xformat("%s needs it, for the GPU's counters", job->tool->name)
                                    : xstrdup(worker->why_root);
     json_t *ready =
-        json_pack("{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege", privileges[worker->privilege],
-                  "privilege_reason", json_text(worker->privilege == PRIVILEGE_ROOT ? why_root : NULL), "program",
+        json_pack("{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege",
+                  worker->container ? "container" : privileges[worker->privilege], "privilege_reason",
+                  json_text(worker->privilege == PRIVILEGE_ROOT && !worker->container ? why_root : NULL), "program",
                   json_text(job->program_path), "cwd", json_text(job->folder), "interpreter",
                   json_text(image->interpreter), "build_id", json_text(image->build_id), "release",
                   json_version(job->facts->cuda.server ? job->facts->cuda.server->release : (struct version){0}, 2),
                   "exclusive", rules_single_session(job->facts) && schema_debugs(worker->request), "relay",
                   RSP_RELAY_VERSION, "checks", report_checks(&job->findings));
+    if (worker->container)
+        json_object_set_new(ready, "container", report_container(job->facts->container));
     /* The agent takes the stream's data only after this, and the output only before it. */
     struct buffer *pending = &job->stream.to_agent;
     if (job->debugger == DEBUGGER_SERVER && write_all(AGENT_FD, pending->data, pending->length) == 0)

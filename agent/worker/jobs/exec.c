@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "probe/tree.h"
 #include "report/report.h"
@@ -19,7 +20,8 @@ static char *report_stem(const struct session_job *job) {
     const json_t *request = job->worker->request;
     const json_t *script = json_object_get(request, "script");
     const char *name = json_string_value(json_array_get(script, json_array_size(script) - 1));
-    return path_under(json_get_text_or(request, "tree", job->folder), basename(name ? name : job->program_path));
+    return path_under(json_get_text_or(request, "tree", job->worker->container ? STORE_FOLDER : job->folder),
+                      basename(name ? name : job->program_path));
 }
 
 static bool prepare_tool(struct session_job *job) {
@@ -28,7 +30,8 @@ static bool prepare_tool(struct session_job *job) {
     AUTO_FREE char *advice = rules_tool_advice(job->facts, tool);
     AUTO_FREE char *real = NULL;
     if (!path || tree_locate(job->worker->tree, path, &real) < 0)
-        return REFUSED("not-ready", NULL, "The board has no tool for %s. There: %s", tool->name, advice);
+        return REFUSED("not-ready", NULL, "The %s has no tool for %s. There: %s",
+                       job->facts->container ? "image" : "board", tool->name, advice);
     AUTO_FREE char *stem = report_stem(job);
     /* The profilers expand a % in their report's name. */
     AUTO_FREE char *escaped = SWAPPED(stem, "%", "%%");
@@ -55,15 +58,16 @@ void exec_start(struct session_job *job) {
     const json_t *request = job->worker->request;
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
-    AUTO_FREE char *self = launch_self();
+    AUTO_FREE char *self = self_command();
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
     if (job->report)
         unlink(job->report);
+    self_add_command(&argv);
     if (job->gdb) {
         board_gdb_environment(job, &environment);
-        STRV_ADD_ALL(&argv, self, CATCHER_COMMAND, job->gdb, job->description, job->alias, job->report);
+        STRV_ADD_ALL(&argv, CATCHER_COMMAND, self, job->gdb, job->description, job->alias, job->report);
     } else {
-        STRV_ADD_ALL(&argv, self, LAUNCH_COMMAND, job->description, job->alias);
+        STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->description, job->alias);
     }
     job->stdio.has_host = !json_get_flag(request, "start");
     int r =

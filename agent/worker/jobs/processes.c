@@ -8,6 +8,7 @@
 #include "probe/process.h"
 #include "probe/tree.h"
 #include "rules/access.h"
+#include "worker/container/engine.h"
 #include "worker/target/driver.h"
 #include "worker/worker.h"
 
@@ -59,14 +60,18 @@ static bool is_named(pid_t pid, const struct strv *command, const char *name) {
            (script < command->count && is_interpreter(command->items[0]) && is_word_for(command->items[script], name));
 }
 
-static json_t *describe(pid_t pid, const struct process *process, const struct strv *command, const char *unit) {
+/* In a container, by its own pid and its own name for the user. */
+static json_t *describe(const struct container *container, pid_t pid, const struct process *process,
+                        const struct strv *command, const char *unit) {
     AUTO_ACCOUNT struct account owner = {0};
     AUTO_FREE char *line = strv_join(command, " ");
     AUTO_FREE char *start = xstrndup(line, min_size(strlen(line), COMMAND_LIMIT));
-    account_find(NULL, NULL, process->identity.uid, &owner);
-    return json_pack("{sisIsosososb}", "pid", pid, "uid", (json_int_t)process->identity.uid, "user",
-                     json_text(owner.name), "command", json_text(start), "unit", json_text(unit), "cuda",
-                     driver_is_loaded(pid));
+    AUTO_FREE char *tree = container ? xformat("/proc/%d/root", container->init) : NULL;
+    if (!container || !container->facts.own_ids)
+        account_find(tree, NULL, process->identity.uid, &owner);
+    return json_pack("{sisIsosososb}", "pid", container ? process->own_pid : pid, "uid",
+                     (json_int_t)process->identity.uid, "user", json_text(owner.name), "command", json_text(start),
+                     "unit", json_text(unit), "cuda", driver_is_loaded(pid));
 }
 
 int job_processes(struct worker *worker) {
@@ -78,6 +83,8 @@ int job_processes(struct worker *worker) {
     AUTO_IDENTITY struct identity self = identity_of_self();
     int yama = yama_scope(worker->tree);
     VEC_FOREACH(pid, pids) {
+        if (worker->container && !container_has(worker->container, *pid))
+            continue;
         AUTO_PROCESS struct process process = {0};
         AUTO_STRV struct strv command = command_of(*pid);
         AUTO_FREE char *unit = unit_of(*pid);
@@ -88,7 +95,7 @@ int job_processes(struct worker *worker) {
                                                                            : NULL)
                             : (yama < 3 && !attach_obstacle(&process, &self, yama) ? listed : NULL);
         if (list && json_array_size(list) < MAX_LISTED)
-            json_array_append_new(list, describe(*pid, &process, &command, unit));
+            json_array_append_new(list, describe(worker->container, *pid, &process, &command, unit));
     }
     return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", json_array_size(listed) ? listed : of_unit));
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "probe/tree.h"
 #include "session.h"
@@ -22,9 +23,9 @@ static struct strv server_environment(const struct session_job *job, const char 
 bool server_launch(struct session_job *job) {
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = server_environment(job, job->scratch.path);
-    AUTO_FREE char *self = launch_self();
-    STRV_ADD_ALL(&argv, job->server, "--once", "--wrapper", self, LAUNCH_COMMAND, job->description, "--", "-",
-                 job->alias);
+    STRV_ADD_ALL(&argv, job->server, "--once", "--wrapper");
+    self_add_command(&argv);
+    STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->description, "--", "-", job->alias);
     struct spawn how = {.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1};
     return stream_start_server(&job->stream, how, 0) ||
            REFUSED(
@@ -39,7 +40,7 @@ static char *shared_tmpdir(const struct session_job *job) {
     AUTO_FREE char *theirs = NULL;
     /* Where it has no use of its folder, the session was forced, and CPU code can still be debugged. */
     if (findings_get(&job->findings, "debugger.tmpdir")->state == STATE_FAIL)
-        return xstrdup(access(tmpdir, W_OK) == 0 ? tmpdir : "/tmp");
+        return xstrdup(access(tmpdir, W_OK) == 0 ? tmpdir : job->worker->container ? getenv("TMPDIR") : "/tmp");
     bool differs = tree_locate(job->facts->subject.view, tmpdir, &theirs) == 0 &&
                    stat(theirs, &(struct stat){0}) == 0 && !path_is_same(theirs, tmpdir);
     return differs ? TAKE(theirs) : xstrdup(tmpdir);

@@ -30,8 +30,6 @@ struct session_job {
     struct stdio stdio;
 };
 
-#define REFUSED(...) (worker_refuse(__VA_ARGS__), false)
-
 /* admission.c: gathers the facts, and judges the request by them. */
 bool session_examine(struct session_job *job);
 bool session_admit(struct session_job *job);

@@ -37,7 +37,7 @@ static bool source_setup(const struct worker *worker, const struct facts *facts,
     /* With no arguments left, since ROS's scripts pass theirs on. */
     char line[] = "file=$1; shift; . \"$file\" && printf '\\0" MARK "\\0' && exec /usr/bin/env -0";
     char *argv[] = {"/bin/bash", "-c", line, "setup", path, NULL};
-    launch_login_environment(worker, facts, "/tmp", &login);
+    launch_login_environment(worker, facts, worker->container ? getenv("TMPDIR") : "/tmp", &login);
     int r = spawn_capture((struct spawn){.argv = argv, .env = login.items, .cwd = launch_folder(worker)}, NULL,
                           SETUP_TIMEOUT_MS, &output);
     const char *at = r == 0 && output.length ? memmem(output.data, output.length, "\0" MARK, sizeof "\0" MARK) : NULL;
@@ -52,7 +52,8 @@ static bool source_setup(const struct worker *worker, const struct facts *facts,
 static char *find_on_path(const struct worker *worker, const struct facts *facts, const char *name) {
     AUTO_STRV struct strv login = {0};
     launch_login_environment(worker, facts, "/tmp", &login);
-    const char *path = json_get_text_or(variables_of(worker), "PATH", environment_get(&login, "PATH"));
+    const char *usual = environment_get(&login, "PATH");
+    const char *path = json_get_text_or(variables_of(worker), "PATH", usual ? usual : "/usr/bin:/bin");
     AUTO_STRV struct strv folders = strv_of(strchr(name, '/') ? "." : path, ":");
     STRV_FOREACH(folder, folders) {
         AUTO_FREE char *absolute = path_under(launch_folder(worker), *folder);
@@ -60,8 +61,8 @@ static char *find_on_path(const struct worker *worker, const struct facts *facts
         if (strchr(name, '/') || access(candidate, X_OK) == 0)
             return TAKE(candidate);
     }
-    worker_refuse("not-ready", NULL, "There is no %s on the board's PATH (%s). Install it, or give its path", name,
-                  path);
+    worker_refuse("not-ready", NULL, "There is no %s on the %s's PATH (%s). Install it, or give its path", name,
+                  worker->container ? "container" : "board", path);
     return NULL;
 }
 

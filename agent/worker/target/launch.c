@@ -12,10 +12,13 @@
 #include "probe/tree.h"
 #include "wire/schema.h"
 #include "wire/stdio.h"
+#include "worker/container/engine.h"
 
 const char *launch_folder(const struct worker *worker) {
-    return json_get_text_or(worker->request, "cwd",
-                            access(worker->account.home, X_OK) == 0 ? worker->account.home : "/");
+    const char *usual = worker->container
+                            ? json_get_text_or(json_object_get(worker->container->config, "process"), "cwd", "/")
+                            : worker->account.home;
+    return json_get_text_or(worker->request, "cwd", access(usual, X_OK) == 0 ? usual : "/");
 }
 
 static char *compat_folder(const struct worker *worker, const struct facts *facts) {
@@ -25,12 +28,21 @@ static char *compat_folder(const struct worker *worker, const struct facts *fact
     return real;
 }
 
+/* What any process of the session has, or null. */
+static char *usual_library_path(const struct worker *worker, const struct facts *facts) {
+    const char *of_container = worker->container ? getenv("LD_LIBRARY_PATH") : NULL;
+    AUTO_FREE char *compat =
+        worker->container && worker->container->facts.seen_at ? NULL : compat_folder(worker, facts);
+    return compat && of_container && *of_container ? xformat("%s:%s", compat, of_container)
+                                                   : xstrdup(compat ? compat : of_container);
+}
+
 char *launch_library_path(const struct worker *worker, const struct facts *facts) {
     const char *asked = json_get_text(json_object_get(worker->request, "env"), "LD_LIBRARY_PATH");
-    AUTO_FREE char *compat = compat_folder(worker, facts);
-    if (asked && *asked && compat)
-        return xformat("%s:%s", asked, compat);
-    return xstrdup(compat ? compat : asked);
+    AUTO_FREE char *usual = usual_library_path(worker, facts);
+    if (asked && *asked && usual && *usual)
+        return xformat("%s:%s", asked, usual);
+    return xstrdup(usual && *usual ? usual : asked);
 }
 
 static void add_language(struct strv *environment) {
@@ -47,28 +59,39 @@ static void add_language(struct strv *environment) {
     strv_add(environment, "LANG=C.UTF-8");
 }
 
-void launch_login_environment(const struct worker *worker, const struct facts *facts, const char *tmpdir,
-                              struct strv *environment) {
+static void add_login(const struct worker *worker, const struct facts *facts, struct strv *environment) {
     AUTO_ACCOUNT struct account superuser = {0};
     const struct account *account =
         geteuid() == 0 && account_find(NULL, NULL, 0, &superuser) ? &superuser : &worker->account;
-    AUTO_FREE char *compat = compat_folder(worker, facts);
     AUTO_FREE char *runtime = xformat("/run/user/%u", geteuid());
     strv_format(environment, "HOME=%s", account->home);
     strv_format(environment, "USER=%s", account->name);
     strv_format(environment, "LOGNAME=%s", account->name);
-    /* The server starts the program through this shell, and the account's own may be nologin. */
-    strv_add(environment, "SHELL=/bin/sh");
     strv_format(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:%s/bin",
                 facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
-    strv_format(environment, "TMPDIR=%s", tmpdir);
-    if (json_get_text(worker->request, "term"))
-        strv_format(environment, "TERM=%s", json_get_text(worker->request, "term"));
     add_language(environment);
     if (access(runtime, W_OK) == 0)
         strv_format(environment, "XDG_RUNTIME_DIR=%s", runtime);
-    if (compat)
-        strv_format(environment, "LD_LIBRARY_PATH=%s", compat);
+}
+
+void launch_login_environment(const struct worker *worker, const struct facts *facts, const char *tmpdir,
+                              struct strv *environment) {
+    AUTO_FREE char *library_path = usual_library_path(worker, facts);
+    /* The server starts the program through this shell, and the account's own may be nologin. */
+    strv_add(environment, "SHELL=/bin/sh");
+    strv_format(environment, "TMPDIR=%s", tmpdir);
+    if (json_get_text(worker->request, "term"))
+        strv_format(environment, "TERM=%s", json_get_text(worker->request, "term"));
+    if (library_path)
+        strv_format(environment, "LD_LIBRARY_PATH=%s", library_path);
+    if (!worker->container)
+        add_login(worker, facts, environment);
+    /* In a container, ours are its variables. */
+    for (char **entry = environ; worker->container && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (!environment_get(environment, name))
+            strv_add(environment, *entry);
+    }
 }
 
 json_t *launch_desktop(const struct worker *worker) {
@@ -92,10 +115,6 @@ json_t *launch_desktop(const struct worker *worker) {
     return desktop;
 }
 
-char *launch_self(void) {
-    return xformat("/proc/%d/exe", getpid());
-}
-
 int launch_describe(const struct worker *worker, const struct facts *facts, const json_t *desktop, const char *terminal,
                     const char *path) {
     AUTO_JSON json_t *description = json_deep_copy(worker->request);
@@ -104,6 +123,10 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
     json_object_update(environment, json_object_get(worker->request, "env"));
     if (library_path)
         json_set_text(environment, "LD_LIBRARY_PATH", library_path);
+    if (worker->preload) {
+        AUTO_FREE char *both = xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), worker->preload);
+        json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));
+    }
     json_object_set_new(description, "env", environment);
     json_set_text(description, "terminal", terminal);
     AUTO_FILE FILE *file = fopen(path, "wxe");

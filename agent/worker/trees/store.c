@@ -10,10 +10,11 @@
 int store_folder(const struct worker *worker, const char *kind, char **path) {
     struct stat status;
     /* A service account has no home. */
-    bool at_home =
-        stat(worker->account.home, &status) == 0 && status.st_uid == geteuid() && !streq(worker->account.home, "/");
-    *path = at_home ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
-                    : xformat("/var/tmp/jetson-debug-%s-%u", kind, geteuid());
+    bool at_home = !worker->container && stat(worker->account.home, &status) == 0 && status.st_uid == geteuid() &&
+                   !streq(worker->account.home, "/");
+    *path = at_home             ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
+            : worker->container ? xformat(STORE_FOLDER "/%s-%u", kind, geteuid())
+                                : xformat("/var/tmp/jetson-debug-%s-%u", kind, geteuid());
     int r = folder_make(*path, 0700);
     if (r == 0 && !at_home && (lstat(*path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()))
         return -EPERM;

@@ -1,0 +1,77 @@
+#include "filter.h"
+
+#include <errno.h>
+#include <seccomp.h>
+
+#include "base/text.h"
+
+enum { MAX_CONDITIONS = 6 };
+
+/* An action that needs a supervisor, or that we do not know, becomes a refusal. */
+static uint32_t action_of(const json_t *rule, const char *key, const char *error_key) {
+    const char *name = json_get_text(rule, key);
+    json_int_t error = json_object_get(rule, error_key) ? json_get_number(rule, error_key) : EPERM;
+    return streq(name, "SCMP_ACT_ALLOW") || streq(name, "SCMP_ACT_LOG") ? SCMP_ACT_ALLOW
+           : streq(name, "SCMP_ACT_TRAP")                               ? SCMP_ACT_TRAP
+           : after_prefix(name, "SCMP_ACT_KILL")                        ? SCMP_ACT_KILL
+                                                                        : SCMP_ACT_ERRNO(error);
+}
+
+static bool read_condition(const json_t *argument, struct scmp_arg_cmp *condition) {
+    static const char *const names[] = {[SCMP_CMP_NE] = "NE",
+                                        [SCMP_CMP_LT] = "LT",
+                                        [SCMP_CMP_LE] = "LE",
+                                        [SCMP_CMP_EQ] = "EQ",
+                                        [SCMP_CMP_GE] = "GE",
+                                        [SCMP_CMP_GT] = "GT",
+                                        [SCMP_CMP_MASKED_EQ] = "MASKED_EQ"};
+    *condition = (struct scmp_arg_cmp){.arg = (unsigned)json_get_number(argument, "index"),
+                                       .datum_a = (scmp_datum_t)json_get_number(argument, "value"),
+                                       .datum_b = (scmp_datum_t)json_get_number(argument, "valueTwo")};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (streq(after_prefix(json_get_text(argument, "op"), "SCMP_CMP_"), names[i]))
+            condition->op = (enum scmp_compare)i;
+    return condition->op != 0;
+}
+
+static int add_rule(scmp_filter_ctx filter, uint32_t action, int call, const json_t *arguments) {
+    struct scmp_arg_cmp conditions[MAX_CONDITIONS];
+    unsigned count = 0;
+    bool repeats = false;
+    JSON_FOREACH(argument, arguments) {
+        if (count == MAX_CONDITIONS || !read_condition(argument, &conditions[count]))
+            return -EINVAL;
+        for (unsigned i = 0; i < count; i++)
+            repeats |= conditions[i].arg == conditions[count].arg;
+        count++;
+    }
+    /* runc takes several conditions on one argument to mean any of them. */
+    int r = repeats ? 0 : seccomp_rule_add_array(filter, action, call, count, conditions);
+    for (unsigned i = 0; repeats && r == 0 && i < count; i++)
+        r = seccomp_rule_add_array(filter, action, call, 1, &conditions[i]);
+    return r;
+}
+
+int filter_load(const json_t *profile) {
+    if (!json_is_object(profile))
+        return 0;
+    uint32_t usual = action_of(profile, "defaultAction", "defaultErrnoRet");
+    /* glibc falls back from a call that is newer than the profile only on ENOSYS. */
+    usual = usual == SCMP_ACT_ERRNO(EPERM) ? SCMP_ACT_ERRNO(ENOSYS) : usual;
+    scmp_filter_ctx filter = seccomp_init(usual);
+    int r = filter ? 0 : -EINVAL;
+    JSON_FOREACH(rule, json_object_get(profile, "syscalls")) {
+        uint32_t action = action_of(rule, "action", "errnoRet");
+        JSON_FOREACH(name, json_object_get(rule, "names")) {
+            int call = json_is_string(name) ? seccomp_syscall_resolve_name(json_string_value(name)) : __NR_SCMP_ERROR;
+            /* Profiles name the calls of every processor. */
+            if (r == 0 && action != usual && call >= 0)
+                r = add_rule(filter, action, call, json_object_get(rule, "args"));
+        }
+    }
+    if (r == 0)
+        r = seccomp_load(filter);
+    if (filter)
+        seccomp_release(filter);
+    return r;
+}

@@ -1,0 +1,8 @@
+/* A container's seccomp filter. The kernel shows a process's filter only to a tracer that has stopped it, so it is made
+ * again from the engine's profile. */
+#pragma once
+
+#include "base/json.h"
+
+/* Takes the "seccomp" of an OCI config, or null for none. 0 or a negative errno. */
+int filter_load(const json_t *profile);

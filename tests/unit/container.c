@@ -1,0 +1,145 @@
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/spawn.h"
+#include "base/text.h"
+#include "rules/rules.h"
+#include "unit.h"
+#include "worker/container/engine.h"
+#include "worker/container/filter.h"
+#include "worker/container/graft.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+/* With ' for ". */
+static json_t *parse(const char *text) {
+    AUTO_FREE char *proper = SWAPPED(text, "'", "\"");
+    json_t *value = json_loads(proper, JSON_DECODE_INT_AS_REAL, NULL);
+    assert_non_null(value);
+    return value;
+}
+
+static char *read_docker(const char *name, const char *state, struct container *container) {
+    AUTO_FREE char *text =
+        xformat("{'Id': '" ID "', 'Name': '%s', 'State': {%s}, 'Config': {'Image': 'l4t-jetpack:r36.4.0'},"
+                " 'HostConfig': {'Runtime': 'nvidia'}}",
+                name, state);
+    AUTO_JSON json_t *answer = parse(text);
+    return container_read(answer, container);
+}
+
+TEST(dockers_answer_is_read) {
+    CLEANUP(container_free) struct container container = CONTAINER_NONE;
+    assert_null(read_docker("/robot", "'Running': true, 'Pid': 4211", &container));
+    assert_string_equal(container.facts.name, "robot");
+    assert_string_equal(container.facts.image, "l4t-jetpack:r36.4.0");
+    assert_int_equal(container.init, 4211);
+    assert_true(container.facts.nvidia_runtime && !container.facts.podman);
+}
+
+TEST(only_a_container_that_runs_is_entered) {
+    static const char *const rows[][3] = {
+        {"/robot", "'Running': true, 'Paused': true, 'Pid': 7", "docker unpause robot"},
+        {"/robot", "'Running': true, 'Restarting': true, 'Pid': 0", "docker logs robot"},
+        {"/robot", "'Running': false, 'Pid': 0", "docker start robot"},
+        {"/../robot", "'Running': true, 'Pid': 7", "makes no sense"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        CLEANUP(container_free) struct container container = CONTAINER_NONE;
+        AUTO_FREE char *fault = read_docker(rows[i][0], rows[i][1], &container);
+        assert_true(fault && strstr(fault, rows[i][2]));
+    }
+}
+
+TEST(the_cure_for_a_missing_runtime_goes_by_what_was_given) {
+    static const struct {
+        struct container_facts container;
+        const char *advice;
+    } rows[] = {
+        {{.asks_for_gpu = true}, "with --runtime nvidia. In a compose file: runtime: nvidia"},
+        {{0},
+         "with --runtime nvidia -e NVIDIA_VISIBLE_DEVICES=all. In a compose file: runtime: nvidia and environment: "},
+        {{.nvidia_runtime = true}, "with -e NVIDIA_VISIBLE_DEVICES=all. In a compose file: environment: "},
+        {{.nvidia_runtime = true, .asks_for_gpu = true}, "NVIDIA's runtime did not pass it"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct container_facts container = rows[i].container;
+        container.id = ID;
+        struct facts outside = {.gpu.layout = GPU_NVGPU};
+        struct facts facts = {.container = &container, .outside = &outside, .board.container = true};
+        AUTO_FINDINGS struct findings findings = {0};
+        rules_container(&facts, &findings);
+        assert_int_equal(findings.items[0].state, STATE_FAIL);
+        assert_non_null(strstr(findings.items[0].advice, rows[i].advice));
+    }
+}
+
+TEST(the_board_lends_the_images_release_else_its_newest) {
+    struct toolkit toolkits[] = {
+        {.version = {2, 11, 4}}, {.version = {2, 12, 2}}, {.version = {2, 12, 6}}, {.version = {2, 12, 9}}};
+    struct cuda_facts board = {.toolkits = {toolkits, COUNT(toolkits)}, .chosen = toolkits};
+    struct container_facts container = {.servers = {(char *[]){"/a", "/b", "/c", "", NULL}, COUNT(toolkits)}};
+    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 2}), &toolkits[1]);
+    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 4}), &toolkits[2]);
+    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 9}), &toolkits[2]);
+    assert_ptr_equal(container_lender(&container, &board, (struct version){0}), &toolkits[0]);
+}
+
+TEST(a_path_is_found_on_its_disk) {
+    static const char mounts[] = "20 1 179:1 / / rw shared:1 - ext4 /dev/mmcblk0p1 rw\n"
+                                 "31 20 0:9 / /var/cache rw - tmpfs tmpfs rw\n"
+                                 "32 31 259:1 /moved/cache /var/cache rw shared:7 master:2 - xfs /dev/nvme0n1p1 rw\n"
+                                 "33 20 0:5 / /var rw - tmpfs\n";
+    static const char *const rows[][3] = {{"/usr/lib/x", "ext4", "/usr/lib/x"},
+                                          {"/var/cache/x/y", "xfs", "/moved/cache/x/y"},
+                                          {"/var/cache", "xfs", "/moved/cache"},
+                                          {"/varied", "ext4", "/varied"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        CLEANUP(graft_free) struct graft graft = {.handle = -1};
+        assert_true(graft_locate(&graft, mounts, rows[i][0]));
+        assert_string_equal(graft.type, rows[i][1]);
+        assert_string_equal(graft.path_on_disk, rows[i][2]);
+    }
+}
+
+/* The errno of getpgid() under a profile with these rules, and leave to exit; or 255 if it was refused. */
+static int error_under(const char *rules, long argument) {
+    AUTO_FREE char *text =
+        xformat("{'defaultAction': 'SCMP_ACT_ERRNO', 'syscalls': [{'names': ['exit_group', 'mmap', 'munmap', "
+                "'madvise', 'brk', 'sigaltstack', 'no_such_call'], 'action': 'SCMP_ACT_ALLOW'}%s]}",
+                rules);
+    AUTO_JSON json_t *profile = parse(text);
+    pid_t child = fork();
+    if (child == 0)
+        syscall(SYS_exit_group, filter_load(profile) < 0 ? 255 : syscall(SYS_getpgid, argument) < 0 ? errno : 0);
+    return spawn_wait(child);
+}
+
+TEST(a_seccomp_profile_means_what_it_does_to_runc) {
+#define RULE(action, conditions) ", {'names': ['getpgid'], 'action': 'SCMP_ACT_" action "', 'args': [" conditions "]}"
+#define IS(op, value) "{'index': 0, 'value': " #value ", 'op': 'SCMP_CMP_" op "'}"
+    if (prctl(PR_GET_SECCOMP) < 0)
+        skip(); /* as under an emulator */
+    assert_int_equal(error_under("", 0), ENOSYS);
+    assert_int_equal(error_under(RULE("ALLOW", ""), 0), 0);
+    assert_int_equal(error_under(RULE("NOTIFY", ""), 0), EPERM);
+    assert_int_equal(error_under(RULE("ALLOW", IS("EQ", 5) "," IS("EQ", 0)), 0), 0);
+    assert_int_equal(error_under(RULE("ALLOW", IS("EQ", 5) "," IS("EQ", 0)), 1), ENOSYS);
+    assert_int_equal(error_under(RULE("ALLOW", IS("MASKED_EQ", 2)), 1), 0);
+    assert_int_equal(error_under(RULE("ALLOW", IS("MASKED_EQ", 2)), 3), ENOSYS);
+    assert_int_equal(error_under(RULE("ALLOW", IS("NE", 18446744073709551615)), -1), ENOSYS);
+    assert_int_equal(error_under(RULE("ALLOW", IS("NEAR", 0)), 0), 255);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dockers_answer_is_read),
+        cmocka_unit_test(only_a_container_that_runs_is_entered),
+        cmocka_unit_test(the_cure_for_a_missing_runtime_goes_by_what_was_given),
+        cmocka_unit_test(the_board_lends_the_images_release_else_its_newest),
+        cmocka_unit_test(a_path_is_found_on_its_disk),
+        cmocka_unit_test(a_seccomp_profile_means_what_it_does_to_runc),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
