@@ -10,6 +10,7 @@ import pytest
 from boards.lay_out import Board
 from support import isolation
 from support.container import ADDRESS, Container
+from support.engine import Engine
 from support.foreground import Agent
 from support.host import Host
 from support.project import Project
@@ -114,6 +115,19 @@ def paired(orin, host):
     host.made = orin.token()
     host.pair(ADDRESS, host.made)
     return host
+
+
+@pytest.fixture(scope="session")
+def podman_with_image(installed):
+    return Engine(installed).prepare()
+
+
+@pytest.fixture
+def engine(podman_with_image, orin, host):
+    """Podman on the board, which `host` is paired with by a token that allows root."""
+    host.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    yield podman_with_image
+    podman_with_image.clear()
 
 
 @pytest.fixture

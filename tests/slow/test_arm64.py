@@ -28,6 +28,7 @@ def make_disk(folder):
         f"""tegra Orin 0x23 nvidia,tegra234
         l4t 36.4.3
         driver {DRIVER}
+        file /etc/docker/daemon.json '{{"iptables": false, "bridge": "none"}}'
         file /etc/systemd/network/all.network '[Match]\\nType=ether\\n[Network]\\nAddress=10.0.2.15/24\\n'
         link /etc/systemd/system/multi-user.target.wants/{NETWORK} /lib/systemd/system/{NETWORK}"""
     )
@@ -36,7 +37,7 @@ def make_disk(folder):
         shutil.copy(package, root / "root")
     for name in ("device", "spin"):
         compile_c(name, root / "opt" / name, compiler=CROSS)
-    run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "2G", timeout=600)
+    run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "3G", timeout=600)
     return next(root.glob("boot/vmlinuz-*")), next(root.glob("boot/initrd.img-*"))
 
 
@@ -167,5 +168,32 @@ def test_a_call_that_gdb_left_unfinished_is_undone(machine, folder):
     with pair(machine, folder, "--allow-root").start("attach", *gdb_args(*commands, batch=False), pid) as gdb:
         gdb.expect("held")
         assert "stopped while in a function called from GDB" in gdb.output()
+    wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
+    assert machine(f"sleep 2; ps -o state= -p {pid}").stdout.strip() in ("R", "S")
+
+
+def test_docker_under_yama_and_apparmor(machine, folder):
+    """Here Docker has its defaults: overlays, systemd's cgroups, and profiles for seccomp and AppArmor."""
+    devices = " ".join(f"--device {node}" for node in (*NODES.split(), DEBUG_NODE))
+    machine(
+        f"""set -e; sysctl -q kernel.yama.ptrace_scope=1; chmod 666 {NODES} {DEBUG_NODE}; systemctl start docker
+        mkdir -p /srv/image/tmp; cd /srv/image; chmod 1777 tmp; echo 'a stand-in' > libcuda.so.1
+        programs="/opt/spin /bin/sh /bin/cat"
+        cp --parents -L $programs $(ldd $programs /usr/bin/gdbserver | grep -o '/lib[^ ]*' | sort -u) .
+        tar -c . | docker import - robot
+        docker run -d --name robot --network none --user 1500 --ulimit memlock=-1 {devices} robot /opt/spin"""
+    )
+    host, inside = pair(machine, folder, "--allow-root"), ("--container", "robot", "--force")
+    same = ["/bin/cat", "/proc/self/attr/current", "/proc/self/cgroup"]
+    ours = host("exec", *inside, "--remote", *same, timeout=600).stdout
+    assert ours == machine("docker exec robot " + " ".join(same)).stdout and "docker-default (enforce)" in ours
+    app = compile_c("hello", folder / "app", compiler=CROSS)
+    output = host.debug("run", *inside, app, commands=["break checkpoint", "continue"], timeout=600)
+    assert "checkpoint (answer=42)" in output and "uid=1500 node=open" in output
+    pid = machine("docker inspect -f '{{.State.Pid}}' robot").stdout.strip()
+    commands = ["set breakpoint always-inserted on", "break tick", "continue", "echo held\\n"]
+    with host.start("attach", "--force", *gdb_args(*commands, batch=False), pid) as gdb:
+        gdb.expect("held")
+        assert "tick ()" in gdb.output() and "takes more rights than the image's debugger" in gdb.output()
     wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
     assert machine(f"sleep 2; ps -o state= -p {pid}").stdout.strip() in ("R", "S")

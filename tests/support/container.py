@@ -36,16 +36,16 @@ def make_root(kind, suite):
 
 
 class Container:
-    def __init__(self, suite=SUITE, debugger="12.9"):
+    def __init__(self, suite=SUITE, debugger="12.9", kind="board", on_disk=False):
         self.configured = False
         tools = conda(f"cuda-gdb-{debugger}")
         self.folder = Path(tempfile.mkdtemp(prefix="jetson-debug-test-"))
         for name in ("upper", "work", "root", "cgroup"):
             (self.folder / name).mkdir(0o755)
         root = self.folder / "root"
-        lower = make_root("board", suite)
+        lower = make_root(kind, suite)
         layers = f"lowerdir={lower},upperdir={self.folder}/upper,workdir={self.folder}/work"
-        if run("mount", "-t", "overlay", "overlay", "-o", layers, root, check=False).returncode:
+        if on_disk or run("mount", "-t", "overlay", "overlay", "-o", layers, root, check=False).returncode:
             run("cp", "-aT", lower, root)
         (root / "etc/hostname").write_text("orin\n")
         (root / "etc/hosts").write_text("127.0.0.1 localhost orin\n")

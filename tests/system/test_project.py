@@ -85,6 +85,7 @@ def test_the_projects_file_keeps_the_options(robot, encoding, ending):
         ("stdin = /etc/passwd", "cannot set this"),
         ("fetch = .git/hooks", "cannot set this"),
         ("privilege = root", "cannot set this"),
+        ("container = robot", "cannot set this"),
         ("version = 2", "newer jetson-debug"),
     ],
 )

@@ -1,0 +1,128 @@
+"""A real container engine on the test board, and a small image for it."""
+import functools
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from boards.lay_out import Board
+
+from . import gpu
+from .container import DRIVER
+from .tools import compile_c, conda, run, wait_until
+
+IMAGE = "localhost/robot"
+CUDA_NODES = ["/dev/nvmap", "/dev/dri/renderD128"] + [
+    f"/dev/nvgpu/igpu0/{name}" for name in ("power", "ctrl", "as", "channel", "tsg")
+]
+DEBUG_NODE = "/dev/nvgpu/igpu0/dbg"
+DRIVER_FILES = ["libcuda.so.1", "libnvidia-ptxjitcompiler.so.1", "simulated-gpu", "ptxas"]
+BACKEND = "libcudadebugger.so.1"
+TOOLS = "sh bash cat env id ls sleep touch grep ln mkdir unshare"
+# The board's toolkit, as if it were the image's.
+OWN_DEBUGGER = " ".join(f"-v {path}:{path}:ro" for path in ("/usr/local", "/opt/cuda-gdb", "/opt/cuobjdump"))
+
+
+@functools.cache
+def image():
+    """A tar file. It has user app, the libraries of CUDA 12.6 with no debugger, and /opt/station with its library."""
+    root = Path(tempfile.mkdtemp(prefix="image-", dir="/var/tmp"))
+    tree = Board(root).apply(
+        f"""user root 0
+        user app 1500
+        folder /tmp 1777
+        folder /home/app 755 app:app
+        folder /srv
+        folder /run/simulated-gpu 1777
+        file /var/lib/dpkg/status
+        file /usr/local/cuda-12.6/lib64/libcudart.so.12 'a stand-in'
+        link /usr/local/cuda cuda-12.6
+        file /etc/ld.so.conf '{DRIVER}\\n/opt/motor\\n'"""
+    )
+    root.chmod(0o755)
+    library = compile_c("station", tree.path("/opt/motor/libmotor.so"), "-shared", "-fPIC", "-DLIBRARY")
+    compile_c("station", tree.path("/opt/station"), f"-L{library.parent}", "-lmotor")
+    shutil.copy(gpu.compile_cuda("pipeline"), tree.path("/opt/pipeline"))
+    programs = [shutil.copy(shutil.which(name, path="/bin"), tree.path(f"/bin/{name}")) for name in TOOLS.split()]
+    tree.link("/usr/bin", "../bin")
+    guests = [conda(gpu.NVCC) / "bin/ptxas", conda("cuda-gdb-12.9") / "bin/cuda-gdb", tree.path("/opt/pipeline")]
+    needed = set(re.findall(r"\s(/lib\S+) \(", run("ldd", *programs, *guests).stdout))
+    folder = Path(next(name for name in needed if name.endswith("libc.so.6"))).parent
+    for name in needed | {f"{folder}/{each}" for each in ("libthread_db.so.1", "libstdc++.so.6", "libgcc_s.so.1")}:
+        shutil.copy(name, tree.path(name))
+    # As in NVIDIA's images, the loader knows of a driver that is not there.
+    for name in (*DRIVER_FILES[:2], BACKEND):
+        shutil.copy(gpu.build() / "libcuda.so.1", tree.path(f"{DRIVER}/{name}"))
+    run("/sbin/ldconfig", "-r", root)
+    tree.remove(DRIVER)
+    run("tar", "-C", root, "-cf", f"{root}.tar", ".")
+    return f"{root}.tar"
+
+
+class Engine:
+    def __init__(self, board, name="podman", user=None):
+        self.board, self.name, self.user = board, name, user
+
+    def __call__(self, words, **options):
+        # Without root, a container stays in the cgroup of its caller, so that must be one of the board's.
+        login = f"echo $$ >/sys/fs/cgroup/init.scope/cgroup.procs; runuser -u {self.user} -- env "
+        login += f"XDG_RUNTIME_DIR=/run/user/$(id -u {self.user}) "
+        return self.board.sh(f"cd /; {login if self.user else ''}{self.name} {words}", **options).stdout.strip()
+
+    def prepare(self):
+        self.board.board.file(
+            "/etc/containers/containers.conf",
+            '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
+            "[containers]\nkeyring = false\npids_limit = 0\n",
+        )
+        self.board.board.file(
+            "/etc/containers/storage.conf",
+            '[storage]\ndriver = "vfs"\nrunroot = "/run/containers/storage"\n'
+            'graphroot = "/var/lib/containers/storage"\n',
+        )
+        self(f"import {self.board.put(image(), '/var/tmp/image.tar')} {IMAGE}")
+        return self
+
+    def gpu_flags(self, without=()):
+        """What NVIDIA's runtime would pass, and the groups that open it."""
+        groups = self.board.board.table("group")
+        flags = {node: f"--device {node}" for node in (*CUDA_NODES, DEBUG_NODE)}
+        flags |= {name: f"-v {DRIVER}/{name}:{DRIVER}/{name}:ro" for name in (*DRIVER_FILES, BACKEND)}
+        flags |= {name: f"--group-add {groups[name][2]}" for name in ("video", "render", "debug")}
+        return " ".join(flag for name, flag in flags.items() if name not in without)
+
+    def run(self, command="/opt/station", flags="", name="robot", user="app", gpu=True, without=()):
+        """Returns the board's pid of its first process."""
+        self(
+            f"run -d --name {name} --network none --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 --user {user} "
+            f"-e PATH=/bin -e ROBOT=seven -w /srv {self.gpu_flags(without) if gpu else ''} {flags} {IMAGE} {command}"
+        )
+        return int(self(f"container inspect -f '{{{{.State.Pid}}}}' {name}"))
+
+    def sh(self, script, name="robot", **options):
+        return self(f"exec {name} sh -c {shlex.quote(script)}", **options)
+
+    def processes(self, pid):
+        """The command lines of all that share the first process's pids."""
+        lines = self.board.sh("ps -eww -o pidns=,pid=,args=").stdout.splitlines()
+        rows = [line.split(None, 2) for line in lines]
+        (space,) = {row[0] for row in rows if int(row[1]) == pid}
+        return [row[2] for row in rows if row[0] == space]
+
+    def assert_turning(self, pid):
+        """/opt/station runs on, and nothing else is in its container."""
+        self.board.assert_clean()
+        # It does not reap the orphans that a killed keeper leaves.
+        wait_until(
+            lambda: sum("defunct" not in each for each in self.processes(pid)) == 1, what=lambda: self.processes(pid)
+        )
+        turns = self.board.board.path(f"/proc/{pid}/root/tmp/turns")
+        before = int(turns.read_text())
+        wait_until(lambda: int(turns.read_text()) > before + 10)
+
+    def clear(self):
+        names = self("ps -aq").split()
+        if names:
+            self(f"rm -f {'-t 0' if self.name == 'podman' else ''} {' '.join(names)}")
+        self.board.board.remove("/var/cache/jetson-debug")

@@ -1,0 +1,197 @@
+"""What `check --container` says of a real container, for each way in which people start one wrongly."""
+import json
+import os
+import stat
+
+import pytest
+
+from support.container import DRIVER, TOOLKIT
+from support.engine import BACKEND, DEBUG_NODE, OWN_DEBUGGER
+from support.gpu import compile_cuda
+from support.tools import checks
+
+
+def on_board(orin, command, **options):
+    """In a unit, since a login is among the board's cgroups and `orin.sh` is not."""
+    return orin.sh(f"systemd-run -q --pipe --wait --collect jetson-debug {command}", check=False, **options)
+
+
+def check(orin, name="robot"):
+    return json.loads(on_board(orin, f"check --json --container {name}").stdout)
+
+
+def troubles(report):
+    return {each["id"]: each for each in report["checks"] if each["state"] in ("warn", "fail")}
+
+
+def test_a_correct_container_is_ready(orin, host, engine):
+    engine.run()
+    report = check(orin)
+    assert (report["verdict"], troubles(report), report["subject"]["user"]) == ("ready", {}, "app")
+    assert report["container"] == {
+        "name": "robot",
+        "id": engine("ps -q --no-trunc"),
+        "image": "localhost/robot:latest",
+        "engine": "podman",
+    }
+    # The image has no file that names the board.
+    assert (report["board"]["l4t"], report["cuda"]["toolkits"][0]["version"]) == ("36.4.3", "12.6")
+    assert "the board's cuda-gdbserver 12.9 fits" in checks(report)["debugger.server"]["summary"]
+    assert orin.api("nvidia", "--allow-root").get(f"/status?container={engine('ps -q')}").json == report
+    assert host("status", "--container", "robot").stdout.endswith("Ready for app, in container robot.\n")
+
+
+def test_without_nvidias_runtime(orin, host, engine):
+    engine.run(gpu=False)
+    assert orin.check(user="root")["verdict"] == "ready"
+    report = check(orin)
+    finding = troubles(report)["container.runtime"]
+    assert (report["verdict"], finding["summary"]) == (
+        "blocked",
+        "The container did not get the GPU from NVIDIA's runtime",
+    )
+    assert '--device nvidia.com/gpu=all. In a compose file: devices: ["nvidia.com/gpu=all"]' in finding["fix"]["advice"]
+    explained = json.loads(
+        host("explain", "--container", "robot", "--json", "no CUDA-capable device is detected").stdout
+    )
+    assert explained["causes"][0]["state"] == "fail" and "nvidia.com/gpu=all" in explained["causes"][0]["fix"]["advice"]
+    refused = host("run", "--container", "robot", "--remote", "/opt/pipeline", check=False)
+    assert refused.returncode == 2 and "did not get the GPU" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "without, check_id, flag, line",
+    [
+        (
+            [DEBUG_NODE, "debug"],
+            "gpu.debug-node",
+            f"--device {DEBUG_NODE} --group-add 980",
+            f'devices: ["{DEBUG_NODE}"] and group_add: ["980"]',
+        ),
+        (["/dev/nvmap"], "gpu.access", "--device /dev/nvmap", 'devices: ["/dev/nvmap"]'),
+        (["debug"], "gpu.debug-access", "--group-add 980", 'group_add: ["980"]'),
+        (
+            [BACKEND],
+            "debugger.backend",
+            f"-v {DRIVER}/{BACKEND}:{DRIVER}/{BACKEND}:ro",
+            f'volumes: ["{DRIVER}/{BACKEND}:{DRIVER}/{BACKEND}:ro"]',
+        ),
+    ],
+    ids=["debug node", "a node of CUDA's", "group", "back end"],
+)
+def test_what_was_not_passed_is_named_and_the_flag_cures_it(orin, engine, without, check_id, flag, line):
+    engine.run(without=without)
+    ((found, finding),) = troubles(check(orin)).items()
+    assert (found, finding["fix"]["advice"]) == (
+        check_id,
+        f"Start the container with {flag}. In a compose file: {line}",
+    )
+    engine.run(without=without, flags=flag, name="cured")
+    assert troubles(check(orin, "cured")) == {}
+
+
+def test_device_rules_deny_a_node_that_is_merely_mounted(orin, engine):
+    # Every container may use the null device, which the other nodes are.
+    orin.board.remove(DEBUG_NODE)
+    os.mknod(orin.board.path(DEBUG_NODE), stat.S_IFCHR, os.makedev(240, 7))
+    orin.board.own(DEBUG_NODE, "root:debug", "660")
+    engine.run(without=[DEBUG_NODE], flags=f"-v {DEBUG_NODE}:{DEBUG_NODE}:dev")
+    report = check(orin)
+    ((found, finding),) = troubles(report).items()
+    assert (report["verdict"], found) == ("blocked", "container.runtime") and "device rules" in finding["summary"]
+    assert f"with --device {DEBUG_NODE}." in finding["fix"]["advice"]
+    engine.run(name="cured")
+    assert troubles(check(orin, "cured")) == {}
+
+
+def test_a_root_without_its_capabilities(orin, engine):
+    orin.board.own(DEBUG_NODE, "other:debug", "660")
+    engine.run(user="root", without=["debug"], flags="--cap-drop ALL")
+    report = check(orin)
+    assert (
+        report["verdict"] == "blocked" and "--group-add 980" in troubles(report)["container.runtime"]["fix"]["advice"]
+    )
+
+
+def test_the_images_cuda_is_ahead_of_the_driver(orin, engine):
+    orin.board.apply("file /srv/newer/cuda-13.0/lib64/libcudart.so.13 'a stand-in'\nlink /srv/newer/cuda cuda-13.0")
+    engine.run(flags="-v /srv/newer:/usr/local:ro")
+    report = check(orin)
+    versions, server = troubles(report)["cuda.versions"], troubles(report)["debugger.server"]
+    assert (report["verdict"], versions["summary"]) == ("blocked", "Toolkit 13.0 is newer than driver 12.6")
+    assert "an image for L4T r36.4, with CUDA 12.6 or older" in versions["fix"]["advice"]
+    assert server["state"] == "fail" and "the board's, 12.9, is older than its CUDA 13.0" in server["summary"]
+    assert "apt-get install -y cuda-gdb-13-0" in server["fix"]["advice"]
+
+
+def test_no_debugger_that_fits(orin, engine):
+    engine.run()
+    orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", "#!/bin/sh\nexec /usr/bin/only-on-the-board\n", "755")
+    server = troubles(check(orin))["debugger.server"]
+    assert "the board's does not start there" in server["summary"] and "only-on-the-board" in server["summary"]
+    orin.board.remove(f"{TOOLKIT}/bin/cuda-gdbserver")
+    report = check(orin)
+    server = troubles(report)["debugger.server"]
+    assert (report["verdict"], server["fix"]["commands"]) == ("blocked", ["sudo apt install cuda-gdb-12-6"])
+    assert server["summary"] == "The image has no debugger, and the board has no cuda-gdbserver to lend"
+
+
+def test_what_the_board_lacks_is_not_blamed_on_the_container(orin, engine):
+    orin.board.remove(DEBUG_NODE)
+    engine.run(without=[DEBUG_NODE])
+    advice = troubles(check(orin))["gpu.debug-node"]["fix"]["advice"]
+    assert advice.startswith("On the board: Set support-gpu-tools") and "--device" not in advice
+
+
+def test_a_profile_that_forbids_ptrace(orin, engine):
+    rule = {"names": ["ptrace"], "action": "SCMP_ACT_ERRNO"}
+    orin.board.file("/srv/profile.json", json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}))
+    engine.run(flags="--security-opt seccomp=/srv/profile.json")
+    report = check(orin)
+    assert report["verdict"] == "blocked" and "seccomp=" in troubles(report)["kernel.ptrace"]["fix"]["advice"]
+
+
+def test_the_proof_runs_inside(host, engine):
+    engine.run(flags=OWN_DEBUGGER)
+    report = json.loads(host("status", "--container", "robot", "--prove", "--json").stdout)
+    assert checks(report)["proof.breakpoint"]["summary"] == "cuda-gdb stopped inside it"
+    assert checks(report)["debugger.server"]["summary"] == "cuda-gdbserver 12.9 starts"
+
+
+def test_inspect_goes_by_the_images_libraries(orin, host, engine):
+    pid = engine.run()
+    orin.put(orin.board.path(f"/proc/{pid}/root/opt/station"), "/srv/built/station")
+    assert "libmotor.so is not found" in on_board(orin, "inspect /srv/built/station").stdout
+    for words in ("/srv/built/station", "--remote /opt/station"):
+        report = json.loads(on_board(orin, f"inspect --json --container robot {words}").stdout)
+        assert checks(report)["program.libraries"]["state"] == "pass"
+    report = json.loads(host("inspect", "--json", "--container", "robot", compile_cuda("pipeline")).stdout)
+    assert (report["container"]["name"], checks(report)["program.sm"]["state"]) == ("robot", "pass")
+
+
+def test_who_may_enter(orin, host, engine):
+    engine.run()
+    public, plain = orin.public(), orin.api()
+    assert not any("robot" in public.get(path).text or "ontainer" in public.get(path).text for path in ("/status", "/"))
+    for name in ("robot", "missing"):
+        assert public.get(f"/status?container={name}").problem == (403, "tls-required")
+        assert orin.sh(f"curl -so /dev/null -w %{{http_code}} localhost:8345/?container={name}").stdout == "401"
+        assert plain.get(f"/status?container={name}").problem == (403, "root-not-allowed")
+    assert plain.post("/sessions", program="id", container="robot").problem == (403, "root-not-allowed")
+    assert plain.post("/processes", container="robot").problem == (403, "root-not-allowed")
+    assert plain.get("/trees?container=robot").problem == (403, "root-not-allowed")
+    assert "takes root. Use sudo" in orin.sh("jetson-debug check --container robot", "nvidia", check=False).stderr
+
+
+def test_a_container_that_cannot_be_entered(orin, host, engine):
+    api = orin.api("nvidia", "--allow-root")
+    for name in ("--format=x", "../x", "a%20b", "", "x" * 256):
+        assert api.get(f"/status?container={name}").problem == (400, "bad-request")
+    assert api.post("/sessions", program="id", container="a", privilege="root").problem == (400, "bad-request")
+    engine.run()
+    assert api.get("/status?container=robo").problem == (404, "no-container")
+    for verb, said in ("pause", "is paused. Run 'podman unpause robot'"), ("kill", "is not running. Run 'podman start"):
+        engine(f"{verb} robot")
+        done = host("exec", "--container", "robot", compile_cuda("pipeline"), check=False)
+        assert done.returncode == 125 and said in done.stderr
+        engine("unpause robot", check=False)
