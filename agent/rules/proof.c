@@ -31,7 +31,9 @@ static const struct finding *suspect_of(const struct proof_facts *proof, const s
                 suspect = finding;
         }
     }
-    return suspect;
+    /* A kernel can end before the debugger has printed its error. */
+    const struct finding *access = findings_get(findings, "gpu.debug-access");
+    return !suspect && proof->ran_past && access && access->state == STATE_FAIL ? access : suspect;
 }
 
 static void explain_refusal(const struct facts *facts, const struct proof_facts *proof, struct findings *findings) {

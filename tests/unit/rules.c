@@ -139,6 +139,11 @@ TEST(only_a_stop_in_a_kernel_overrules_a_prediction) {
     rules_proof(&bench.facts, &proof, &bench.findings);
     assert_int_equal(findings_get(&bench.findings, "gpu.debug-access")->state, STATE_FAIL);
     expect(&bench, "gpu.debug-access", "fail", "blocked");
+    proof.ran_past = true;
+    rules_proof(&bench.facts, &proof, &bench.findings);
+    assert_non_null(
+        strstr(findings_get(&bench.findings, "proof.breakpoint")->summary, "The cause: nvidia cannot open"));
+    expect(&bench, "gpu.debug-access", "fail", "blocked");
     proof.breakpoint_failure = NULL;
     rules_proof(&bench.facts, &proof, &bench.findings);
     assert_string_equal(findings_verdict(&bench.findings), "ready");
