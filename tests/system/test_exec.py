@@ -3,6 +3,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ from support.container import ADDRESS, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch
 from support.project import Project, script
-from support.tools import PROGRAMS, checks, conda, run, shown
+from support.tools import PROGRAMS, TOP, checks, compile_c, conda, run, shown
 from system.test_host import AWKWARD
 
 
@@ -181,6 +182,15 @@ def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin,
     robot("cache", "clear")
     opened = robot("core", "robot.core", *batch("print doubled", "backtrace")).stdout
     assert "*place = doubled;" in opened and "$1 = 42" in opened and "robot.c:15" in opened
+
+
+def test_a_core_of_release_1_1_still_opens(host):
+    files = host.folder / "app.core.files"
+    (files / "root/project").mkdir(parents=True)
+    shutil.copy(TOP / "tests/stored/1.1/core.json", files)
+    app = compile_c("hello", files / "root/project/app")
+    run("gdb", "-nx", *batch("break checkpoint", "run", "generate-core-file app.core"), app, cwd=host.folder)
+    assert "checkpoint (answer=42)" in host("core", "app.core", *batch("backtrace")).stdout
 
 
 def test_catch_changes_nothing_for_a_program_that_does_not_crash(paired):

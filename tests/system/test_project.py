@@ -7,7 +7,7 @@ import pytest
 from support.dap import Adapter
 from support.host import batch
 from support.project import script
-from support.tools import PROGRAMS, compile_c, conda, cuda_gdb, run, wait_until
+from support.tools import PROGRAMS, TOP, compile_c, conda, cuda_gdb, run, wait_until
 from system.test_attach_gpu import start
 
 WAYS = ["--on-host", "--on-board"]
@@ -204,3 +204,11 @@ def test_a_refusal_is_the_error_that_an_ide_shows(orin, paired, stage):
             gdb, "-nx", "--interpreter=mi2", input=f"7{command}\n-gdb-exit\n", env=paired.env, check=False
         ).stdout
         assert "debug node" in next(line for line in output.splitlines() if line.startswith("7^error"))
+
+
+def test_a_projects_file_of_release_1_1_still_counts(paired):
+    shutil.copy(TOP / "tests/stored/1.1/jetson-debug.conf", paired.folder)
+    script(paired.folder / "bin/app", "echo $GREETING *")
+    for name in ("kept", "left.bag"):
+        script(paired.folder / "data" / name, "")
+    assert paired("exec").stdout == "stored kept\n"
