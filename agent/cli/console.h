@@ -5,8 +5,6 @@
 #include "report/report.h"
 
 enum { EXIT_READY = 0, EXIT_BLOCKED = 1, EXIT_TROUBLE = 2, EXIT_UNKNOWN = 3 };
-/* The other codes of `exec` are the program's. */
-enum { EXIT_OF_EXEC = 125 };
 
 struct text_style console_style(FILE *stream, bool verbose);
 /* Prints a report as the options ask, and returns the exit code for its verdict. */

@@ -8,6 +8,7 @@
 #include "cli/project.h"
 #include "probe/proof.h"
 #include "wire/schema.h"
+#include "wire/stdio.h"
 
 enum { MANY = 1 << 20 };
 

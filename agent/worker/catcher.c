@@ -13,10 +13,11 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "wire/stdio.h"
 #include "worker/target/launch.h"
 
 #define DONE "\n@jetson-debug-done\n"
-enum { EXIT_OURS = 125, FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };
+enum { FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };
 
 struct catcher {
     int gdb;
@@ -124,7 +125,7 @@ static int follow(struct catcher *catcher, const char *core) {
     }
     AUTO_FREE char *reason = spawn_failure(0, catcher->lost ? &catcher->answer : &(struct buffer){stop, strlen(stop)});
     log_error("the board's debugger lost the program: %s", reason);
-    return EXIT_OURS;
+    return EXIT_OF_EXEC;
 }
 
 /* gdb passes on the descriptors that it finds open, and the shell of its `run` puts them in their places. */
@@ -182,7 +183,7 @@ int catcher_main(const char *self, const char *gdb, const char *description, con
                                             .context = copies});
     if (pid < 0) {
         log_error("cannot start %s: %s", gdb, strerror(-pid));
-        return EXIT_OURS;
+        return EXIT_OF_EXEC;
     }
     close(ends[1]);
     struct catcher catcher = {.gdb = ends[0]};

@@ -9,6 +9,8 @@
 /* Neither end sends more input or output than this before the other has acknowledged it. So each always reads the link,
  * and a signal never waits behind what nobody takes. */
 enum { STDIO_WINDOW = 1 << 20, STDIO_MAX_FILE = 16 << 20 };
+/* For a failure of our own. The other codes of `exec` are the program's. */
+enum { EXIT_OF_EXEC = 125 };
 
 /* In front of a path, it means the host's file. That is how gdb's scripts are named. */
 #define HOST_PREFIX "/host:"

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "needs.h"
 #include "wire/schema.h"
 
 #define INPUT_NAME ".stdin"
@@ -130,7 +131,7 @@ void flat_describe(const struct flat *flat, json_t *request) {
         } else if (streq(file->name, INPUT_NAME)) {
             json_set_text(request, "stdin", path);
             continue;
-        } else if (has_suffix(file->name, ".so") || strstr(basename(file->name), ".so.")) {
+        } else if (is_library_name(file->name)) {
             strv_add_unique(&library_path, folder);
         }
         json_set_text(request, "cwd", flat->folder);

@@ -17,7 +17,7 @@ struct search {
     struct strv *code, *folders;
 };
 
-static bool is_library_name(const char *path) {
+bool is_library_name(const char *path) {
     return has_suffix(path, ".so") || strstr(basename(path), ".so.");
 }
 

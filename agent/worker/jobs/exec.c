@@ -10,10 +10,9 @@
 #include "report/report.h"
 #include "rules/rules.h"
 #include "session.h"
+#include "wire/stdio.h"
 #include "worker/catcher.h"
 #include "worker/target/launch.h"
-
-enum { EXIT_OURS = 125 };
 
 /* Less its ending. Beside a tree it is in nobody's way, and only the last run's is kept. */
 static char *report_stem(const struct session_job *job) {
@@ -77,7 +76,7 @@ void exec_start(struct session_job *job) {
         return;
     AUTO_FREE char *message = xformat("jetson-debug: cannot start the program: %s\n", strerror(-r));
     stdio_say(&job->stdio, message, strlen(message));
-    job->stdio.exit_code = EXIT_OURS;
+    job->stdio.exit_code = EXIT_OF_EXEC;
     job->stream.end_reason = CHILD_EXITED;
 }
 
@@ -109,7 +108,7 @@ void exec_describe_end(struct session_job *job, json_t *outcome) {
     if (job->stdio.refused && code == 0) {
         AUTO_FREE char *detail = xformat("%s did not do its work, though it exited 0", job->tool->name);
         json_set_text(outcome, "detail", detail);
-        json_object_set_new(outcome, "exit_code", json_integer(code = EXIT_OURS));
+        json_object_set_new(outcome, "exit_code", json_integer(code = EXIT_OF_EXEC));
     }
     if (job->report && access(job->report, F_OK) == 0)
         json_array_append_new(results, json_text(job->report));
