@@ -8,6 +8,11 @@
 #include "probe/process.h"
 #include "probe/tree.h"
 
+/* Not by the namespace of mounts, because what we start in a container has one of its own. */
+bool container_has(const struct container_facts *container, pid_t pid) {
+    return process_shares(container->init, pid, "root") && process_shares(container->init, pid, "ns/pid");
+}
+
 void container_probe_rights(struct container_facts *container) {
     AUTO_PROCESS struct process self = {0};
     process_read(getpid(), &self);
@@ -54,6 +59,8 @@ void container_facts_free(struct container_facts *container) {
     free(container->name);
     free(container->id);
     free(container->image);
+    free(container->cwd);
+    free(container->preload);
     free(container->seen_at);
     free(container->configured);
     strv_free(&container->servers);

@@ -133,6 +133,5 @@ int main(int argc, char **argv) {
     account_free(&start.worker.account);
     config_free(&start.worker.config);
     facts_free(start.worker.outside);
-    free(start.worker.preload);
     return code;
 }

@@ -11,7 +11,6 @@
 #include "keeper.h"
 #include "probe/process.h"
 #include "rsp/libraries.h"
-#include "worker/container/engine.h"
 #include "worker/target/detach.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024, HANG_UP_MS = 2000 };
@@ -157,10 +156,18 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
     return taken;
 }
 
-/* A server with more rights than its container must start nothing from there. */
-static bool is_forbidden(const struct stream *stream, const struct rsp_item *item) {
-    const struct container *container = stream->worker->container;
-    return container && container->facts.seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R"));
+/* If so, says why. */
+static bool is_forbidden(struct stream *stream, const struct rsp_item *item) {
+    const struct container_facts *container = stream->worker->container;
+    const char *why = NULL;
+    if (container && container->seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
+        why = "jetson-debug: this server has more rights than the container, so it starts nothing there\n";
+    /* The kernel would drop the signal, and the server wait for ever. */
+    if (stream->worker->remains->ledger.target == 1 && rsp_packet(item, "vKill;"))
+        why = "jetson-debug: process 1 cannot be killed from inside; stop its container\n";
+    if (why)
+        add_output(stream, why, strlen(why), false);
+    return why;
 }
 
 static void take_from_gdb(struct stream *stream) {

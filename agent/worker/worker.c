@@ -1,7 +1,6 @@
 #include "worker.h"
 
 #include "wire/schema.h"
-#include "worker/container/engine.h"
 
 bool worker_read(struct worker *worker, struct frame *frame) {
     int r = 0;
@@ -47,7 +46,7 @@ struct facts *worker_facts(const struct worker *worker, struct subject subject) 
                                              .config = &worker->config,
                                              .toolkit = toolkit,
                                              .execute = !tried && schema_debugger(worker->request) != DEBUGGER_NONE,
-                                             .container = worker->container ? &worker->container->facts : NULL,
+                                             .container = worker->container,
                                              .outside = worker->outside},
                        subject);
 }

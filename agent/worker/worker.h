@@ -12,7 +12,6 @@
 
 enum { AGENT_FD = STDIN_FILENO };
 
-struct container;
 struct remains;
 
 struct worker {
@@ -27,9 +26,8 @@ struct worker {
     struct remains *remains;
 
     /* For a job in a container; else null. */
-    struct container *container;
+    const struct container_facts *container;
     struct facts *outside; /* the board's, for a job that judges */
-    char *preload;         /* the container's LD_PRELOAD */
 };
 
 /* Waits for the next frame. False when the agent has gone. */

@@ -12,6 +12,8 @@
 
 struct container_facts {
     char *name, *id, *image;
+    pid_t init;          /* its first process, by the board's pid */
+    char *cwd, *preload; /* its processes' folder, and their LD_PRELOAD or null */
     bool podman;
     bool nvidia_runtime, asks_for_gpu; /* the second is by NVIDIA_VISIBLE_DEVICES */
     bool own_ids;                      /* it has a user namespace */
@@ -23,6 +25,8 @@ struct container_facts {
     bool may_trace, may_profile, has_shell;
 };
 
+/* From the board: whether a process is one of its own. */
+bool container_has(const struct container_facts *container, pid_t pid);
 /* Adds the facts that only a trial from inside gives. */
 void container_probe_rights(struct container_facts *container);
 /* These put what the board showed from outside in place of what a container hides. They take from `outside`. */

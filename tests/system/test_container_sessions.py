@@ -1,6 +1,7 @@
 """Sessions in a real container, which must be neither changed nor outdone in rights."""
 import json
 import os
+import random
 import re
 import signal
 
@@ -8,8 +9,9 @@ import pytest
 
 from support.engine import OWN_DEBUGGER
 from support.gpu import compile_cuda, line_of
-from support.host import batch, gdb_args
-from support.tools import compile_c, wait_until
+from support.host import Terminal, batch, gdb_args
+from support.project import Project
+from support.tools import compile_c, cuda_gdb, run, wait_until
 
 IN = ("--container", "robot")
 IN_KERNEL = line_of("int brighter")
@@ -57,6 +59,13 @@ def test_the_process_runs_on_whatever_is_killed(orin, host, engine, victim):
         else:
             orin.sh(f"kill -KILL {line[{'job': 1, 'keeper': 2, 'doorman': 4}[victim]]}")
         engine.assert_turning(pid)
+
+
+def test_the_first_process_cannot_be_killed(host, engine):
+    pid = engine.run()
+    output = host.debug("attach", pid, commands=["break count", "continue", "kill"], check=False)
+    assert "process 1 cannot be killed from inside" in output
+    engine.assert_turning(pid)
 
 
 def test_ctrl_c_stops_the_first_process_alone(orin, host, engine):
@@ -251,3 +260,31 @@ def test_catch_brings_the_core_back(host, engine):
     done = host("exec", *IN, "--catch", "--remote", "sh", "-c", "kill -SEGV $$", check=False)
     assert done.returncode == 128 + signal.SIGSEGV and "Backtrace:" in done.stderr
     assert (host.folder / "sh.core").exists()
+
+
+def test_a_project_with_libraries_and_plugins(host, engine):
+    engine.run()
+    robot = Project(host)
+    assert robot("exec", *IN).stdout == "robot 1, core 1, range 101\n"
+    robot.edit("core/core.c", "edition = 1", "edition = 2")
+    commands = gdb_args("set breakpoint pending on", "break range", "continue", "backtrace", "continue")
+    output = robot("run", *IN, *commands).stdout
+    assert "in main" in output and "robot 1, core 2, range 102" in output
+    script = host.folder / "robot.gdb"
+    script.write_text(robot("ide", "gdbinit", *IN, "build/src/robot").stdout)
+    done = run(cuda_gdb(), "-nx", "-batch", "-x", script, "-ex", "break main", "-ex", "continue", env=host.env)
+    assert "Breakpoint 1, main" in done.stdout and "containers/robot/sysroot" in script.read_text()
+
+
+def test_threads_forks_and_much_data(host, engine, stage):
+    engine.run()
+    commands = ["break tick", "continue", "continue", "info threads"]
+    assert (
+        len(re.findall(r"Thread \d+\.\d+ ", host.debug("run", *IN, stage / "spin", "--", "fork", commands=commands)))
+        >= 2
+    )
+    data = random.Random(1).randbytes(20 << 20)
+    assert host("exec", *IN, "--remote", "cat", input=data).stdout == data
+    with Terminal(host, "exec", *IN, "--remote", "sh", "-c", "test -t 0 && read line && echo got $line") as terminal:
+        terminal.keys("this", "Enter")
+        terminal.expect("got this")

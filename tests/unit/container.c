@@ -35,7 +35,7 @@ TEST(dockers_answer_is_read) {
     assert_null(read_docker("/robot", "'Running': true, 'Pid': 4211", &container));
     assert_string_equal(container.facts.name, "robot");
     assert_string_equal(container.facts.image, "l4t-jetpack:r36.4.0");
-    assert_int_equal(container.init, 4211);
+    assert_int_equal(container.facts.init, 4211);
     assert_true(container.facts.nvidia_runtime && !container.facts.podman);
 }
 

@@ -47,6 +47,10 @@ static json_t *inspect_in_container(const struct options *options) {
         log_error("cannot inspect %s: %s. For a program of the image, give --remote", name, strerror(errno));
         return NULL;
     }
+    if (ours && options->setup) {
+        log_error("here --setup goes with --container only for a program of the image, with --remote");
+        return NULL;
+    }
     json_t *request = json_pack("{so}", "program", json_text(program));
     add_surroundings(options, request);
     return entered_report(options, "inspect", request, streq(folder, "/") ? ours : folder);

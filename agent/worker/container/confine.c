@@ -76,7 +76,7 @@ static char *join_namespaces(const struct container *container) {
     static const char *const kinds[] = {"ns/cgroup", "ns/ipc", "ns/uts", "ns/net", "ns/time", "ns/pid"};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         AUTO_FREE char *ours = xformat("/proc/self/%s", kinds[i]);
-        if (access(ours, F_OK) < 0 || process_shares(container->init, getpid(), kinds[i]))
+        if (access(ours, F_OK) < 0 || process_shares(container->facts.init, getpid(), kinds[i]))
             continue;
         AUTO_CLOSE int fd = openat(container->folder, kinds[i], O_RDONLY | O_CLOEXEC);
         if (fd < 0 || setns(fd, 0) < 0)
@@ -143,8 +143,8 @@ char *confine(const struct confinement *how, const struct view *view) {
         return failure("ns/user");
     /* If the debugger's memory is what takes the container past its limit, the debugger is to go. */
     write_to("/proc/self/oom_score_adj", "1000");
-    take_limits(container->init);
-    char *fault = join_cgroups(container->init);
+    take_limits(container->facts.init);
+    char *fault = join_cgroups(container->facts.init);
     if (fault || (fault = join_namespaces(container)))
         return fault;
     if (setns(view->mounts, CLONE_NEWNS) < 0 || (view->beside && chroot(LENT_FOLDER) < 0) || chdir("/") < 0)

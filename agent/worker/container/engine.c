@@ -87,14 +87,14 @@ char *container_read(const json_t *answer, struct container *container) {
         .podman = json_object_get(answer, "OCIRuntime") != NULL,
         .nvidia_runtime =
             after_prefix(json_get_text(json_object_get(answer, "HostConfig"), "Runtime"), "nvidia") != NULL};
-    container->init = (pid_t)json_get_number(state, "Pid");
+    container->facts.init = (pid_t)json_get_number(state, "Pid");
     container->config_path = xstrdup(json_get_text(answer, "OCIConfigPath"));
     const char *engine = container->facts.podman ? "podman" : "docker";
     if (json_get_flag(state, "Paused"))
         return xformat("Container %s is paused. Run '%s unpause %s' on the board", name, engine, name);
     if (json_get_flag(state, "Restarting"))
         return xformat("Container %s keeps restarting; '%s logs %s' on the board may say why", name, engine, name);
-    if (!json_get_flag(state, "Running") || container->init <= 0)
+    if (!json_get_flag(state, "Running") || container->facts.init <= 0)
         return xformat("Container %s is not running. Run '%s start %s' on the board", name, engine, name);
     return NULL;
 }
@@ -103,7 +103,7 @@ char *container_read(const json_t *answer, struct container *container) {
  */
 static char *docker_config(const struct container *container) {
     AUTO_PROCESS struct process init = {0};
-    process_read(container->init, &init);
+    process_read(container->facts.init, &init);
     AUTO_FREE char *link = xformat("/proc/%d/cwd", init.parent);
     AUTO_FREE char *folder = path_of_symlink(link);
     return folder && streq(basename(folder), container->facts.id) ? path_under(folder, "config.json") : NULL;
@@ -132,9 +132,9 @@ static char *open_container(const json_t *answer, bool rootless, struct containe
     char *fault = container_read(answer, container);
     if (fault)
         return fault;
-    AUTO_FREE char *folder = xformat("/proc/%d", container->init);
+    AUTO_FREE char *folder = xformat("/proc/%d", container->facts.init);
     container->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (!container_runs(container) || process_shares(container->init, getpid(), "root"))
+    if (!container_runs(container) || process_shares(container->facts.init, getpid(), "root"))
         return xformat("Container %s has no process that the board can see", facts->name);
     if (!container->config_path)
         container->config_path = docker_config(container);
@@ -144,10 +144,12 @@ static char *open_container(const json_t *answer, bool rootless, struct containe
         return xformat("Cannot read how container %s is confined, so nothing is started in it", facts->name);
     AUTO_STRV struct strv environment = {0};
     json_get_texts(json_object_get(container->config, "process"), "env", &environment);
+    facts->cwd = xstrdup(json_get_text_or(json_object_get(container->config, "process"), "cwd", "/"));
+    facts->preload = xstrdup(environment_get(&environment, "LD_PRELOAD"));
     const char *devices = environment_get(&environment, "NVIDIA_VISIBLE_DEVICES");
     facts->asks_for_gpu = devices && *devices && !streq(devices, "void") && !streq(devices, "none");
-    facts->own_ids =
-        faccessat(container->folder, "ns/user", F_OK, 0) == 0 && !process_shares(container->init, getpid(), "ns/user");
+    facts->own_ids = faccessat(container->folder, "ns/user", F_OK, 0) == 0 &&
+                     !process_shares(container->facts.init, getpid(), "ns/user");
     /* In one that it made itself, it could change its mounts while root is at work among them. */
     if (user_depth(container) > rootless + asks_for_own_ids(container->config))
         return xformat("The first process of container %s has made a user namespace of its own, which is not entered",
@@ -202,7 +204,7 @@ bool container_find_by_process(pid_t pid, const struct account *account, struct 
     add_ids(pid, "mountinfo", &ids);
     STRV_FOREACH(id, ids) {
         AUTO_FREE char *fault = container_find(*id, account, container);
-        if (!fault && container_has(container, pid))
+        if (!fault && container_has(&container->facts, pid))
             return true;
         container_free(container);
     }
@@ -222,17 +224,12 @@ bool container_runs(const struct container *container) {
     return faccessat(container->folder, "ns/mnt", F_OK, 0) == 0;
 }
 
-/* Not by the namespace of mounts, because what we start in a container has one of its own. */
-bool container_has(const struct container *container, pid_t pid) {
-    return process_shares(container->init, pid, "root") && process_shares(container->init, pid, "ns/pid");
-}
-
 pid_t container_process(const struct container *container, pid_t pid) {
     AUTO_VEC pid_list pids = process_list(NULL);
     VEC_FOREACH(each, pids) {
         AUTO_PROCESS struct process process = {0};
-        if (container_has(container, *each) && process_read(*each, &process) && process.own_pid == pid)
+        if (container_has(&container->facts, *each) && process_read(*each, &process) && process.own_pid == pid)
             return *each;
     }
-    return container_has(container, pid) ? pid : 0;
+    return container_has(&container->facts, pid) ? pid : 0;
 }

@@ -7,8 +7,7 @@
 
 struct container {
     struct container_facts facts;
-    pid_t init;
-    int folder; /* that process's in /proc, which no later process with its pid inherits */
+    int folder; /* its first process's in /proc, which no later process with its pid inherits */
     char *config_path;
     json_t *config; /* what the engine gave its runtime, in the form of the OCI's runtime specification */
 };
@@ -25,6 +24,5 @@ void container_free(struct container *container);
 char *container_read(const json_t *answer, struct container *container);
 
 bool container_runs(const struct container *container);
-bool container_has(const struct container *container, pid_t pid);
 /* The board's pid of the process that has this pid in the container, or else on the board; 0 if it has neither. */
 pid_t container_process(const struct container *container, pid_t pid);

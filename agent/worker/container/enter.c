@@ -38,11 +38,11 @@ void enter_seal_self(char **argv) {
 }
 
 /* The variables that `docker exec` gives. */
-static void take_environment(struct worker *worker) {
-    const json_t *process = json_object_get(worker->container->config, "process");
+static void take_environment(struct worker *worker, const struct container *container) {
+    const json_t *process = json_object_get(container->config, "process");
     AUTO_STRV struct strv variables = {0};
     clearenv();
-    json_get_texts(worker->container->facts.seen_at ? NULL : process, "env", &variables);
+    json_get_texts(container->facts.seen_at ? NULL : process, "env", &variables);
     STRV_FOREACH(entry, variables) {
         char *value = *entry;
         const char *name = strsep(&value, "=");
@@ -54,14 +54,13 @@ static void take_environment(struct worker *worker) {
         setenv("HOME", worker->account.home, 1);
     replace(&worker->account.home, xstrdup(getenv("HOME")));
     /* That one is for the program, and not for its debugger. */
-    worker->preload = xstrdup(getenv("LD_PRELOAD"));
     unsetenv("LD_PRELOAD");
-    setenv("TMPDIR", worker->container->facts.seen_at ? "/tmp" : STORE_FOLDER, 1);
+    setenv("TMPDIR", container->facts.seen_at ? "/tmp" : STORE_FOLDER, 1);
 }
 
 /* From here on the job's account is the container's user. */
-static void settle_in(struct worker *worker, struct strv self) {
-    const char *seen_at = worker->container->facts.seen_at;
+static void settle_in(struct worker *worker, struct container *container, struct strv self) {
+    const char *seen_at = container->facts.seen_at;
     accounts_shun_name_service();
     account_free(&worker->account);
     if (!account_find(seen_at, NULL, geteuid(), &worker->account))
@@ -72,8 +71,8 @@ static void settle_in(struct worker *worker, struct strv self) {
     worker->ceiling = PRIVILEGE_USER;
     helpers_are_in(seen_at ? HELPER_DIR : LENT_FOLDER HELPER_DIR);
     self_starts_as(self);
-    take_environment(worker);
-    container_probe_rights(&worker->container->facts);
+    take_environment(worker, container);
+    container_probe_rights(&container->facts);
 }
 
 /* The usher cannot itself join the container's pids. It returns in its child, which has no descriptor of the board. */
@@ -98,27 +97,25 @@ static void usher_in(const struct confinement *how, const struct view *view, int
 }
 
 /* Puts the pid by which the container knows the process into the request. */
-static bool find_model(struct worker *worker, pid_t pid, struct process *model) {
-    const struct container *container = worker->container;
+static bool find_model(struct worker *worker, const struct container *container, pid_t pid, struct process *model) {
     AUTO_PROCESS struct process init = {0};
-    if (!process_read(container->init, &init) || !process_read(pid ? pid : container->init, model) ||
+    if (!process_read(container->facts.init, &init) || !process_read(pid ? pid : container->facts.init, model) ||
         !container_runs(container))
         return REFUSED("no-container", NULL, "Container %s has stopped, or the process has", container->facts.name);
     model->bounding &= init.bounding;
     /* Anyone gets every capability in a user namespace that they make, but for that namespace alone. */
-    if (pid && access("/proc/self/ns/user", F_OK) == 0 && !process_shares(pid, container->init, "ns/user"))
+    if (pid && access("/proc/self/ns/user", F_OK) == 0 && !process_shares(pid, container->facts.init, "ns/user"))
         model->capabilities = model->ambient = 0;
     if (pid)
         json_object_set_new(worker->request, "pid", json_integer(model->own_pid));
     return true;
 }
 
-static bool go_in(struct worker *worker, enum job_kind kind, pid_t pid, const char *lend) {
-    struct container *container = worker->container;
+static bool go_in(struct worker *worker, struct container *container, enum job_kind kind, pid_t pid, const char *lend) {
     AUTO_PROCESS struct process model = {0};
     CLEANUP(view_free) struct view view = VIEW_NONE;
     struct confinement how = {container, &model};
-    if (!find_model(worker, pid, &model))
+    if (!find_model(worker, container, pid, &model))
         return false;
     view.beside = pid && kind != JOB_MIRROR && !confine_allows_tracing(&how, pid);
     if (view.beside && schema_debugger(worker->request) == DEBUGGER_BOARD)
@@ -131,8 +128,11 @@ static bool go_in(struct worker *worker, enum job_kind kind, pid_t pid, const ch
 
     AUTO_STRV struct strv self = {0};
     luggage_add_store(&view, container, worker->account.identity.uid);
-    if (lend)
+    /* Someone's own folder is not for the image's programs to see, so its server is not tried. */
+    if (lend) {
         view_lend(&view, lend, lend);
+        json_object_set_new(worker->request, "probe", json_false());
+    }
     if (kind == JOB_DEBUG || kind == JOB_RUN || kind == JOB_PROVE || kind == JOB_INSPECT || kind == JOB_REPORT) {
         worker->outside = facts_probe(&(struct facts_query){.tree = worker->tree, .config = &worker->config},
                                       (struct subject){.user = xstrdup("root")});
@@ -151,7 +151,7 @@ static bool go_in(struct worker *worker, enum job_kind kind, pid_t pid, const ch
     }
     usher_in(&how, &view, ends[1]);
     view.mounts = container->folder = -1;
-    settle_in(worker, self);
+    settle_in(worker, container, self);
     self = (struct strv){0};
     return true;
 }
@@ -167,12 +167,12 @@ bool enter_container(struct worker *worker, enum job_kind kind, const char *lend
         worker->why_root = "the process is in a container that neither Docker nor Podman knows";
         return true;
     }
-    worker->container = &container;
+    worker->container = &container.facts;
     pid_t pid = name && asked ? container_process(&container, asked) : asked;
     if (asked && !pid)
         return REFUSED(kind == JOB_DEBUG ? "not-found" : "no-container", NULL,
                        "Container %s has no process %d. 'jetson-debug ps --container %s' lists them", name, asked,
                        name);
     /* A list starts nothing, and must see into the processes of every user there. */
-    return kind == JOB_PROCESSES || go_in(worker, kind, pid, lend);
+    return kind == JOB_PROCESSES || go_in(worker, &container, kind, pid, lend);
 }

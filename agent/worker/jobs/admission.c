@@ -12,7 +12,6 @@
 #include "rules/rules.h"
 #include "session.h"
 #include "wire/schema.h"
-#include "worker/container/engine.h"
 #include "worker/target/command.h"
 #include "worker/target/driver.h"
 #include "worker/target/launch.h"
@@ -55,7 +54,7 @@ static bool examine_target(struct session_job *job) {
             "Process %d uses CUDA in a container, so the debugger must go in too. That takes Docker or Podman, no "
             "--privilege, and a token from 'jetson-debug pair --allow-root'",
             pid);
-    const char *seen_at = job->worker->container ? job->worker->container->facts.seen_at : NULL;
+    const char *seen_at = job->worker->container ? job->worker->container->seen_at : NULL;
     /* The debugger's back end runs inside the target, so its groups and its TMPDIR count, not ours. */
     struct subject subject = {.user = xstrdup(job->worker->user),
                               .identity = identity_with(&identity, NULL),

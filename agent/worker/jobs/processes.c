@@ -8,7 +8,6 @@
 #include "probe/process.h"
 #include "probe/tree.h"
 #include "rules/access.h"
-#include "worker/container/engine.h"
 #include "worker/target/driver.h"
 #include "worker/worker.h"
 
@@ -61,13 +60,13 @@ static bool is_named(pid_t pid, const struct strv *command, const char *name) {
 }
 
 /* In a container, by its own pid and its own name for the user. */
-static json_t *describe(const struct container *container, pid_t pid, const struct process *process,
+static json_t *describe(const struct container_facts *container, pid_t pid, const struct process *process,
                         const struct strv *command, const char *unit) {
     AUTO_ACCOUNT struct account owner = {0};
     AUTO_FREE char *line = strv_join(command, " ");
     AUTO_FREE char *start = xstrndup(line, min_size(strlen(line), COMMAND_LIMIT));
     AUTO_FREE char *tree = container ? xformat("/proc/%d/root", container->init) : NULL;
-    if (!container || !container->facts.own_ids)
+    if (!container || !container->own_ids)
         account_find(tree, NULL, process->identity.uid, &owner);
     return json_pack("{sisIsosososb}", "pid", container ? process->own_pid : pid, "uid",
                      (json_int_t)process->identity.uid, "user", json_text(owner.name), "command", json_text(start),

@@ -12,12 +12,9 @@
 #include "probe/tree.h"
 #include "wire/schema.h"
 #include "wire/stdio.h"
-#include "worker/container/engine.h"
 
 const char *launch_folder(const struct worker *worker) {
-    const char *usual = worker->container
-                            ? json_get_text_or(json_object_get(worker->container->config, "process"), "cwd", "/")
-                            : worker->account.home;
+    const char *usual = worker->container ? worker->container->cwd : worker->account.home;
     return json_get_text_or(worker->request, "cwd", access(usual, X_OK) == 0 ? usual : "/");
 }
 
@@ -31,8 +28,7 @@ static char *compat_folder(const struct worker *worker, const struct facts *fact
 /* What any process of the session has, or null. */
 static char *usual_library_path(const struct worker *worker, const struct facts *facts) {
     const char *of_container = worker->container ? getenv("LD_LIBRARY_PATH") : NULL;
-    AUTO_FREE char *compat =
-        worker->container && worker->container->facts.seen_at ? NULL : compat_folder(worker, facts);
+    AUTO_FREE char *compat = worker->container && worker->container->seen_at ? NULL : compat_folder(worker, facts);
     return compat && of_container && *of_container ? xformat("%s:%s", compat, of_container)
                                                    : xstrdup(compat ? compat : of_container);
 }
@@ -123,8 +119,9 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
     json_object_update(environment, json_object_get(worker->request, "env"));
     if (library_path)
         json_set_text(environment, "LD_LIBRARY_PATH", library_path);
-    if (worker->preload) {
-        AUTO_FREE char *both = xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), worker->preload);
+    if (worker->container && worker->container->preload) {
+        AUTO_FREE char *both =
+            xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), worker->container->preload);
         json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));
     }
     json_object_set_new(description, "env", environment);
