@@ -94,8 +94,7 @@ static bool set_capabilities(uint64_t held, uint64_t inheritable) {
     return syscall(SYS_capset, &header, sets) == 0;
 }
 
-/* The ids are the board's, so they are taken before a user namespace gives them other numbers. `users` is that, or -1.
- */
+/* The ids are the board's, so they are taken before the user namespace `users` (or -1) gives them other numbers. */
 static bool take_rights(const struct confinement *how, int users) {
     const struct process *model = how->model;
     uint64_t bounding = model->bounding | how->more;

@@ -99,8 +99,7 @@ char *container_read(const json_t *answer, struct container *container) {
     return NULL;
 }
 
-/* Docker does not tell. The first process is the child of containerd's shim, which works in the folder of the config.
- */
+/* Docker does not tell. The first process's parent is containerd's shim, which works in the config's folder. */
 static char *docker_config(const struct container *container) {
     AUTO_PROCESS struct process init = {0};
     process_read(container->facts.init, &init);

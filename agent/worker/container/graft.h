@@ -21,6 +21,5 @@ int graft_take(struct graft *graft, const char *source);
 int graft_put(const struct graft *graft, const char *workplace);
 void graft_free(struct graft *graft);
 
-/* Finds, in the text of /proc/PID/mountinfo, the type of the file system that has a resolved path, and its path there.
- */
+/* Finds in /proc/PID/mountinfo's text the type of the file system that has a resolved path, and its path there. */
 bool graft_locate(struct graft *graft, const char *mounts, const char *path);
