@@ -32,7 +32,8 @@ def victims(orin, name):
         "agent": [orin.agent_pid()],
         "keeper": workers[:1],
         "worker": workers[1:],
-        "both workers": workers,
+        # The keeper last, because at its death systemd wakes the rest of the unit.
+        "both workers": workers[::-1],
         "server": [pid for pid, line in processes.items() if "cuda-gdbserver" in line],
     }[name]
 
