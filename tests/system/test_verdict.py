@@ -138,7 +138,10 @@ def test_cures_fit_the_system(simulate):
     yocto = simulate("yocto").check()
     cures = " ".join(cure(yocto, name) for name, state in states(yocto).items() if state == "fail")
     assert "udev" in cures and "recipe" in cures and "usermod" not in cures and "apt" not in cures
-    assert cure(simulate("container").check(), "gpu.debug-access") == "Start the container with --group-add 994."
+    assert (
+        cure(simulate("container").check(), "gpu.debug-access")
+        == 'Start the container with --group-add 994. In a compose file: group_add: ["994"]'
+    )
     assert "--runtime nvidia" in cure(simulate("container", "remove /dev").check(), "gpu.driver")
 
 
