@@ -75,9 +75,9 @@ target_link_libraries(jetson-debug-worker worker)
 
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
-add_library(fork-guard MODULE forks/guard.c)
+add_library(server-guard MODULE guard/forks.c guard/tmpdir.c)
 add_library(source-shim MODULE sources/shim.c)
-foreach(name fork-guard source-shim)
+foreach(name server-guard source-shim)
     target_compile_options(${name} PRIVATE -fno-sanitize=all)
     target_link_libraries(${name} ${CMAKE_DL_LIBS})
     set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ""
@@ -85,4 +85,4 @@ foreach(name fork-guard source-shim)
 endforeach()
 
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS jetson-debug-broker jetson-debug-worker fork-guard source-shim DESTINATION lib/jetson-debug)
+install(TARGETS jetson-debug-broker jetson-debug-worker server-guard source-shim DESTINATION lib/jetson-debug)

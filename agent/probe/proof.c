@@ -69,9 +69,9 @@ struct proof_facts proof_run(const char *tree, struct facts *facts) {
     const struct toolkit *toolkit = facts->cuda.chosen;
     AUTO_SCRATCH struct scratch scratch = {0};
     AUTO_STRV struct strv environment = {0};
-    /* The first of two equal names wins. By hand the trial meets the user's own temporary folder, as cuda-gdb will. */
     strv_add(&environment, "SHELL=/bin/sh");
-    bool own_tmpdir = facts->subject.via_agent && scratch_make(&scratch) == 0;
+    /* In a shared one, cuda-gdb would follow other accounts' links. debugger.tmpdir judges the user's own. */
+    bool own_tmpdir = scratch_make(&scratch) == 0;
     if (own_tmpdir)
         strv_format(&environment, "TMPDIR=%s", scratch.path);
     bool compat = facts->subject.via_agent && toolkit && toolkit->compat;

@@ -181,7 +181,7 @@ def test_ctrl_c_stops_the_stepping_of_a_kernel(orin, paired):
 
 
 def test_the_servers_own_reason_reaches_the_user(orin, paired):
-    """The script does as a server from before CUDA 12.0, which takes a lock in the TMPDIR that two targets share."""
+    """The script refuses a second attach, in the words of a server from before CUDA 12.0."""
     refuse = "echo 'An instance of cuda-gdb is already using device 0.' >&2; exit 255"
     lock = f'case "$*" in *--attach*) mkdir -p /tmp/cuda-dbg; mkdir /tmp/cuda-dbg/lock || {{ {refuse}; }};; esac'
     server = f'#!/bin/sh\n{lock}\nexec /opt/cuda-gdb/bin/cuda-gdbserver "$@"\n'

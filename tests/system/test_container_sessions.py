@@ -133,7 +133,7 @@ def test_a_program_has_the_containers_rights_and_no_more(orin, host, engine, use
     assert shell(host, "echo $HOME").stdout.strip() == engine.sh("echo $HOME")
     # What it is lent cannot be changed, and our processes are closed to it.
     for script in (
-        "touch /dev/mqueue/jetson-debug/board/usr/lib/jetson-debug/fork-guard",
+        "touch /dev/mqueue/jetson-debug/board/usr/lib/jetson-debug/server-guard",
         "touch /dev/mqueue/jetson-debug/board/opt/cuda-gdb/bin/new",
         "mkdir /dev/mqueue/new",
         "cat /proc/$PPID/exe",

@@ -56,7 +56,7 @@ static char *lend_libraries(struct view *view, const char *path, struct strv *fo
 }
 
 struct strv luggage_add_helpers(struct view *view) {
-    static const char *const names[] = {"jetson-debug-worker", "fork-guard", "source-shim"};
+    static const char *const names[] = {"jetson-debug-worker", "server-guard", "source-shim"};
     AUTO_STRV struct strv folders = {0};
     struct strv command = {0};
     for (size_t i = 0; i < COUNT(names); i++) {

@@ -25,6 +25,11 @@ static int make_alias(struct session_job *job) {
     return symlink(job->program_path, job->alias) < 0 ? -errno : 0;
 }
 
+static bool refuse_folder(int error) {
+    return REFUSED(error == -ENOSPC ? "disk-full" : "not-ready", NULL,
+                   "Cannot set up the session's temporary folder: %s", strerror(-error));
+}
+
 static bool prepare(struct session_job *job) {
     const struct worker *worker = job->worker;
     AUTO_JSON json_t *desktop = json_get_flag(worker->request, "display") ? launch_desktop(worker) : NULL;
@@ -51,11 +56,13 @@ static bool prepare(struct session_job *job) {
         job->description = path_under(job->scratch.path, ".launch.json");
         r = launch_describe(worker, job->facts, desktop, terminal ? terminal->path : NULL, job->description);
     }
-    return r == 0 || REFUSED(r == -ENOSPC ? "disk-full" : "not-ready", NULL,
-                             "Cannot set up the session's temporary folder: %s", strerror(-r));
+    return r == 0 || refuse_folder(r);
 }
 
 static bool begin(struct session_job *job) {
+    int r = job->target ? server_prepare_attach(job) : 0;
+    if (r < 0)
+        return refuse_folder(r);
     if (job->debugger == DEBUGGER_SERVER)
         return job->target || (prepare(job) && server_launch(job));
     job->stream.stdio = &job->stdio;
@@ -144,6 +151,7 @@ int job_debug(struct worker *worker) {
     stdio_close(&job.stdio);
     stream_close(&job.stream);
     scratch_remove(&job.scratch);
+    scratch_remove(&job.server_scratch);
     slot_leave(&job.slot, false);
     findings_free(&job.findings);
     program_free(&job.program);

@@ -1,5 +1,6 @@
 /* Starts cuda-gdbserver for a session. */
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,12 +10,14 @@
 #include "base/text.h"
 #include "probe/tree.h"
 #include "session.h"
+#include "wire/guard.h"
+#include "worker/target/detach.h"
 #include "worker/target/launch.h"
 #include "worker/target/rights.h"
 
 static struct strv server_environment(const struct session_job *job, const char *tmpdir) {
     struct strv environment = {0};
-    AUTO_FREE char *guard = helper_path("fork-guard");
+    AUTO_FREE char *guard = helper_path("server-guard");
     launch_login_environment(job->worker, job->facts, tmpdir, &environment);
     strv_format(&environment, "LD_PRELOAD=%s", guard);
     return environment;
@@ -46,20 +49,30 @@ static char *shared_tmpdir(const struct session_job *job) {
     return differs ? TAKE(theirs) : xstrdup(tmpdir);
 }
 
+static uid_t attaching_uid(const struct session_job *job) {
+    return geteuid() == 0 ? job->process.identity.uid : geteuid();
+}
+
+int server_prepare_attach(struct session_job *job) {
+    int r = scratch_make(&job->server_scratch);
+    return r == 0 && fchown(job->server_scratch.lock, attaching_uid(job), (gid_t)-1) < 0 ? -errno : r;
+}
+
 void server_attach(struct session_job *job) {
     AUTO_STRV struct strv argv = {0};
     struct remains *remains = job->worker->remains;
     AUTO_FREE char *tmpdir = shared_tmpdir(job);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
-    bool hands_over = geteuid() == 0 && job->process.identity.uid != 0;
+    bool hands_over = attaching_uid(job) != geteuid();
     /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
     AUTO_CLOSE int handle = after_prefix(tmpdir, "/proc/") ? open(tmpdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     remains->own_litter_parent = access(parent, F_OK) < 0;
-    remains->litter_owner = hands_over ? job->process.identity.uid : geteuid();
+    remains->litter_owner = attaching_uid(job);
     remains->ledger.native = program_image(&job->program)->wide;
     STRV_ADD_ALL(&argv, job->server, "--once", "--attach", "-");
     strv_format(&argv, "%d", job->target);
     AUTO_STRV struct strv environment = server_environment(job, handle < 0 ? tmpdir : "/proc/self/fd/3");
+    strv_format(&environment, GUARD_FOLDER_VARIABLE "=%s", job->server_scratch.path);
     stream_start_server(&job->stream,
                         (struct spawn){.argv = argv.items,
                                        .env = environment.items,
@@ -68,6 +81,9 @@ void server_attach(struct session_job *job) {
                                        .prepare = hands_over ? rights_of_target : NULL,
                                        .context = &job->process},
                         job->target);
+    /* What we started may be a script, and the server its child. */
+    AUTO_PROCESS struct process target = {0};
+    bool held = detach_is_held(job->target, remains->server) && process_read(job->target, &target);
     if (remains->server)
-        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, remains->server);
+        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, held ? target.tracer : remains->server);
 }

@@ -22,10 +22,11 @@ struct session_job {
     struct findings findings;
     char *program_path, *folder, *server;
     struct scratch scratch;
-    char *description; /* the file that the wrapper reads */
-    char *alias;       /* the program, by a name that is safe in a shell */
-    char *gdb;         /* the board's own */
-    char *report;      /* the file that a tool or the catcher is to write */
+    struct scratch server_scratch; /* for an attach, in which the server may be another account */
+    char *description;             /* the file that the wrapper reads */
+    char *alias;                   /* the program, by a name that is safe in a shell */
+    char *gdb;                     /* the board's own */
+    char *report;                  /* the file that a tool or the catcher is to write */
     struct stream stream;
     struct stdio stdio;
 };
@@ -36,6 +37,8 @@ bool session_admit(struct session_job *job);
 
 /* server.c */
 bool server_launch(struct session_job *job);
+/* Returns 0 or a negative errno. */
+int server_prepare_attach(struct session_job *job);
 void server_attach(struct session_job *job);
 
 /* board_gdb.c: starts the board's own debugger, which then waits at the desk. */
