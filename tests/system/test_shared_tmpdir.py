@@ -50,13 +50,14 @@ def test_an_attach_refuses_a_folder_that_is_not_its_own(orin, powerful, precious
 
 
 def test_a_link_that_comes_during_the_session_is_not_followed(orin, powerful, precious):
+    orin.board.file("/srv/precious/session1/pipe.999.1000")
     device = start(orin, user="root")
     with attached(powerful, device, running=False) as gdb:
         orin.sh("cd /tmp/cuda-dbg; pid=$(ls); mv $pid aside; ln -s /srv/precious $pid", "other")
         gdb.type("quit")
         assert gdb.process.wait(30) == 0
     orin.sh("while pgrep cuda-gdbserver; do sleep 0.05; done; rm -r /tmp/cuda-dbg")
-    assert precious() == ["file"]
+    assert precious() == ["file", "session1"] and orin.sh("ls /srv/precious/session1").stdout == "pipe.999.1000\n"
     assert_as_found(orin, powerful, device)
 
 
