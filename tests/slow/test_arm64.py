@@ -37,6 +37,8 @@ def make_disk(folder):
         shutil.copy(package, root / "root")
     for name in ("device", "spin"):
         compile_c(name, root / "opt" / name, compiler=CROSS)
+    # Nothing here calls the driver, but the verdict wants a library in its place.
+    compile_c("plugin", board.path(f"{DRIVER}/libcuda.so.1"), "-shared", "-fPIC", compiler=CROSS)
     run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "3G", timeout=600)
     return next(root.glob("boot/vmlinuz-*")), next(root.glob("boot/initrd.img-*"))
 
@@ -177,7 +179,7 @@ def test_docker_under_yama_and_apparmor(machine, folder):
     devices = " ".join(f"--device {node}" for node in (*NODES.split(), DEBUG_NODE))
     machine(
         f"""set -e; sysctl -q kernel.yama.ptrace_scope=1; chmod 666 {NODES} {DEBUG_NODE}; systemctl start docker
-        mkdir -p /srv/image/tmp; cd /srv/image; chmod 1777 tmp; echo 'a stand-in' > libcuda.so.1
+        mkdir -p /srv/image/tmp; cd /srv/image; chmod 1777 tmp
         programs="/opt/spin /bin/sh /bin/cat"
         cp --parents -L $programs $(ldd $programs /usr/bin/gdbserver | grep -o '/lib[^ ]*' | sort -u) .
         tar -c . | docker import - robot
