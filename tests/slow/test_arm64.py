@@ -181,7 +181,8 @@ def test_docker_under_yama_and_apparmor(machine, folder):
         f"""set -e; sysctl -q kernel.yama.ptrace_scope=1; chmod 666 {NODES} {DEBUG_NODE}; systemctl start docker
         mkdir -p /srv/image/tmp; cd /srv/image; chmod 1777 tmp
         programs="/opt/spin /bin/sh /bin/cat"
-        cp --parents -L $programs $(ldd $programs /usr/bin/gdbserver | grep -o '/lib[^ ]*' | sort -u) .
+        guests="/usr/bin/gdbserver /usr/lib/jetson-debug/server-guard"
+        cp --parents -L $programs $(ldd $programs $guests | grep -oP '\\s\\K/lib\\S+' | sort -u) .
         tar -c . | docker import - robot
         docker run -d --name robot --network none --user 1500 --ulimit memlock=-1 {devices} robot /opt/spin"""
     )
