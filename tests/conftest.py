@@ -9,7 +9,7 @@ import pytest
 
 from boards.lay_out import Board
 from support import isolation
-from support.container import ADDRESS, Container
+from support.container import ADDRESS, installed_container
 from support.engine import Engine
 from support.foreground import Agent
 from support.host import Host
@@ -88,14 +88,7 @@ def serve(simulate, stage, real_server, folder):
 
 @pytest.fixture(scope="session")
 def installed(stage):
-    container = Container()
-    try:
-        container.install()
-        for name in ("hello", "spin", "threads"):
-            container.put(stage / name, f"/opt/{name}")
-        yield container
-    finally:
-        container.stop()
+    yield from installed_container(stage)
 
 
 @pytest.fixture

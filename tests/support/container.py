@@ -219,3 +219,15 @@ class Container:
         run("umount", self.folder / "cgroup")
         run("umount", "-l", self.folder / "root", check=False)
         shutil.rmtree(self.folder)
+
+
+def installed_container(stage):
+    """For a fixture. Only one container can run at a time, as all have the same address."""
+    container = Container()
+    try:
+        container.install()
+        for name in ("hello", "spin", "threads"):
+            container.put(stage / name, f"/opt/{name}")
+        yield container
+    finally:
+        container.stop()
