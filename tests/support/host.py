@@ -99,7 +99,8 @@ class Terminal:
     """A command under a real terminal."""
 
     def __init__(self, host, *arguments):
-        self.tmux = ["tmux", "-S", host.folder / "tmux", "-f", "/dev/null"]
+        # A socket of its own, since the server of the last terminal may not have ended yet.
+        self.tmux = ["tmux", "-S", host.folder / f"tmux-{os.urandom(4).hex()}", "-f", "/dev/null"]
         line = shlex.join(map(str, [host.cli, *arguments])) + '; echo "exit code $?"; exec sleep 600'
         run(
             *self.tmux, "new-session", "-d", "-x", "200", "-y", "200", "bash", "-c", line, env=host.env, cwd=host.folder
