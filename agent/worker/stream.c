@@ -149,7 +149,7 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
     bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &stream->to_server, &signal);
     /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
     pid_t pid = remains->ledger.target ? remains->ledger.target : tracker_process(&remains->ledger.tracker);
-    if (signal && detach_is_held(pid, remains->server))
+    if (signal && detach_holder(pid, remains->server))
         kill(pid, signal);
     else if (signal)
         stream->interrupt = (struct interrupt){0};

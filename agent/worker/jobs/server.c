@@ -82,8 +82,7 @@ void server_attach(struct session_job *job) {
                                        .context = &job->process},
                         job->target);
     /* What we started may be a script, and the server its child. */
-    AUTO_PROCESS struct process target = {0};
-    bool held = detach_is_held(job->target, remains->server) && process_read(job->target, &target);
+    pid_t holder = detach_holder(job->target, remains->server);
     if (remains->server)
-        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, held ? target.tracer : remains->server);
+        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, holder ? holder : remains->server);
 }

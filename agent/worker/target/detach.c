@@ -18,9 +18,9 @@ static pid_t tracer_of(pid_t pid) {
     return process.tracer;
 }
 
-bool detach_is_held(pid_t pid, pid_t server) {
+pid_t detach_holder(pid_t pid, pid_t server) {
     pid_t tracer = pid > 0 ? tracer_of(pid) : 0;
-    return tracer > 0 && getsid(tracer) == server;
+    return tracer > 0 && getsid(tracer) == server ? tracer : 0;
 }
 
 /* The list has all but the debugger's own signals, and the withheld ones. */
@@ -122,7 +122,7 @@ static void detach_without_server(struct backend *backend, const struct driver *
 }
 
 void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fifos *fifos) {
-    bool held = detach_is_held(ledger->target, server);
+    bool held = detach_holder(ledger->target, server);
     /* With no tracer the server has died, or has yet to take hold. */
     if (!held && tracer_of(ledger->target) != 0)
         return;
@@ -138,7 +138,7 @@ void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fi
         detach_through_server(&backend, &driver);
     if (talk.lost && ledger->target) {
         ledger_repair_code(ledger);
-        if (detach_is_held(ledger->target, server))
+        if (detach_holder(ledger->target, server))
             kill(-server, SIGKILL);
         detach_without_server(&backend, &driver, fifos);
     }

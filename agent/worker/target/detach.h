@@ -7,7 +7,7 @@
 /* It takes no longer than this. On the CPU alone it takes milliseconds. */
 enum { DETACH_MS = 10000 };
 
-/* Whether the process is traced by this server, or by a child of a script of that pid. */
-bool detach_is_held(pid_t pid, pid_t server);
+/* The process's tracer, if that is this server or a child of a script of that pid. Otherwise 0. */
+pid_t detach_holder(pid_t pid, pid_t server);
 /* `fd` is our end of the server's connection. A second process can take over from one that was killed in here. */
 void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fifos *fifos);
