@@ -148,10 +148,10 @@ char *spawn_failure(int result, const struct buffer *output) {
                         : xformat("it printed nothing and exited with code %d", result);
 }
 
-static const char *helper_folder;
+static char *helper_folder;
 
 void helpers_are_in(const char *folder) {
-    helper_folder = folder;
+    replace(&helper_folder, xstrdup(folder));
 }
 
 char *helper_path(const char *name) {

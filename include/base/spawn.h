@@ -38,5 +38,5 @@ void reset_signals(void);
 void block_signal(int number);
 /* Another of our programs: beside this one in a build folder, else where it is installed. */
 char *helper_path(const char *name);
-/* For a process that no longer runs from its own file: the folder of our programs from now on. It is not copied. */
+/* For a process that no longer runs from its own file: the folder of our programs from now on. */
 void helpers_are_in(const char *folder);

@@ -19,12 +19,12 @@
 #include "wire/schema.h"
 
 void enter_seal_self(char **argv) {
-    static char *folder;
     int seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
     AUTO_CLOSE int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     int held = fcntl(self, F_GET_SEALS);
     if (held >= 0 && (held & seals) == seals) {
-        helpers_are_in(folder = path_folder(argv[0]));
+        AUTO_FREE char *folder = path_folder(argv[0]);
+        helpers_are_in(folder);
         prctl(PR_SET_NAME, basename(argv[0]));
         return;
     }
