@@ -88,7 +88,8 @@ def serve(simulate, stage, real_server, folder):
 
 @pytest.fixture(scope="session")
 def installed(stage):
-    yield from installed_container(stage)
+    with installed_container(stage) as container:
+        yield container
 
 
 @pytest.fixture
@@ -110,15 +111,21 @@ def paired(orin, host):
     return host
 
 
+@pytest.fixture
+def paired_with_root(orin, host):
+    """The token allows root."""
+    host.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    return host
+
+
 @pytest.fixture(scope="session")
 def podman_with_image(installed):
     return Engine(installed).prepare()
 
 
 @pytest.fixture
-def engine(podman_with_image, orin, host):
+def engine(podman_with_image, paired_with_root):
     """Podman on the board, which `host` is paired with by a token that allows root."""
-    host.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
     yield podman_with_image
     podman_with_image.clear()
 

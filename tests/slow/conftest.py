@@ -7,4 +7,5 @@ from support.container import installed_container
 @pytest.fixture(scope="module")
 def installed(stage):
     """It ends with each module, since others here start containers of their own."""
-    yield from installed_container(stage)
+    with installed_container(stage) as container:
+        yield container

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support.container import ADDRESS, Container
+from support.container import ADDRESS, installed_container
 from support.engine import Engine
 from support.gpu import compile_cuda, line_of
 from support.host import gdb_args
@@ -17,9 +17,7 @@ DAEMON["runtimes"] = {"nvidia": {"path": "/usr/sbin/runc"}}
 
 @pytest.fixture(scope="module")
 def lab(stage):
-    board = Container(kind="docker", on_disk=True)
-    try:
-        board.install()
+    with installed_container(stage, kind="docker", on_disk=True) as board:
         board.sh("systemctl stop docker.socket docker containerd; systemctl reset-failed")
         board.board.file("/etc/docker/daemon.json", json.dumps(DAEMON))
         # The board's own units may not call bpf(), which device rules take.
@@ -28,8 +26,6 @@ def lab(stage):
         wait_until(lambda: board.sh("docker info", check=False).returncode == 0, 60, log)
         board.docker, board.podman = Engine(board, "docker").prepare(), Engine(board).prepare()
         yield board
-    finally:
-        board.stop()
 
 
 @pytest.fixture

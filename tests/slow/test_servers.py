@@ -1,7 +1,7 @@
 """Other releases of NVIDIA's debugger and server, on the simulated GPU."""
 import pytest
 
-from support.container import ADDRESS, Container
+from support.container import ADDRESS, installed_container
 from support.gpu import compile_cuda
 from support.host import Host
 from support.tools import PROGRAMS, conda, cuda_gdb
@@ -10,12 +10,8 @@ from system.test_attach_gpu import GPU_ENDINGS, IN_KERNEL, assert_as_found, atta
 
 @pytest.fixture(scope="module", params=["12.2", "13.1", "13.2"])
 def release(request, stage):
-    container = Container(debugger=request.param)
-    try:
-        container.install()
+    with installed_container(stage, debugger=request.param) as container:
         yield request.param, container
-    finally:
-        container.stop()
 
 
 @pytest.fixture

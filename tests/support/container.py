@@ -1,4 +1,5 @@
 """A container with real systemd, dressed as an Orin, at the other end of a veth pair."""
+import contextlib
 import json
 import os
 import shlex
@@ -221,9 +222,10 @@ class Container:
         shutil.rmtree(self.folder)
 
 
-def installed_container(stage):
-    """For a fixture. Only one container can run at a time, as all have the same address."""
-    container = Container()
+@contextlib.contextmanager
+def installed_container(stage, **options):
+    """Only one container can run at a time, as all have the same address."""
+    container = Container(**options)
     try:
         container.install()
         for name in ("hello", "spin", "threads"):

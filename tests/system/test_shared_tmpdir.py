@@ -25,12 +25,6 @@ def before_attach(orin, script):
     orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", text, "755")
 
 
-@pytest.fixture
-def powerful(orin, host):
-    host.pair(orin.public().host, orin.token("nvidia", "--allow-root"))
-    return host
-
-
 @pytest.mark.parametrize(
     "trap, reason",
     [
@@ -40,33 +34,33 @@ def powerful(orin, host):
         ("rmdir /tmp/cuda-dbg; ln -s /srv/precious /tmp/cuda-dbg", "a link or a file is in the way"),
     ],
 )
-def test_an_attach_refuses_a_folder_that_is_not_its_own(orin, powerful, precious, trap, reason):
+def test_an_attach_refuses_a_folder_that_is_not_its_own(orin, paired_with_root, precious, trap, reason):
     before_attach(orin, trap)
     pid = orin.spawn("/opt/spin", "root")
-    refused = powerful("attach", *gdb_args(), pid, check=False)
+    refused = paired_with_root("attach", *gdb_args(), pid, check=False)
     assert precious() == ["file"] and reason in refused.stderr
     orin.sh("rm -r /tmp/cuda-dbg")
     assert_runs_on(orin, pid)
 
 
-def test_a_link_that_comes_during_the_session_is_not_followed(orin, powerful, precious):
+def test_a_link_that_comes_during_the_session_is_not_followed(orin, paired_with_root, precious):
     orin.board.file("/srv/precious/session1/pipe.999.1000")
     device = start(orin, user="root")
-    with attached(powerful, device, running=False) as gdb:
+    with attached(paired_with_root, device, running=False) as gdb:
         orin.sh("cd /tmp/cuda-dbg; pid=$(ls); mv $pid aside; ln -s /srv/precious $pid", "other")
         gdb.type("quit")
         assert gdb.process.wait(30) == 0
     orin.sh("while pgrep cuda-gdbserver; do sleep 0.05; done; rm -r /tmp/cuda-dbg")
     assert precious() == ["file", "session1"] and orin.sh("ls /srv/precious/session1").stdout == "pipe.999.1000\n"
-    assert_as_found(orin, powerful, device)
+    assert_as_found(orin, paired_with_root, device)
 
 
-def test_a_folder_that_a_killed_server_left_is_used_again(orin, powerful, precious):
+def test_a_folder_that_a_killed_server_left_is_used_again(orin, paired_with_root, precious):
     before_attach(orin, "mkdir -p /tmp/cuda-dbg/$$/session1; mkfifo /tmp/cuda-dbg/$$/session1/pipe.1000.999")
     device = start(orin, user="root")
-    with attached(powerful, device, running=False) as gdb:
+    with attached(paired_with_root, device, running=False) as gdb:
         gdb.process.kill()
-        assert_as_found(orin, powerful, device)
+        assert_as_found(orin, paired_with_root, device)
 
 
 def test_the_server_may_be_the_child_of_a_script(orin, paired):
