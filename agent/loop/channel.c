@@ -10,7 +10,8 @@ void channel_flush(struct channel *channel) {
     /* What the other side said before it stopped listening is still to be read. */
     if (buffer_send(&channel->out, channel->fd) < 0)
         buffer_clear(&channel->out);
-    watch_events(&channel->watch, EPOLLRDHUP | (channel->paused ? 0 : EPOLLIN) | (channel->out.length ? EPOLLOUT : 0));
+    channel->backed_up |= channel->out.length > 0;
+    watch_events(&channel->watch, EPOLLRDHUP | (channel->paused ? 0 : EPOLLIN) | (channel->backed_up ? EPOLLOUT : 0));
 }
 
 static void on_event(void *owner) {
@@ -20,8 +21,10 @@ static void on_event(void *owner) {
         ssize_t count = buffer_read(&channel->in, channel->fd);
         channel->ended = count <= 0 && count != -EAGAIN;
     }
-    if (channel->watch.seen & EPOLLOUT)
+    if (channel->watch.seen & EPOLLOUT) {
+        channel->backed_up = false;
         channel_flush(channel);
+    }
     if (channel->ended)
         watch_cancel(&channel->watch);
     channel->notify(channel->owner);

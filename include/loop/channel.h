@@ -13,6 +13,8 @@ struct channel {
     bool open;
     bool ended;  /* nothing more will come */
     bool paused; /* the owner's wish; it takes effect at channel_flush() */
+    /* `out` had to wait. An event follows even if a flush empties it first, as the owner may have paused its source. */
+    bool backed_up;
     struct watch watch;
     watch_callback notify;
     void *owner;
