@@ -185,6 +185,10 @@ class Container:
             int(line.split()[0]): line.split(None, 2)[2] for line in lines if "jetson-debug-broker@" in line.split()[1]
         }
 
+    def kill_together(self, pids):
+        """None of them gets to act on the death of another, or to leave before its turn."""
+        self.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, pids))))
+
     def leftovers(self):
         return (
             list(self.session_processes().values())

@@ -225,7 +225,7 @@ def test_what_a_killed_job_leaves_is_killed(orin, host, engine):
         running.expect("up")
         job = int(orin.sh("ps -o ppid= -p $(pgrep -f '^/bin/sh -c sleep')").stdout)
         keeper = int(orin.sh(f"ps -o ppid= -p {job}").stdout)
-        orin.sh(f"kill -STOP {job} {keeper}; kill -KILL {job} {keeper}")
+        orin.kill_together([job, keeper])
         assert running.process.wait(30) == 125
     engine.assert_turning(pid)
 

@@ -54,8 +54,7 @@ def test_kill_9(orin, victim, moment):
     if moment == "running":
         held.send("c")
         wait_until(lambda: list(orin.session_processes().values()).count("/opt/spin fork") == 2)
-    # Stopped first, so that neither of two sees the other die.
-    orin.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, victims(orin, victim)))))
+    orin.kill_together(victims(orin, victim))
     orin.assert_clean()
     if victim != "agent" and moment == "starting":
         answer = held.getresponse()

@@ -28,7 +28,7 @@ def test_a_failed_upload_leaves_the_earlier_copy(orin):
             cut = api.send("PUT", f"/files/a/app?sha256={'0' * 64}", bytes(1 << 20), {"Content-Length": str(2 << 20)})
             wait_until(lambda: len(orin.session_processes()) == 2)
             if ending == "kill":
-                orin.sh("kill -KILL " + " ".join(map(str, orin.session_processes())))
+                orin.kill_together(orin.session_processes())
             cut.close()
             orin.assert_clean()
         assert orin.board.path(path).read_bytes() == b"earlier" and os.listdir(orin.board.path(path).parent) == ["app"]
