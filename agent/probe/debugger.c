@@ -1,5 +1,6 @@
 #include "probe/debugger.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/scratch.h"
@@ -21,16 +22,20 @@ static bool become(const void *identity) {
     return identity_assume(identity);
 }
 
-/* Both programs make a folder in TMPDIR whatever they are asked, and die if they cannot. */
-static int run_with_own_tmpdir(char *const *argv, const struct identity *as, const char *input, int timeout_ms,
-                               struct buffer *output) {
+int debugger_capture(char *const *argv, char *const *variables, const struct identity *as, const char *input,
+                     int timeout_ms, struct buffer *output) {
     AUTO_SCRATCH struct scratch scratch = {0};
     AUTO_STRV struct strv environment = {0};
-    bool made = scratch_make(&scratch) == 0 && (!as || chown(scratch.path, as->uid, as->gid) == 0);
-    if (made)
-        strv_format(&environment, "TMPDIR=%s", scratch.path);
-    for (char **entry = environ; *entry; entry++)
-        if (!made || !after_prefix(*entry, "TMPDIR="))
+    int r = scratch_make(&scratch);
+    if (r == 0 && as && fchown(scratch.lock, as->uid, as->gid) < 0)
+        r = -errno;
+    if (r < 0) {
+        buffer_format(output, NO_TMPDIR " (%s)", strerror(-r));
+        return 1;
+    }
+    strv_format(&environment, "TMPDIR=%s", scratch.path);
+    for (char *const *entry = variables; *entry; entry++)
+        if (!after_prefix(*entry, "TMPDIR="))
             strv_add(&environment, *entry);
     return spawn_capture(
         (struct spawn){.argv = argv, .env = environment.items, .prepare = as ? become : NULL, .context = as}, input,
@@ -39,7 +44,7 @@ static int run_with_own_tmpdir(char *const *argv, const struct identity *as, con
 
 static char *ask_release(const char *path, const struct identity *as, int timeout_ms, struct version *release) {
     AUTO_BUFFER struct buffer output = {0};
-    int r = run_with_own_tmpdir((char *[]){(char *)path, "--version", NULL}, as, NULL, timeout_ms, &output);
+    int r = debugger_capture((char *[]){(char *)path, "--version", NULL}, environ, as, NULL, timeout_ms, &output);
     *release = debugger_banner_release(buffer_text(&output));
     return r == 0 && (release->parts || strstr(buffer_text(&output), "GNU gdb")) ? NULL : spawn_failure(r, &output);
 }
@@ -60,7 +65,7 @@ void debugger_try_server(const char *real, const struct identity *as, struct ser
     /* The protocol's version is not in the banner, and an answer shows more life than a banner does. */
     AUTO_BUFFER struct buffer output = {0};
     char *argv[] = {(char *)real, "--once", "--multi", "-", NULL};
-    int r = run_with_own_tmpdir(argv, as, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
+    int r = debugger_capture(argv, environ, as, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
     const char *answer = strstr(buffer_text(&output), "PacketSize=");
     if (!answer) {
         server->failure = spawn_failure(r, &output);

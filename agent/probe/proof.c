@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/scratch.h"
 #include "base/self.h"
 #include "base/spawn.h"
 #include "base/text.h"
@@ -40,7 +39,7 @@ static void try_breakpoint(const char *gdb, char *const *trial, char *const *env
     STRV_ADD_ALL(&argv, gdb, "-nx", "-q", "-batch", "-ex", "set cuda break_on_launch application", "-ex", "run", "-ex",
                  "printf \"stopped-in-block-of %d.\\n\", blockDim.x", "--args");
     strv_extend(&argv, trial);
-    int r = spawn_capture((struct spawn){.argv = argv.items, .env = environment}, NULL, BREAKPOINT_TIMEOUT_MS, &output);
+    int r = debugger_capture(argv.items, environment, NULL, NULL, BREAKPOINT_TIMEOUT_MS, &output);
     AUTO_FREE char *sign = xformat("stopped-in-block-of %d.", TRIAL_THREADS);
     if (r >= 0 && strstr(buffer_text(&output), sign))
         return;
@@ -67,19 +66,13 @@ static char *locate(const char *tree, const char *folder, const char *name) {
 struct proof_facts proof_run(const char *tree, struct facts *facts) {
     struct proof_facts proof = {0};
     const struct toolkit *toolkit = facts->cuda.chosen;
-    AUTO_SCRATCH struct scratch scratch = {0};
     AUTO_STRV struct strv environment = {0};
     strv_add(&environment, "SHELL=/bin/sh");
-    /* In a shared one, cuda-gdb would follow other accounts' links. debugger.tmpdir judges the user's own. */
-    bool own_tmpdir = scratch_make(&scratch) == 0;
-    if (own_tmpdir)
-        strv_format(&environment, "TMPDIR=%s", scratch.path);
     bool compat = facts->subject.via_agent && toolkit && toolkit->compat;
     if (compat)
         strv_format(&environment, "LD_LIBRARY_PATH=%s%s", tree ? tree : "", toolkit->compat);
     for (char **entry = environ; *entry; entry++)
-        if (!after_prefix(*entry, "SHELL=") && !(compat && after_prefix(*entry, "LD_LIBRARY_PATH=")) &&
-            !(own_tmpdir && after_prefix(*entry, "TMPDIR=")))
+        if (!after_prefix(*entry, "SHELL=") && !(compat && after_prefix(*entry, "LD_LIBRARY_PATH=")))
             strv_add(&environment, *entry);
 
     /* In a container we start with a library path of our own, in place of the variable's. */

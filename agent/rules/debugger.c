@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/text.h"
 #include "flags.h"
 #include "rules/cure.h"
 #include "rules/rules.h"
@@ -66,8 +67,11 @@ static void check_server(const struct facts *facts, struct findings *findings) {
         const char *failure = facts->subject.user ? server->failure : "'jetson-debug check' on the board says why";
         finding = findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", failure);
         finding->symptom = "Remote connection closed";
-        finding_advise(finding, "Install what it lacks, or install it again.");
-        if (facts->board.apt)
+        bool cramped = after_prefix(server->failure, NO_TMPDIR);
+        finding_advise(finding, "%s",
+                       cramped ? "Make room in /tmp, and see that it can be written."
+                               : "Install what it lacks, or install it again.");
+        if (facts->board.apt && !cramped)
             strv_format(&finding->commands, "sudo apt install --reinstall %s", package);
     } else if (server->plain) {
         finding = findings_add(findings, "debugger.server", server == &cuda->configured ? STATE_WARN : STATE_FAIL,

@@ -1,4 +1,7 @@
 """Any account can write in /tmp/cuda-dbg, and NVIDIA's debugger empties the folder that bears its pid there."""
+import json
+import shlex
+
 import pytest
 
 from support.container import TOOLKIT
@@ -77,3 +80,19 @@ def test_the_proof_stays_out_of_the_shared_folder(orin, precious):
     debugger.write_text(debugger.read_text().replace("#!/bin/sh\n", trap))
     assert states(orin.check("--prove", "--user", "root"))["proof.breakpoint"] == "pass"
     assert precious() == ["file"]
+
+
+@pytest.mark.parametrize("prove", ["", "--prove"])
+def test_with_no_room_for_a_folder_of_its_own_no_debugger_is_started(orin, prove):
+    for name in ("cuda-gdb", "cuda-gdbserver"):
+        real = f"/opt/cuda-gdb/bin/{name}"
+        orin.board.file(f"{TOOLKIT}/bin/{name}", f'#!/bin/sh\ntouch /tmp/started\nexec {real} "$@"\n', "755")
+    script = f"""for place in /tmp /var/tmp /dev/shm; do
+            mount -t tmpfs -o size=4k,mode=1777 tmpfs $place; cat /dev/zero > $place/filler
+        done
+        jetson-debug check --json --user root {prove}; ! test -e /tmp/started"""
+    report = json.loads(orin.sh(shlex.join(["unshare", "--mount", "sh", "-c", script])).stdout)
+    server = next(check for check in report["checks"] if check["id"] == "debugger.server")
+    assert server["state"] == "fail" and "no temporary folder can be made for it (No space" in server["summary"]
+    assert "Make room" in json.dumps(server) and "apt install" not in json.dumps(server)
+    assert states(report).get("proof.breakpoint") == ("fail" if prove else None)
