@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support.tools import CLI, run
+from support.tools import CLI, checks, run
 
 HEALTHY = "user nvidia 1000 video render debug"
 DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
@@ -11,10 +11,6 @@ YAMA = "file /proc/sys/kernel/yama/ptrace_scope"
 STUBS = "/usr/local/cuda-12.6/lib64/stubs"
 STUB = f"file {STUBS}/libcuda.so stub\nlink {STUBS}/libcuda.so.1 libcuda.so"
 ORIN_13 = "file /usr/local/cuda-{0}/compat_orin/libcuda.so.1 stand-in\ntoolkit {0}"
-
-
-def find(report, name):
-    return next(check for check in report["checks"] if check["id"] == name)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +32,7 @@ def find(report, name):
 )
 def test_a_board_in_this_state(simulate, profile, steps, name, state, words):
     report = simulate(profile, HEALTHY, steps).check()
-    assert find(report, name)["state"] == state and words in json.dumps(find(report, name))
+    assert checks(report)[name]["state"] == state and words in json.dumps(checks(report)[name])
     assert report["verdict"] == ("blocked" if state == "fail" else "ready")
 
 
@@ -61,7 +57,7 @@ def test_no_line_contradicts_the_verdict(simulate):
 
 
 def test_a_program_of_the_system_gets_no_advice_on_its_build(orin):
-    fix = find(orin.api().post("/inspections", program="/usr/bin/sleep").json, "program.host-debug")["fix"]
+    fix = checks(orin.api().post("/inspections", program="/usr/bin/sleep").json)["program.host-debug"]["fix"]
     assert fix["commands"] == [] and "CMake" not in fix["advice"]
 
 
@@ -87,4 +83,4 @@ def test_small_mistakes_lead_on(simulate):
     assert run(CLI, "help", "run").stdout == run(CLI, "run", "--help").stdout
     assert "gpu.debug-access" in run(CLI, "explain", "CUDBG_ERROR_INVALID_DEVICE").stdout
     assert "No such file" in run(CLI, "explain", "absent.log", check=False).stderr
-    assert find(simulate("no-gpu", HEALTHY).check(), "gpu.driver")["fix"]["commands"] == ["jetson-debug status BOARD"]
+    assert checks(simulate("no-gpu", HEALTHY).check())["gpu.driver"]["fix"]["commands"] == ["jetson-debug status BOARD"]

@@ -6,7 +6,7 @@ import pytest
 
 from support.container import TOOLKIT
 from support.host import gdb_args
-from support.tools import states
+from support.tools import checks, states
 from system.test_attach import assert_runs_on
 from system.test_attach_gpu import assert_as_found, attached, start
 
@@ -92,7 +92,7 @@ def test_with_no_room_for_a_folder_of_its_own_no_debugger_is_started(orin, prove
         done
         jetson-debug check --json --user root {prove}; ! test -e /tmp/started"""
     report = json.loads(orin.sh(shlex.join(["unshare", "--mount", "sh", "-c", script])).stdout)
-    server = next(check for check in report["checks"] if check["id"] == "debugger.server")
+    server = checks(report)["debugger.server"]
     assert server["state"] == "fail" and "no temporary folder can be made for it (No space" in server["summary"]
     assert "Make room" in json.dumps(server) and "apt install" not in json.dumps(server)
     assert states(report).get("proof.breakpoint") == ("fail" if prove else None)
