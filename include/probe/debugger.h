@@ -16,7 +16,7 @@ struct server_facts {
 
 #define NO_TMPDIR "no temporary folder can be made for it"
 
-/* As spawn_capture(), with a TMPDIR of its own: whatever they are asked, both programs empty a folder there, and would
+/* As spawn_capture(), with a TMPDIR of its own: whatever they are asked, both programs make a folder there, and may
  * follow other accounts' links in a shared one. Without one it runs nothing, and fails with NO_TMPDIR as the output. */
 int debugger_capture(char *const *argv, char *const *variables, const struct identity *as, const char *input,
                      int timeout_ms, struct buffer *output);
