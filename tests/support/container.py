@@ -200,6 +200,10 @@ class Container:
             ).stdout.splitlines()
         )
 
+    def assert_gone(self, selection):
+        """What pgrep selects. A process that was killed is still listed until its parent, or init, has reaped it."""
+        wait_until(lambda: self.sh(f"pgrep {selection}", check=False).returncode == 1, what=f"{selection} to go")
+
     def assert_clean(self):
         wait_until(lambda: not self.leftovers(), what=lambda: f"these to go: {self.leftovers()}")
 

@@ -151,7 +151,7 @@ def test_a_server_that_hangs_when_probed_blocks_nothing_else(orin):
     pending = api.send("GET", "/status")
     assert api.get("/sessions").status == 200
     assert b"does not start: it did not answer in time" in pending.getresponse().read()
-    assert orin.sh("pgrep -x sleep", check=False).returncode == 1
+    orin.assert_gone("-x sleep")
     assert_recovers(orin, api)
 
 

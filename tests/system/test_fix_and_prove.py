@@ -72,7 +72,7 @@ def test_the_proof_stops_in_a_kernel(orin, paired):
 
     orin.board.user("nvidia", "1000", "video", "render")
     assert states(json.loads(paired("status", "--prove", "--json").stdout))["proof.breakpoint"] == "pass"
-    assert orin.sh("pgrep simulated-gpu", check=False).returncode == 1
+    orin.assert_gone("simulated-gpu")
 
 
 def refusal(orin):
@@ -113,7 +113,7 @@ def test_a_driver_that_fails(orin, steps, cause):
     report = orin.check("--prove")
     assert cause in checks(report)["proof.driver"]["summary"]
     assert (report["verdict"], states(report)["proof.breakpoint"]) == ("blocked", "skip")
-    assert orin.sh("pgrep -f 'exe tria[l]'", check=False).returncode == 1
+    orin.assert_gone("-f 'exe tria[l]'")
 
 
 def test_the_trial_runs_as_the_subject(orin):

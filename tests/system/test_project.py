@@ -134,7 +134,9 @@ def test_ps_and_attach_by_unit_or_script(orin, paired):
         wait_until(lambda: len(json.loads(paired("ps", "--json", "IDLE").stdout)["processes"]) == 2)
         several = paired("attach", "idle.py", check=False).stderr
         assert all(f"\n{pid} " in several for pid in pids) and "give one's pid" in several
-        orin.sh(f"kill {pids.pop()}")
+        orin.sh(f"kill {pids[1]}")
+        ended = orin.board.path(f"/proc/{pids.pop()}")
+        wait_until(lambda: not ended.exists())
         assert f"process {pids[0]}" in paired.on_board("attach", "--force", "idle.py", commands=["info proc"])
     finally:
         orin.sh(f"kill {' '.join(pids)}")
