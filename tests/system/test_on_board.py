@@ -76,7 +76,11 @@ def test_the_terminal_is_a_real_one(paired):
         terminal.expect("received signal SIGINT")
         run(*terminal.tmux, "resize-window", "-x", "123", "-y", "77")
         wait_until(lambda: terminal.keys("shell stty size", "Enter") or "77 123" in terminal.screen())
-        terminal.keys("kill", "Enter", "y", "Enter", "print 1234 + 1", "Enter", "C-d")
+        terminal.keys("kill", "Enter", "y", "Enter", "print 1234 + 1", "Enter")
+        # Typed ahead of the prompt, Ctrl-D would reach gdb as a NUL.
+        terminal.expect("= 1235")
+        terminal.prompt()
+        terminal.keys("C-d")
         terminal.expect("exit code 0")
     with Terminal(paired, "run", "spin") as terminal:
         terminal.prompt()
