@@ -136,6 +136,14 @@ def test_a_debugger_that_dies_in_its_own_attach_or_detach(orin, paired, folder, 
     assert_as_found(orin, paired, device)
 
 
+def test_the_simulated_drivers_hooks_take_no_lock_of_the_c_library(orin, paired):
+    """An attach finds a thread anywhere, also inside malloc(). A hook that waited for its lock would hang a test."""
+    breaks = [f"break {name}" for name in ("malloc", "calloc", "realloc", "free", "dladdr")]
+    commands = [*breaks, "call (void) cudbgApiAttach()", "call (void) cudbgApiDetach()", "info breakpoints"]
+    output = paired.debug("attach", "--gdb=/usr/bin/gdb", start(orin).pid, commands=commands)
+    assert output.count("breakpoint     keep y") == len(breaks) and "already hit" not in output
+
+
 def test_an_ending_in_the_middle_of_the_users_call(orin, paired):
     device = start(orin)
     with paired.start("attach", *gdb_args("echo calling\\n", "call (int) usleep(600000000)"), device.pid) as gdb:

@@ -4,12 +4,12 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/memory.h"
 
 static bool file_holds(const char *path, const char *word) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer text = {0};
-    return fd >= 0 && buffer_read(&text, fd) > 0 && strstr(text.data, word);
+    char text[1024] = "";
+    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 && strstr(text, word);
 }
 
 int board_sm(void) {
@@ -17,7 +17,8 @@ int board_sm(void) {
 }
 
 bool board_may_open(const char *node) {
-    AUTO_FREE char *path = xformat(board_sm() == 53 ? "/dev/nvhost-%s-gpu" : "/dev/nvgpu/igpu0/%s", node);
+    char path[64];
+    snprintf(path, sizeof path, board_sm() == 53 ? "/dev/nvhost-%s-gpu" : "/dev/nvgpu/igpu0/%s", node);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
     return fd >= 0;
 }

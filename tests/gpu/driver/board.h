@@ -1,4 +1,5 @@
-/* The board that the driver finds itself on, and what it may do there. */
+/* The board that the driver finds itself on, and what it may do there. Only the search for a display server
+ * allocates memory. */
 #pragma once
 
 #include <stdbool.h>

@@ -28,10 +28,12 @@ EXPORT void cudbgReportDriverInternalError(void) {
 enum { INVALID_DEVICE = 0x0b, ALL_DEVICES_WATCHDOGGED = 0x18, ATTACH_NOT_POSSIBLE = 0x28 };
 enum { BEAT_MICROSECONDS = 5000 };
 
+static char *back_end;
+
+/* gdb makes a thread call this wherever it has stopped, so it must take no lock, not even that of malloc(). */
 static void call_debugger(bool attach) {
-    AUTO_FREE char *back_end = beside_driver("libcudadebugger.so.1");
     /* Without its back end a real driver has been seen to run past every breakpoint, and say nothing. */
-    if (access(back_end, R_OK) < 0)
+    if (!back_end || access(back_end, R_OK) < 0)
         return;
     struct signal signal = {
         .kind = attach ? SIGNAL_ATTACH : SIGNAL_START, .flags_set = true, .wishes = cudbgDebuggerCapabilities};
@@ -71,6 +73,7 @@ void hooks_start(void) {
     pthread_t thread;
     sigset_t all;
     sigset_t before;
+    back_end = beside_driver("libcudadebugger.so.1");
     /* The program's signals are not for the driver's thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
