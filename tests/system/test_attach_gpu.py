@@ -10,7 +10,7 @@ from support.container import TOOLKIT
 from support.gpu import Device, compile_cuda, line_of
 from support.host import Terminal, gdb_args
 from support.tools import run, wait_until
-from system.test_attach import ENDINGS, kill_job
+from system.test_attach import ENDINGS, kill_job, status_of
 
 IN_KERNEL, NEVER_REACHED = line_of("int brighter"), line_of("pixels[threadIdx.x] /= 2")
 
@@ -124,8 +124,7 @@ def gdb_that_dies_at(folder, event, count):
 
 
 @pytest.mark.parametrize(
-    "event, count",
-    [("inferior_call", 2), ("inferior_call", 3), ("inferior_call", 4), ("cont", 1), ("cont", 2), ("cont", 3)],
+    "event, count", [*(("inferior_call", n) for n in (1, 2, 3, 4)), *(("cont", n) for n in (1, 2, 3))]
 )
 def test_a_debugger_that_dies_in_its_own_attach_or_detach(orin, paired, folder, event, count):
     """Each is a call in the process, which would crash it if it were left half done."""
@@ -133,6 +132,17 @@ def test_a_debugger_that_dies_in_its_own_attach_or_detach(orin, paired, folder, 
     commands = gdb_args(f"break {IN_KERNEL}", "continue", "detach")
     done = paired("attach", gdb_that_dies_at(folder, event, count), *commands, device.pid, check=False)
     assert done.returncode == 128 + signal.SIGKILL and "detached]" not in done.stdout
+    assert_as_found(orin, paired, device)
+
+
+def test_ctrl_c_in_an_attach_whose_call_of_the_driver_never_returns(orin, paired):
+    device = start(orin)
+    orin.board.file("/etc/simulated-gpu", "hang")
+    with paired.start("attach", *gdb_args(), device.pid) as gdb:
+        wait_until(lambda: status_of(orin, device.pid)["Name"] == "hung")
+        os.kill(gdb.gdb_pid(), signal.SIGINT)
+        gdb.process.wait(60)
+    orin.board.remove("/etc/simulated-gpu")
     assert_as_found(orin, paired, device)
 
 

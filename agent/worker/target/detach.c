@@ -54,6 +54,12 @@ static bool in_debug_mode(const struct ledger *ledger, const struct driver *driv
            (driver_get(driver, DRIVER_CALLS_DEBUGGER) || driver_get(driver, DRIVER_INITIALIZED));
 }
 
+/* The server asks the driver for them before gdb's attach has begun, and the next debugger may not know them. */
+static void withdraw_capabilities(const struct ledger *ledger, const struct driver *driver) {
+    if (ledger->initialize[0])
+        driver_clear(driver, DRIVER_CAPABILITIES);
+}
+
 /* gdb may have gone in the middle of its attach. */
 static void reach_backend(struct talk *talk) {
     struct ledger *ledger = talk->ledger;
@@ -95,6 +101,7 @@ static void detach_through_server(struct backend *backend, const struct driver *
     finish_call(backend);
     if (in_debug_mode(ledger, driver))
         leave_debug_mode(backend, driver);
+    withdraw_capabilities(ledger, driver);
     /* This takes back the SIGSTOP of a Ctrl-C that gdb did not wait for. */
     kill(ledger->target, SIGCONT);
     if (ledger->tracker.multiprocess)
@@ -107,9 +114,9 @@ static void detach_through_server(struct backend *backend, const struct driver *
 static void detach_without_server(struct backend *backend, const struct driver *driver,
                                   const struct backend_fifos *fifos) {
     struct ledger *ledger = backend->talk->ledger;
+    withdraw_capabilities(ledger, driver);
     if (in_debug_mode(ledger, driver)) {
         driver_clear(driver, DRIVER_CALLS_DEBUGGER);
-        driver_clear(driver, DRIVER_CAPABILITIES);
         driver_clear(driver, DRIVER_INITIALIZED);
     }
     if (fifos->requests < 0)

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "board.h"
@@ -48,6 +49,9 @@ static void call_debugger(bool attach) {
 }
 
 EXPORT void cudbgApiAttach(void) {
+    /* The name tells a test that it has come this far. */
+    if (board_has_quirk("hang") && prctl(PR_SET_NAME, "hung") == 0)
+        pause();
     /* So a debugger that left the driver in debug mode keeps the next one out. */
     cudbgReportedDriverInternalErrorCode = cudbgDebuggerInitialized ? ATTACH_NOT_POSSIBLE : 0;
     if (!cudbgDebuggerInitialized)
