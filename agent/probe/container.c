@@ -61,6 +61,7 @@ void container_facts_free(struct container_facts *container) {
     free(container->image);
     free(container->cwd);
     free(container->preload);
+    free(container->tmpdir);
     free(container->seen_at);
     free(container->configured);
     strv_free(&container->servers);

@@ -136,11 +136,21 @@ static char *tmpdir_fault(const struct facts *facts) {
     return NULL;
 }
 
+static void advise_tmpfs(struct finding *finding, const char *folder) {
+    AUTO_FREE char *flag = xformat("--tmpfs %s", folder);
+    AUTO_FREE char *line = xformat("tmpfs: [\"%s\"]", folder);
+    advise_flag(finding, flag, line);
+}
+
 static void check_tmpdir(const struct facts *facts, struct findings *findings) {
     const struct path_facts *tmpdir = &facts->system.tmpdir;
     AUTO_FREE char *who = subject_phrase(facts);
     AUTO_FREE char *fault = tmpdir_fault(facts);
-    if (facts->subject.via_agent) {
+    if (facts->subject.via_agent && facts->container && fault) {
+        struct finding *finding = findings_add(findings, "debugger.tmpdir", STATE_WARN,
+                                               "Launching works, but not attaching to a CUDA program: %s", fault);
+        advise_tmpfs(finding, tmpdir->path);
+    } else if (facts->subject.via_agent) {
         findings_add(findings, "debugger.tmpdir", STATE_PASS, "Each session has a temporary folder of its own");
     } else if (tmpdir->error && (facts->simulated || !fault)) {
         findings_add(findings, "debugger.tmpdir", STATE_UNKNOWN, "Cannot examine %s", tmpdir->path);
@@ -151,9 +161,7 @@ static void check_tmpdir(const struct facts *facts, struct findings *findings) {
                                                facts->system.debugger_folder.path);
         strv_add(&finding->evidence, fault);
         if (facts->container) {
-            AUTO_FREE char *flag = xformat("--tmpfs %s", tmpdir->path);
-            AUTO_FREE char *line = xformat("tmpfs: [\"%s\"]", tmpdir->path);
-            advise_flag(finding, flag, line);
+            advise_tmpfs(finding, tmpdir->path);
             return;
         }
         AUTO_CURE struct cure cure = {0};

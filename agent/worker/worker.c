@@ -32,8 +32,10 @@ struct subject worker_subject(const struct worker *worker) {
         subject.identity = identity_of_self();
         subject.ceiling = PRIVILEGE_USER;
     }
-    if (worker->container)
+    if (worker->container) {
         subject.library_path = xstrdup(getenv("LD_LIBRARY_PATH"));
+        subject.tmpdir = xstrdup(worker->container->tmpdir);
+    }
     return subject;
 }
 

@@ -14,6 +14,7 @@ struct container_facts {
     char *name, *id, *image;
     pid_t init;          /* its first process, by the board's pid */
     char *cwd, *preload; /* its processes' folder, and their LD_PRELOAD or null */
+    char *tmpdir;        /* their TMPDIR, or null */
     bool podman;
     bool nvidia_runtime, asks_for_gpu; /* the second is by NVIDIA_VISIBLE_DEVICES */
     bool own_ids;                      /* it has a user namespace */

@@ -7,8 +7,9 @@ import pytest
 
 from support.container import DRIVER, TOOLKIT
 from support.engine import BACKEND, DEBUG_NODE, OWN_DEBUGGER
-from support.gpu import compile_cuda
-from support.tools import checks
+from support.gpu import compile_cuda, line_of
+from support.host import batch
+from support.tools import checks, wait_until
 
 
 def on_board(orin, command, **options):
@@ -149,6 +150,26 @@ def test_a_profile_that_forbids_ptrace(orin, engine):
     engine.run(flags="--security-opt seccomp=/srv/profile.json")
     report = check(orin)
     assert report["verdict"] == "blocked" and "seccomp=" in troubles(report)["kernel.ptrace"]["fix"]["advice"]
+
+
+def test_a_read_only_container_cannot_be_attached_to(orin, host, engine):
+    read_only = "--read-only --read-only-tmpfs=false --tmpfs /run/simulated-gpu:mode=1777"
+
+    def attach(name, flags):
+        pid = engine.run("/opt/pipeline forever", f"{read_only} {flags}", name)
+        wait_until(orin.board.path(f"/proc/{pid}/root/run/simulated-gpu/1").exists)
+        return host("attach", *batch(f"tbreak {line_of('int brighter')}", "continue", "print gain"), pid, check=False)
+
+    refused, report = attach("robot", ""), check(orin)
+    ((found, finding),) = troubles(report).items()
+    assert (report["verdict"], found, finding["state"]) == ("ready", "debugger.tmpdir", "warn")
+    assert finding["summary"] == "Launching works, but not attaching to a CUDA program: /tmp is read-only"
+    assert "with --tmpfs /tmp." in finding["fix"]["advice"]
+    assert refused.returncode == 2 and finding["fix"]["advice"] in refused.stderr
+    launched = host("run", "--container", "robot", *batch("continue"), compile_cuda("pipeline"))
+    assert "kernel: no error" in launched.stdout
+    for name, flags in ("cured", "--tmpfs /tmp"), ("elsewhere", "-e TMPDIR=/dev/shm"):
+        assert "$1 = 3" in attach(name, flags).stdout and troubles(check(orin, name)) == {}
 
 
 def test_the_proof_runs_inside(host, engine):

@@ -145,6 +145,7 @@ static char *open_container(const json_t *answer, bool rootless, struct containe
     json_get_texts(json_object_get(container->config, "process"), "env", &environment);
     facts->cwd = xstrdup(json_get_text_or(json_object_get(container->config, "process"), "cwd", "/"));
     facts->preload = xstrdup(environment_get(&environment, "LD_PRELOAD"));
+    facts->tmpdir = xstrdup(environment_get(&environment, "TMPDIR"));
     const char *devices = environment_get(&environment, "NVIDIA_VISIBLE_DEVICES");
     facts->asks_for_gpu = devices && *devices && !streq(devices, "void") && !streq(devices, "none");
     facts->own_ids = faccessat(container->folder, "ns/user", F_OK, 0) == 0 &&
