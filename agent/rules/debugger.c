@@ -44,7 +44,8 @@ static void check_lent_server(const struct facts *facts, struct findings *findin
 static void check_server(const struct facts *facts, struct findings *findings) {
     const struct cuda_facts *cuda = &facts->cuda;
     const struct server_facts *server = cuda->server;
-    if (facts->container && (!server || cuda->lent)) {
+    bool cramped = server && server->state == SERVER_BROKEN && after_prefix(server->failure, NO_TMPDIR);
+    if (facts->container && (!server || cuda->lent) && !cramped) {
         check_lent_server(facts, findings);
         return;
     }
@@ -67,7 +68,6 @@ static void check_server(const struct facts *facts, struct findings *findings) {
         const char *failure = facts->subject.user ? server->failure : "'jetson-debug check' on the board says why";
         finding = findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", failure);
         finding->symptom = "Remote connection closed";
-        bool cramped = after_prefix(server->failure, NO_TMPDIR);
         finding_advise(finding, "%s",
                        cramped ? "Make room in /tmp, and see that it can be written."
                                : "Install what it lacks, or install it again.");

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "probe/debugger.h"
 #include "report/report.h"
 #include "rules/rules.h"
 #include "unit.h"
@@ -106,6 +107,18 @@ TEST(a_desktop_matters_only_without_preemption) {
     expect(&bench, "gpu.timeouts", "unknown", "ready");
 }
 
+TEST(a_full_disk_is_not_blamed_on_the_image) {
+    BENCH(bench);
+    BENCH(board);
+    struct container_facts container = {.name = "robot", .may_trace = true};
+    bench.facts.container = &container;
+    bench.facts.outside = &board.facts;
+    bench.facts.cuda.lent = true;
+    bench.toolkit.server = (struct server_facts){"server", SERVER_BROKEN, NO_TMPDIR " (No space left on device)"};
+    expect(&bench, "debugger.server", "fail", "blocked");
+    assert_non_null(after_prefix(findings_get(&bench.findings, "debugger.server")->advice, "Make room"));
+}
+
 TEST(toolkit_against_driver) {
     BENCH(bench);
     bench.toolkit.version = V(12, 10);
@@ -172,6 +185,7 @@ int main(void) {
         cmocka_unit_test(a_gap_fails_unless_the_agent_can_close_it),
         cmocka_unit_test(what_was_not_seen_is_unknown),
         cmocka_unit_test(a_desktop_matters_only_without_preemption),
+        cmocka_unit_test(a_full_disk_is_not_blamed_on_the_image),
         cmocka_unit_test(toolkit_against_driver),
         cmocka_unit_test(two_numbers_compare_the_release_and_three_the_protocol),
         cmocka_unit_test(only_a_stop_in_a_kernel_overrules_a_prediction),
