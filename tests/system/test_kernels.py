@@ -8,8 +8,8 @@ import pytest
 
 from support.container import TOOLKIT
 from support.gpu import compile_cuda, line_of
-from support.host import gdb_args
-from support.tools import cuda_gdb, run, wait_until
+from support.host import batch, gdb_args
+from support.tools import compile_c, cuda_gdb, run, wait_until
 from system.test_attach_gpu import start
 
 IN_KERNEL = line_of("int brighter")
@@ -88,6 +88,14 @@ def test_a_second_run_stops_in_the_kernel_again(orin, paired):
     commands = [f"break {IN_KERNEL}", "continue", "run", "print gain"]
     output = paired.debug("run", compile_cuda("pipeline"), commands=commands)
     assert output.count("hit Breakpoint 1, brighten") == 2 and "$1 = 3" in output
+
+
+def test_the_simulated_gpu_waits_for_a_slow_debugger(orin, paired):
+    compile_c("late_fifo", orin.board.path(f"{TOOLKIT}/late.so"), "-shared", "-fPIC", "-D_GNU_SOURCE")
+    wrapper = orin.board.path(f"{TOOLKIT}/bin/cuda-gdb")
+    wrapper.write_text(wrapper.read_text().replace(" exec ", f' LD_PRELOAD="$LD_PRELOAD {TOOLKIT}/late.so" exec '))
+    done = paired("run", *batch(f"break {IN_KERNEL}", "continue", "print gain"), compile_cuda("pipeline"))
+    assert "held back" in done.stderr and "$1 = 3" in done.stdout
 
 
 def test_a_host_without_the_disassembler_can_still_step(orin, paired):

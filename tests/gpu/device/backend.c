@@ -1,6 +1,7 @@
 #include "backend.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -9,6 +10,7 @@
 
 enum { MODULE_LOADED = 1, KERNEL_READY = 2, CONTEXT_CREATED = 7, ATTACH_COMPLETE = 10, DETACH_COMPLETE = 11 };
 enum { DEVICES_SUSPENDED = 14 };
+enum { FIFO_PATIENCE_MS = 10000 };
 
 static int open_fifo(const char *folder, const char *name, int flags) {
     AUTO_FREE char *path = xformat("%s/%s", folder, name);
@@ -17,10 +19,15 @@ static int open_fifo(const char *folder, const char *name, int flags) {
     return open(path, flags | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* The debugger has made two of them. It tries to initialise at each stop, until it finds the third. */
+/* The debugger makes two of them. It tries to initialise at each stop, until it finds the third. */
 static bool connect_to_server(struct backend *backend, const char *folder) {
-    backend->wakeups = open_fifo(folder, "pipe.1001.1002", O_WRONLY);
+    int64_t deadline = now_ms() + FIFO_PATIENCE_MS;
     backend->replies = open_fifo(folder, "pipe.999.1000", O_WRONLY);
+    struct pollfd gone = {.fd = backend->replies};
+    /* This one is made by another of its threads, which may not have run yet. */
+    do {
+        backend->wakeups = open_fifo(folder, "pipe.1001.1002", O_WRONLY);
+    } while (backend->wakeups < 0 && backend->replies >= 0 && now_ms() < deadline && poll(&gone, 1, 1) == 0);
     if (backend->wakeups >= 0 && backend->replies >= 0)
         backend->requests = open_fifo(folder, "pipe.1000.999", O_RDONLY);
     return backend->requests >= 0;
