@@ -186,8 +186,9 @@ class Container:
         }
 
     def kill_together(self, pids):
-        """None of them gets to act on the death of another, or to leave before its turn."""
-        self.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, pids))))
+        """None of them gets to act on the death of another, or to leave before its turn. The oldest goes last,
+        because at a keeper's death systemd wakes the rest of the unit."""
+        self.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, sorted(pids, reverse=True)))))
 
     def leftovers(self):
         return (

@@ -32,8 +32,7 @@ def victims(orin, name):
         "agent": [orin.agent_pid()],
         "keeper": workers[:1],
         "worker": workers[1:],
-        # The keeper last, because at its death systemd wakes the rest of the unit.
-        "both workers": workers[::-1],
+        "both workers": workers,
         "server": [pid for pid, line in processes.items() if "cuda-gdbserver" in line],
     }[name]
 

@@ -24,6 +24,7 @@ def test_a_failed_upload_leaves_the_earlier_copy(orin):
         assert put(api, "a/app", bytes(9 << 20)).problem == (413, "too-large")
         full = put(api, "a/app", bytes(6 << 20))
         assert full.problem == (507, "disk-full") and "disk is full" in full.json["detail"]
+        orin.assert_clean()
         for ending in ("hang up", "kill"):
             cut = api.send("PUT", f"/files/a/app?sha256={'0' * 64}", bytes(1 << 20), {"Content-Length": str(2 << 20)})
             wait_until(lambda: len(orin.session_processes()) == 2)
