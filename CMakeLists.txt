@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.10)
-project(jetson-debug VERSION 1.1.0 LANGUAGES C)
+project(jetson-debug VERSION 1.2.0 LANGUAGES C)
 
 if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
     set(CMAKE_INSTALL_PREFIX /usr CACHE PATH "Where to install" FORCE)

@@ -36,7 +36,7 @@ add_library(cli STATIC cli/client/board.c cli/client/client.c cli/client/runner.
     cli/commands/status.c cli/commands/token.c cli/console.c cli/options.c cli/project.c cli/relay/libraries.c
     cli/relay/pump.c cli/relay/relay.c cli/relay/rounds.c cli/relay/shortcuts.c cli/stdio/carrier.c cli/stdio/mi.c
     cli/stdio/sources.c cli/stdio/terminal.c cli/transfer/companions.c cli/transfer/download.c cli/transfer/exchange.c
-    cli/transfer/flat.c cli/transfer/index.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/results.c
+    cli/transfer/index.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/results.c
     cli/transfer/sysroot.c cli/transfer/tree.c cli/transfer/upload.c)
 target_link_libraries(cli loop parcel ${libcurl_LDFLAGS})
 

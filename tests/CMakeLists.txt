@@ -14,7 +14,7 @@ target_link_libraries(bare-server core ${libmicrohttpd_LDFLAGS})
 
 if(FUZZ)
     add_custom_target(fuzzers)
-    foreach(name board bundle config fatbin image log packets parcel wire)
+    foreach(name board config fatbin image log packets parcel wire)
         add_executable(fuzz-${name} fuzz/${name}.c)
         target_link_libraries(fuzz-${name} parcel -fsanitize=fuzzer)
         add_dependencies(fuzzers fuzz-${name})

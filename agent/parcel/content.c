@@ -120,12 +120,11 @@ static int reuse(struct incoming *incoming, const struct frame *frame) {
     return r;
 }
 
-/* The older bundles have no hash, and are sealed with none. */
 static int finish(struct incoming *incoming, const struct frame *seal) {
     struct digest digest = incoming->digest = digest_end(TAKE(incoming->hash));
     if (seal->type != PARCEL_SEAL)
         return seal->type == PARCEL_VOID ? -ESTALE : -EBADMSG;
-    if (incoming->left || seal->length >= sizeof digest.hex || memcmp(seal->data, digest.hex, seal->length) != 0)
+    if (incoming->left || seal->length != strlen(digest.hex) || memcmp(seal->data, digest.hex, seal->length) != 0)
         return -EBADMSG;
     if (incoming->modified.tv_sec)
         futimens(incoming->draft.fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, incoming->modified});

@@ -4,8 +4,9 @@
 #include "base/json.h"
 #include "wire/job.h"
 
-/* Release 1.0 had no such number. */
-enum { API_VERSION = 2 };
+/* Every answer has the number in this header. A command line and an agent work together only if theirs are equal. */
+enum { API_VERSION = 3 };
+#define API_HEADER "Jetson-Debug-Api"
 
 enum { MAX_BODY = 1 << 20, MAX_ARGUMENTS = 4096, MAX_LISTED_FILES = 4096, MAX_ARGUMENT_SIZE = 100000 };
 

@@ -47,7 +47,6 @@ SEEDS = {
         b"+$qSupported:multiprocess+#00$vCont;c#00noise\n$W0* #00%Stop:X0b#00$1f:6162,:63#00\3",
         b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00',
     ],
-    "bundle": [b"same\ngone\nfile 3 1a-2.b\nabcfile 0 x\n"],
     "parcel": [frame(b"r", FILE + frame(b"s", b"\x0c" + bytes(32))) + frame(b"z", b"\x28\xb5\x2f\xfd\x20\0\1\0\0")],
     "wire": [
         b"D\0\0\0\2hiZ\0\0\0\0",

@@ -4,8 +4,7 @@ import shutil
 import pytest
 
 from support import release
-from support.host import Host, batch
-from support.tools import compile_c, shown
+from support.host import Host
 
 
 @pytest.fixture
@@ -13,30 +12,18 @@ def old(stage):
     return shutil.copytree(release.programs(), stage / "old", dirs_exist_ok=True)
 
 
-def sends_and_debugs(host):
-    (host.folder / "data").mkdir()
-    (host.folder / "data/text").write_text("sent\n")
-    compile_c("plugin", host.folder / "libplugin.so", "-shared", "-fPIC")
-    compile_c("hello", host.folder / "app", "-Wl,--no-as-needed", f"-L{host.folder}", "-lplugin")
-    options = ["--send", "data", "--send", "libplugin.so", "--env", "READ=data/text"]
-    for _ in range(2):
-        output = host.debug("run", *options, "app", commands=["break checkpoint", "continue", "next", "run"])
-        assert output.count("checkpoint (answer=42)") == 2 and shown(output, "read") == ["sent\n"] * 2
-        assert "from remote target" not in output
-    assert "Ready for" in host("status").stdout and "program-exited" not in host("sessions").stdout
+def test_the_old_command_line_is_told_to_upgrade_before_it_touches_a_tree(orin, host, old, stage):
+    host = Host(host.folder, host.env["PATH"], old / "jetson-debug")
+    host.pair(orin.public().host, orin.token())
+    assert "Ready for" in host("status").stdout and host("exec", "--remote", "echo", "ran").stdout == "ran\n"
+    done = host("exec", stage / "hello", check=False)
+    assert done.returncode == 125 and "On the host, run 'sudo apt install jetson-debug'" in done.stderr
+    assert "holds no files" in host("files").stdout
 
 
-def test_the_old_command_line(orin, paired, old):
-    host = Host(paired.folder, paired.env["PATH"], old / "jetson-debug")
-    sends_and_debugs(host)
-    orin.spawn("/opt/spin")
-    assert "tick ()" in host.debug("attach", "spin", commands=["break tick", "continue"])
-
-
-def test_the_old_agent(serve, host, old, stage):
+def test_the_old_agent_is_named(serve, host, old, stage):
     host.pair("127.0.0.1", serve(programs=old).token())
-    sends_and_debugs(host)
-    assert "with 42" in host("run", *batch("continue"), stage / "hello").stdout
-    for words in (["exec", "app"], ["ps"], ["files"], ["run", "--on-board", stage / "hello"]):
+    assert "Ready for" in host("status").stdout
+    for words in (["exec", stage / "hello"], ["ps"], ["files", "clear"], ["run", "--batch", stage / "hello"]):
         done = host(*words, check=False)
-        assert done.returncode in (2, 125) and "too old" in done.stderr
+        assert done.returncode in (2, 125) and "On the board, run 'sudo apt install jetson-debug-agent'" in done.stderr

@@ -3,7 +3,7 @@ import functools
 
 from .tools import CACHE, TOP, run, unavailable
 
-COMMIT = "7bb73fe"
+COMMIT = "f4a4965"
 
 
 @functools.cache

@@ -1,5 +1,4 @@
 #include "unit.h"
-#include "wire/bundle.h"
 #include "wire/frame.h"
 #include "wire/schema.h"
 
@@ -16,19 +15,6 @@ TEST(a_frame_is_taken_only_when_whole_and_within_the_limit) {
     assert_memory_equal(frame.data, "abc", frame.length);
     buffer_add(&in, "D\xff\xff\xff\xff", 5);
     assert_int_equal(frame_take(&in, &frame), -1);
-}
-
-TEST(a_bundle_gives_each_file_in_turn) {
-    AUTO_BUFFER struct buffer in = {0};
-    AUTO_BUFFER struct buffer seen = {0};
-    struct bundle_reader reader = {0};
-    struct bundle_event event;
-    int r = 0;
-    buffer_add_text(&in, "same\nfile 0 a\nfile 5 b-1.2\nsame\ngone\nfile 1 ../x\n");
-    while ((r = bundle_take(&reader, &in, &event)) > 0)
-        buffer_format(&seen, "%zu:%d%s ", event.index, event.kind, event.whole ? "." : "");
-    assert_string_equal(seen.data, "0:0. 1:2. 2:2 2:3. 3:1. ");
-    assert_int_equal(r, -1);
 }
 
 TEST(a_wrong_request_names_the_field) {
@@ -49,7 +35,6 @@ TEST(a_wrong_request_names_the_field) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_is_taken_only_when_whole_and_within_the_limit),
-        cmocka_unit_test(a_bundle_gives_each_file_in_turn),
         cmocka_unit_test(a_wrong_request_names_the_field),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/ports.h"
 #include "base/text.h"
+#include "wire/schema.h"
 
 enum { ANSWER_LIMIT = 16 << 20, CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
 
@@ -71,19 +72,20 @@ static long status_of(const struct client *client) {
     return status;
 }
 
+static size_t on_header(char *data, size_t size, size_t count, void *context) {
+    struct client *client = context;
+    AUTO_FREE char *line = xstrndup(data, size * count);
+    if (strncasecmp(line, API_HEADER ":", sizeof API_HEADER) == 0)
+        client->api = strtol(line + sizeof API_HEADER, NULL, 10);
+    return size * count;
+}
+
 static size_t on_data(char *data, size_t size, size_t count, void *context) {
     struct client *client = context;
-    if (client->call.sink && status_of(client) == 200)
+    if (client->call.sink && status_of(client) == 200 && client->api == API_VERSION)
         return client->call.sink(client->call.context, data, size * count) ? size * count : 0;
     buffer_add(&client->body, data, size * count);
     return client->body.length <= ANSWER_LIMIT ? size * count : 0;
-}
-
-static int on_progress(void *context, UNUSED curl_off_t to_get, UNUSED curl_off_t got, curl_off_t to_send,
-                       curl_off_t sent) {
-    if (to_send > 0)
-        progress_draw(context, (double)sent / (double)to_send, (uint64_t)sent);
-    return 0;
 }
 
 void client_begin(struct client *client, const struct call *call) {
@@ -102,6 +104,7 @@ void client_begin(struct client *client, const struct call *call) {
     CURL *curl = client->curl;
     client->call = *call;
     client->refused_as_expected = client->must_wait = false;
+    client->api = 0;
     buffer_clear(&client->body);
     /* A reset keeps the connection. */
     curl_easy_reset(curl);
@@ -112,12 +115,14 @@ void client_begin(struct client *client, const struct call *call) {
     aim(curl, &client->board, path);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, client);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 262144L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->seconds ? call->seconds : SILENT_SECONDS);
-    if (!call->upload && !call->sink)
+    if (!call->sink)
         curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->seconds ? call->seconds : SILENT_SECONDS);
     if (call->json) {
         AUTO_JSON json_t *body = json_deep_copy(call->json);
@@ -125,14 +130,6 @@ void client_begin(struct client *client, const struct call *call) {
             json_set_text(body, "container", client->container);
         AUTO_FREE char *text = json_dumps(body, JSON_COMPACT);
         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, text);
-    }
-    if (call->upload) {
-        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(curl, CURLOPT_READDATA, call->upload);
-        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)call->upload_size);
-        curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-        curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call->progress);
-        curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     }
     if (call->source) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
@@ -194,9 +191,27 @@ static json_t *read_answer(const struct client *client) {
     return json_is_object(answer) ? TAKE(answer) : NULL;
 }
 
+/* Null unless one side is too old. The board's own report reads the same in every release. */
+static char *release_fault(const struct client *client) {
+    if (client->api == API_VERSION || !client->board.pin || !status_of(client) ||
+        (after_prefix(client->call.path, "/status") && !client->container))
+        return NULL;
+    return client->api < API_VERSION
+               ? xformat("the agent of %s is too old for this command. On the board, run 'sudo apt install "
+                         "jetson-debug-agent' to upgrade it",
+                         client->board.name)
+               : xformat("this command is too old for the agent of %s. Here, run 'sudo apt install jetson-debug' to "
+                         "upgrade it",
+                         client->board.name);
+}
+
 json_t *client_finish(struct client *client, char **error) {
     while (client->runner.busy)
         loop_turn();
+    if ((*error = release_fault(client))) {
+        buffer_clear(&client->body);
+        return NULL;
+    }
     if (client->runner.result != CURLE_OK) {
         *error = client_trouble(&client->board, client->curl, client->runner.result);
         return NULL;
@@ -207,12 +222,6 @@ json_t *client_finish(struct client *client, char **error) {
     AUTO_JSON json_t *answer = read_answer(client);
     bool is_report = after_prefix(client->call.path, "/status") || streq(client->call.path, "/proofs") ||
                      streq(client->call.path, "/inspections");
-    /* An older agent passes over the query, and would answer for the board. */
-    if (status / 100 == 2 && is_report && client->container && !json_object_get(answer, "container")) {
-        *error = xformat("the agent of %s is too old for --container. Install the same release on the board as here",
-                         client->board.name);
-        return NULL;
-    }
     if (status / 100 == 2 && answer &&
         (!is_report || (json_get_text(answer, "verdict") && json_array_size(json_object_get(answer, "checks")))))
         return TAKE(answer);
@@ -220,14 +229,9 @@ json_t *client_finish(struct client *client, char **error) {
     return NULL;
 }
 
-/* That is how an older agent refuses what it does not know. */
-static bool lacks_field(const json_t *problem) {
-    return after_prefix(json_get_text(problem, "detail"), "Unknown field") != NULL;
-}
-
-char *client_refusal(const struct client *client) {
+char *client_refusal(const struct client *client, const char *member) {
     AUTO_JSON json_t *problem = read_answer(client);
-    return lacks_field(problem) ? NULL : xstrdup(json_get_text_or(problem, "detail", "refused"));
+    return xstrdup(json_get_text(problem, member));
 }
 
 json_t *client_call(struct client *client, const struct call *call) {
@@ -240,16 +244,11 @@ json_t *client_call(struct client *client, const struct call *call) {
         return answer;
     AUTO_JSON json_t *problem = read_answer(client);
     const char *code = json_get_text_or(problem, "code", "?");
-    client->refused_as_expected = call->expected && (streq(code, call->expected) || lacks_field(problem));
+    client->refused_as_expected = streq(code, call->expected);
     client->must_wait = client->can_wait && (streq(code, "too-many") || streq(code, "busy"));
     if (client->refused_as_expected || client->must_wait)
         return NULL;
     console_checks(json_object_get(problem, "checks"), STATE_FAIL);
-    log_error("%s%s", error, lacks_field(problem) ? ". Its agent is older than this command; upgrade it" : "");
+    log_error("%s", error);
     return NULL;
-}
-
-int client_too_old(const struct client *client, const char *what) {
-    return fail("the agent of %s is too old for %s. Install the same release on the board as here", client->board.name,
-                what);
 }

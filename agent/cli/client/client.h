@@ -13,9 +13,7 @@ struct call {
     const char *method; /* null: GET */
     const char *path;
     const json_t *json;
-    FILE *upload;
-    off_t upload_size;
-    struct progress *progress; /* for an upload */
+    struct progress *progress; /* is ended with the call */
     curl_read_callback source; /* of a body whose size is not known; it gets the context */
     /* Takes a successful answer's body in place of the JSON reader. False stops the transfer. */
     bool (*sink)(void *context, const char *data, size_t length);
@@ -34,7 +32,7 @@ struct client {
     struct buffer body;
     bool refused_as_expected; /* at the last call */
     bool can_wait, must_wait; /* the caller bears a full board; the last call met one, and said nothing */
-    bool without_parcels;     /* the agent has proved to be of release 1.0 */
+    long api;                 /* of the agent that answered last; 0 if it did not say */
 };
 
 /* A paired board of that name, else the host; board_choose() takes only the first. 0, or -1 after saying why. */
@@ -47,10 +45,8 @@ void client_close(struct client *client);
 /* Returns the answer, an empty object if it has no JSON; or null after saying why, and what to do. */
 json_t *client_call(struct client *client, const struct call *call);
 
-/* The reason for the last refusal; null if the agent was too old for the request. */
-char *client_refusal(const struct client *client);
-/* Says that the agent lacks what this needs, and returns -1. */
-int client_too_old(const struct client *client, const char *what);
+/* The "code" or "detail" of the last refusal; null if the board gave none. */
+char *client_refusal(const struct client *client, const char *member);
 
 /* The two halves of client_call(), for calls in parallel. On failure *error is set in place of a message. */
 void client_begin(struct client *client, const struct call *call);

@@ -27,10 +27,7 @@ static int try_to_start(struct host_session *session, struct carrier *carrier) {
     json_object_set_new(request, "catch", json_boolean(options->catch));
     json_object_set_new(request, "hold", json_boolean(options->fetch.count || options->tool || options->catch));
     terminal_describe(&carrier->terminal, carrier->takes_input, false, request);
-    return host_session_start(session, &session->client, request, "") < 0 && session->client.refused_as_expected
-               ? client_too_old(&session->client, "exec")
-           : session->document ? 0
-                               : -1;
+    return host_session_start(session, &session->client, request, NULL);
 }
 
 /* Where a limit allows fewer runs at once than are asked for, the rest wait their turn. */

@@ -56,12 +56,10 @@ int command_files(const struct options *options) {
         return -1;
     if (send)
         return send_files(options, &client);
-    AUTO_JSON json_t *answer = client_call(&client, &(struct call){.method = clear ? "DELETE" : NULL,
-                                                                   .path = "/trees",
-                                                                   .seconds = PATIENT_SECONDS,
-                                                                   .expected = "not-found"});
+    AUTO_JSON json_t *answer = client_call(
+        &client, &(struct call){.method = clear ? "DELETE" : NULL, .path = "/trees", .seconds = PATIENT_SECONDS});
     if (!answer)
-        return client.refused_as_expected ? client_too_old(&client, "this") : -1;
+        return -1;
     if (options->json)
         json_print(answer);
     else

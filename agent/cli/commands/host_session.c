@@ -160,7 +160,7 @@ int host_session_start(struct host_session *session, struct client *client, json
             .method = "POST", .path = "/sessions", .json = request, .seconds = PATIENT_SECONDS, .expected = expected});
     if (!document)
         return -1;
-    if (!is_word(json_get_text(document, "id"), "") || json_get_number(document, "relay") < 1)
+    if (!is_word(json_get_text(document, "id"), ""))
         return fail(
             "%s answered with a session that makes no sense. Install the same release on the host and the board",
             client->board.name);

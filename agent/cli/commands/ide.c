@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -183,8 +184,6 @@ static int describe_on_board(const struct ide *ide) {
     AUTO_FREE char *path =
         options->add ? xformat("%s/.vscode/%.100s-on-%s.sh", options->project, name, ide->session.client.board.name)
                      : xformat("%s/ide/%.16s.sh", data, digest_of(script, strlen(script)).hex);
-    if (json_get_number(ide->report, "api") < 2)
-        return client_too_old(&ide->session.client, "--on-board");
     if (require_plain(path) < 0 || require_plain(ide->program) < 0 || write_text(path, 0755, script) < 0)
         return -1;
     AUTO_FREE char *debugger = portable(ide, path);

@@ -89,12 +89,11 @@ static int add_arguments(const struct host_session *session, struct sources *sou
 }
 
 static int explain_refusal(const struct host_session *session) {
-    AUTO_FREE char *detail = client_refusal(&session->client);
+    AUTO_FREE char *detail = client_refusal(&session->client, "detail");
+    const char *reason = detail ? detail : "it has no debugger";
     if (session->options->on_board)
-        return detail ? fail("%s: %s", session->client.board.name, detail)
-                      : client_too_old(&session->client, "--on-board");
-    if (detail)
-        log_info("%s: %s. The host's is used", session->client.board.name, detail);
+        return fail("%s: %s", session->client.board.name, reason);
+    log_info("%s: %s. The host's is used", session->client.board.name, reason);
     return NO_BOARD_DEBUGGER;
 }
 

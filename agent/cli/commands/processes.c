@@ -50,10 +50,10 @@ int command_ps(const struct options *options) {
     AUTO_JSON json_t *query = json_object();
     if (client_open(&client, options) < 0)
         return -1;
-    AUTO_JSON json_t *answer = client_call(
-        &client, &(struct call){.method = "POST", .path = "/processes", .json = query, .expected = "bad-request"});
+    AUTO_JSON json_t *answer =
+        client_call(&client, &(struct call){.method = "POST", .path = "/processes", .json = query});
     if (!answer)
-        return client.refused_as_expected ? client_too_old(&client, "ps") : -1;
+        return -1;
     AUTO_JSON json_t *shown = json_pack("{s[]}", "processes");
     json_t *processes = json_object_get(shown, "processes");
     JSON_FOREACH(process, json_object_get(answer, "processes"))

@@ -76,7 +76,7 @@ static int connect_tunnel(struct relayed *relayed) {
 static int start_session(struct relayed *relayed) {
     struct host_session *session = relayed->session;
     /* The report has just tried the server. */
-    if (json_get_number(relayed->report, "api") >= 2 && !session->options->toolkit &&
+    if (!session->options->toolkit &&
         streq(json_get_text(report_check(relayed->report, "debugger.server"), "state"), "pass"))
         json_object_set_new(relayed->request, "probe", json_false());
     return session->document ? 0 : host_session_start(session, &relayed->control, relayed->request, NULL);
@@ -150,7 +150,7 @@ int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output) 
     if (upload_is_outdated(&session->upload))
         return fail("the program was built again while the session started. Run it once more");
     relay->passive = session->options->no_relay;
-    pump->shortcuts.enabled = !relay->passive && json_get_number(session->document, "relay") >= 2;
+    pump->shortcuts.enabled = !relay->passive;
     relay->libraries.cwd = after_prefix(cwd, "/") ? cwd : "/";
     rounds_open(&relay->rounds, path_under(session->sysroot.folder, "symbols-1"));
     if (connect_tunnel(relayed) < 0)

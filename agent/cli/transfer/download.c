@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "exchange.h"
 #include "parcel/content.h"
-#include "wire/bundle.h"
 
 /* One request. */
 struct round {
@@ -19,9 +18,6 @@ struct round {
     struct entry entry;
     struct incoming incoming;
     struct progress progress;
-    /* For an agent without parcels. */
-    struct buffer in;
-    struct bundle_reader reader;
 };
 
 static const char *basis_of(const struct download_file *file) {
@@ -78,48 +74,6 @@ static bool take_answer(void *context, const struct frame *frame) {
     return (round->received += frame->length) <= 2 * round->announced + 1024 * round->answered;
 }
 
-static bool take_event(struct round *round, const struct bundle_event *event) {
-    if (event->kind != BUNDLE_CONTENT) {
-        entry_free(&round->entry);
-        round->entry = entry_make(event->kind == BUNDLE_BEGIN  ? ENTRY_FILE
-                                  : event->kind == BUNDLE_SAME ? ENTRY_SAME
-                                                               : ENTRY_GONE,
-                                  "", "");
-        round->entry.size = event->size;
-        replace(&round->entry.stamp, xstrdup(event->stamp));
-    }
-    return (event->kind == BUNDLE_CONTENT
-                ? take_answer(round, &(struct frame){PARCEL_BYTES, event->data, event->length})
-                : take_entry(round)) &&
-           (!event->whole || !round->incoming.active || take_answer(round, &(struct frame){PARCEL_SEAL, "", 0}));
-}
-
-static bool take_bundle(void *context, const char *data, size_t length) {
-    struct round *round = context;
-    struct bundle_event event;
-    int r = 0;
-    buffer_add(&round->in, data, length);
-    while ((r = bundle_take(&round->reader, &round->in, &event)) > 0)
-        if (!take_event(round, &event))
-            return false;
-    return r == 0;
-}
-
-static int ask_for_bundle(struct round *round) {
-    const struct download *download = round->download;
-    AUTO_JSON json_t *body = json_pack(download->pid ? "{s[]si}" : "{s[]}", "files", "pid", download->pid);
-    VEC_FOREACH(file, download->files)
-        json_array_append_new(json_object_get(body, "files"),
-                              json_pack(file->stamp ? "{ssss}" : "{ss}", "path", file->path, "stamp", file->stamp));
-    AUTO_JSON json_t *done = client_call(download->client, &(struct call){.method = "POST",
-                                                                          .path = "/libraries",
-                                                                          .json = body,
-                                                                          .sink = take_bundle,
-                                                                          .context = round,
-                                                                          .progress = &round->progress});
-    return done ? 0 : -1;
-}
-
 static int take_turn(struct download *download, bool second) {
     struct round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
     AUTO_FREE char *path = xformat(download->pid ? "/downloads?pid=%d" : "/downloads", download->pid);
@@ -129,11 +83,8 @@ static int take_turn(struct download *download, bool second) {
     int r = round.asked.count ? exchange_run(download->client, &(struct exchange){"POST", path, add_request,
                                                                                   take_answer, &round, &round.progress})
                               : 0;
-    if (r < 0 && download->client->without_parcels)
-        r = ask_for_bundle(&round);
     incoming_drop(&round.incoming);
     entry_free(&round.entry);
-    buffer_free(&round.in);
     free(round.asked.items);
     return r;
 }
@@ -168,6 +119,5 @@ static bool take_listed(void *context, const struct frame *frame) {
 
 int download_list(struct client *client, const char *path, entry_list *entries) {
     struct listing listing = {path, entries};
-    int r = exchange_run(client, &(struct exchange){"POST", "/downloads", add_folder, take_listed, &listing});
-    return r < 0 && client->without_parcels ? client_too_old(client, "--fetch") : r;
+    return exchange_run(client, &(struct exchange){"POST", "/downloads", add_folder, take_listed, &listing});
 }

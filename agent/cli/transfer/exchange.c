@@ -33,17 +33,14 @@ static bool take(void *context, const char *data, size_t length) {
 
 int exchange_run(struct client *client, const struct exchange *exchange) {
     struct running running = {.exchange = exchange, .more = 1};
-    AUTO_JSON json_t *done = client->without_parcels
-                                 ? NULL
-                                 : client_call(client, &(struct call){.method = exchange->method,
-                                                                      .path = exchange->path,
-                                                                      .source = give,
-                                                                      .sink = take,
-                                                                      .context = &running,
-                                                                      .progress = exchange->progress,
-                                                                      .seconds = PATIENT_SECONDS,
-                                                                      .expected = "not-found"});
-    client->without_parcels |= client->refused_as_expected;
+    AUTO_JSON json_t *done = client_call(client, &(struct call){.method = exchange->method,
+                                                                .path = exchange->path,
+                                                                .source = give,
+                                                                .sink = take,
+                                                                .context = &running,
+                                                                .progress = exchange->progress,
+                                                                .seconds = PATIENT_SECONDS,
+                                                                .expected = exchange->expected});
     parcel_writer_free(&running.writer);
     parcel_reader_free(&running.reader);
     return done ? 0 : -1;

@@ -10,7 +10,8 @@ struct exchange {
     bool (*take)(void *context, const struct frame *frame); /* false stops the transfer */
     void *context;
     struct progress *progress;
+    const char *expected; /* as in a call */
 };
 
-/* 0, or -1. That is after saying why, unless the agent proves too old: then client->without_parcels is set. */
+/* 0, or -1 after saying why. */
 int exchange_run(struct client *client, const struct exchange *exchange);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -172,7 +173,7 @@ int upload_send(struct upload *upload, struct client *client) {
     if (!sends_files(upload) && !upload->input)
         return 0;
     upload->tree.input = upload->input;
-    for (int tries = 0; !client->without_parcels; tries++) {
+    for (int tries = 0;; tries++) {
         if (tries == MAX_TRIES)
             return fail("%s keeps changing while it is sent. Let the build finish, or leave it out with --exclude",
                         changed);
@@ -181,7 +182,7 @@ int upload_send(struct upload *upload, struct client *client) {
         if (list_files(upload) < 0)
             return -1;
         int r = tree_send(&upload->tree, client, &upload->sorted, &changed);
-        if (r < 0 && !client->without_parcels)
+        if (r < 0)
             return -1;
         if (r == 0 && !changed_code(upload)) {
             tell_of_strays(&upload->manifest);
@@ -190,7 +191,6 @@ int upload_send(struct upload *upload, struct client *client) {
         if (r == 0)
             replace(&changed, xstrdup(changed_code(upload)));
     }
-    return flat_send(&upload->flat, client, upload->options, upload->program, upload->input, upload->tree.name);
 }
 
 char *upload_locate(const struct upload *upload, const char *path) {
@@ -231,8 +231,6 @@ void upload_describe(const struct upload *upload, json_t *request) {
     AUTO_STRV struct strv library_path = {0};
     json_set_text(request, "program", upload->program);
     json_object_set_new(request, "env", json_object());
-    if (upload->flat.folder)
-        flat_describe(&upload->flat, request);
     if (!upload->tree.path)
         return;
     json_set_text(request, "tree", upload->tree.path);
@@ -259,5 +257,4 @@ void upload_free(struct upload *upload) {
     free(upload->sent_program);
     strv_free(&upload->code);
     strv_free(&upload->library_path);
-    flat_free(&upload->flat);
 }

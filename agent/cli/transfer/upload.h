@@ -2,7 +2,6 @@
  * give 0, or -1 after saying why. */
 #pragma once
 
-#include "flat.h"
 #include "manifest.h"
 #include "tree.h"
 
@@ -18,7 +17,6 @@ struct upload {
     char *sent_program;       /* its path in the tree */
     struct strv code;         /* its physical path and those of its libraries */
     struct strv library_path; /* in the tree */
-    struct flat flat;         /* in place of the tree, for an agent of release 1.0 */
 };
 
 /* With `hold`, the tree is kept for the session that follows. */

@@ -66,6 +66,8 @@ bool request_body_unwelcome(const struct request *request) {
 void request_reply(struct request *request, unsigned status, const char *type, struct MHD_Response *response) {
     if (!response)
         abort();
+    AUTO_FREE char *api = xformat("%d", API_VERSION);
+    MHD_add_response_header(response, API_HEADER, api);
     if (type) {
         MHD_add_response_header(response, "Content-Type", type);
         MHD_add_response_header(response, "Cache-Control", "no-store");
