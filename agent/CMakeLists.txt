@@ -55,12 +55,12 @@ target_link_libraries(broker core)
 
 add_library(worker STATIC worker/ahead.c worker/catcher.c worker/container/confine.c worker/container/doorman.c
     worker/container/engine.c worker/container/enter.c worker/container/filter.c worker/container/graft.c
-    worker/container/luggage.c worker/container/view.c worker/jobs/admission.c worker/jobs/board_gdb.c
+    worker/container/luggage.c worker/container/view.c worker/ending.c worker/jobs/admission.c worker/jobs/board_gdb.c
     worker/jobs/debug.c worker/jobs/download.c worker/jobs/exec.c worker/jobs/libraries.c worker/jobs/processes.c
     worker/jobs/reports.c worker/jobs/server.c worker/jobs/trees.c worker/jobs/uploads.c worker/keeper.c
     worker/parcels.c worker/prober.c worker/stdio/child.c worker/stdio/desk.c worker/stream.c worker/target/backend.c
-    worker/target/call.c worker/target/command.c worker/target/detach.c worker/target/driver.c worker/target/interrupt.c
-    worker/target/launch.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c
+    worker/target/call.c worker/target/command.c worker/target/descendants.c worker/target/detach.c worker/target/driver.c worker/target/interrupt.c
+    worker/target/launch.c worker/target/leader.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c
     worker/target/terminal.c worker/trees/mirror.c worker/trees/slot.c worker/trees/store.c worker/worker.c)
 target_link_libraries(worker parcel ${libseccomp_LDFLAGS})
 

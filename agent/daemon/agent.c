@@ -89,6 +89,18 @@ static void prepare_process(void) {
     }
 }
 
+/* Each program gets its signal and its grace, and each client the last output and the reason. */
+static void end_sessions(struct agent *agent) {
+    enum { LOOK_MS = 10, DELIVERY_MS = 3000 };
+    struct sessions *sessions = &agent->api.sessions;
+    tls_server_stop_accepting(agent->tls);
+    sessions_stop(sessions);
+    for (int64_t deadline = now_ms() + ENDING_MS; sessions_live(sessions, NULL) && now_ms() < deadline;)
+        loop_await(-1, now_ms() + LOOK_MS);
+    for (int64_t deadline = now_ms() + DELIVERY_MS; sessions_are_delivering(sessions) && now_ms() < deadline;)
+        loop_await(-1, now_ms() + LOOK_MS);
+}
+
 int agent_run(struct setup *setup) {
     struct agent agent = {.peers = {.config = &setup->config, .all = TAILQ_HEAD_INITIALIZER(agent.peers.all)},
                           .api = {.jobs.setup = setup, .token_changes = -1}};
@@ -103,7 +115,8 @@ int agent_run(struct setup *setup) {
                                                                               : start(&agent, setup);
     while (r == 0 && !stopped)
         loop_turn();
-
+    if (r == 0)
+        end_sessions(&agent);
     api_close(&agent.api);
     tls_server_free(agent.tls);
     peers_free(&agent.peers);

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "wire/stdio.h"
 #include "worker/target/launch.h"
+#include "worker/target/leader.h"
 
 #define DONE "\n@jetson-debug-done\n"
 enum { FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };
@@ -190,5 +191,6 @@ int catcher_main(const char *self, const char *gdb, const char *description, con
     ask(&catcher, "echo");
     int code = follow(&catcher, core);
     buffer_free(&catcher.answer);
+    leader_step_down();
     return code;
 }

@@ -12,10 +12,9 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "worker.h"
-#include "worker/target/detach.h"
 
-/* For the job to end by itself, beside what a detach may take. */
-enum { GRACE_MS = 2500 };
+/* For a job with nothing to end but itself. */
+enum { PATIENCE_MS = 2500 };
 
 int keeper_signals(void) {
     static const int numbers[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
@@ -46,7 +45,7 @@ static void watch(pid_t job, int signals, const struct remains *remains) {
         }
         if ((keeper_told_to_end(signals) || fds[1].revents) && deadline == NO_DEADLINE) {
             kill(job, SIGTERM);
-            deadline = now_ms() + GRACE_MS + (remains->ledger.target ? DETACH_MS : 0);
+            deadline = now_ms() + (remains->server || remains->child ? ENDING_MS : PATIENCE_MS);
         }
     }
 }
@@ -68,7 +67,7 @@ struct remains *keeper_start(void) {
     }
     close(remains->server_end);
     watch(job, signals, remains);
-    remains_clear(remains, &(struct backend_fifos)NO_FIFOS);
+    remains_clear(remains, &(struct backend_fifos)NO_FIFOS, NULL);
     scratch_sweep();
     /* systemd holds the connection too. The agent takes its end to mean that nothing is left. */
     shutdown(AGENT_FD, SHUT_RDWR);

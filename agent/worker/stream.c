@@ -13,7 +13,7 @@
 #include "rsp/libraries.h"
 #include "worker/target/detach.h"
 
-enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024, HANG_UP_MS = 2000 };
+enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
 
 void stream_open(struct stream *stream, struct worker *worker) {
     *stream = (struct stream){.worker = worker,
@@ -38,6 +38,7 @@ void stream_close(struct stream *stream) {
     dial_close(&stream->dial);
     buffer_free(&stream->last_words);
     free(stream->detail);
+    free(stream->stop_reason);
     free(stream->ahead.ranges);
     backend_let_go(&stream->fifos);
     symbols_free(&stream->answers);
@@ -47,6 +48,21 @@ void stream_close(struct stream *stream) {
 static void end(struct stream *stream, const char *reason) {
     if (!stream->end_reason)
         stream->end_reason = reason;
+}
+
+static void lose_server(struct stream *stream) {
+    stream->server_gone = true;
+    buffer_clear(&stream->to_server);
+    end(stream, "server-exited");
+}
+
+/* What is printed from now on cannot wait for acknowledgements. */
+static void lose_agent(struct stream *stream) {
+    stream->agent_gone = true;
+    stream->held = false;
+    if (stream->stdio)
+        stream->stdio->hurried = true;
+    end(stream, "stopped");
 }
 
 /* Sends the buffer to the debugger's side, and frees it. */
@@ -73,8 +89,6 @@ static void add_output(struct stream *stream, const char *data, size_t length, b
     if (from_server || stream->server != SERVER_ANSWERS)
         buffer_add(&stream->last_words, data, length);
     buffer_drop(&stream->last_words, stream->last_words.length - min_size(stream->last_words.length, LAST_WORDS));
-    if (stream->to_agent.length > (size_t)8 * BACKLOG)
-        return;
     if (stream->stdio)
         stdio_say(stream->stdio, data, length);
     else
@@ -109,7 +123,7 @@ static bool read_messages(struct stream *stream) {
 }
 
 /* Bounded, because another process of the session may print without end. */
-static void drain_output(struct stream *stream) {
+void stream_drain(struct stream *stream) {
     for (int i = 0; i < 32 && read_terminal(stream); i++)
         continue;
     for (int i = 0; i < 4 && read_messages(stream); i++)
@@ -173,7 +187,8 @@ static bool is_forbidden(struct stream *stream, const struct rsp_item *item) {
 static void take_from_gdb(struct stream *stream) {
     struct ledger *ledger = &stream->worker->remains->ledger;
     struct rsp_item item;
-    while (stream->server == SERVER_ANSWERS && !stream->ahead.waiting && rsp_take(&stream->from_gdb, &item)) {
+    while (stream->server == SERVER_ANSWERS && !stream->end_reason && !stream->ahead.waiting &&
+           rsp_take(&stream->from_gdb, &item)) {
         struct buffer answer = {0};
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
@@ -213,7 +228,7 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
     struct buffer packet = {0};
     /* What the program printed before it stopped goes first. */
     if (remains->ledger.tracker.running)
-        drain_output(stream);
+        stream_drain(stream);
     if (!ledger_from_server(&remains->ledger, item))
         return;
     if (!remains->ledger.target)
@@ -249,7 +264,7 @@ static void read_server(struct stream *stream) {
     struct remains *remains = stream->worker->remains;
     struct rsp_item item;
     if (buffer_read(&stream->from_server.in, remains->our_end) <= 0)
-        end(stream, "server-exited");
+        lose_server(stream);
     while (rsp_take(&stream->from_server, &item)) {
         if (item.kind == RSP_NOISE) {
             add_output(stream, item.raw, item.raw_length, true);
@@ -272,15 +287,19 @@ static void take_from_agent(struct stream *stream) {
     while ((r = frame_take(&stream->worker->input, &frame)) > 0)
         if (frame.type == FRAME_CONNECT)
             stream->connected = true;
+        else if (frame.type == FRAME_STOP)
+            replace(&stream->stop_reason, xstrndup(frame.data, min_size(frame.length, 64)));
         else if (frame.type == FRAME_DATA)
             buffer_add(stream->stdio ? &stream->stdio->from_host : &stream->from_gdb.in, frame.data, frame.length);
     if (r < 0)
-        end(stream, "stopped");
+        lose_agent(stream);
 }
 
 static void take_signals(struct stream *stream) {
-    if (keeper_told_to_end(stream->signals))
+    if (keeper_told_to_end(stream->signals)) {
+        stream->told_to_end = true;
         end(stream, "stopped");
+    }
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         if (pid == stream->worker->remains->server) {
@@ -288,7 +307,7 @@ static void take_signals(struct stream *stream) {
             /* Its last packet may still wait in the socket. */
             if (wait_for(stream->worker->remains->our_end, POLLIN, 0) == 0)
                 read_server(stream);
-            end(stream, "server-exited");
+            lose_server(stream);
         } else if (stream->stdio && pid == stream->stdio->child) {
             stream->stdio->exit_code = spawn_exit_code(status);
             end(stream, CHILD_EXITED);
@@ -319,7 +338,8 @@ static short events(bool readable, const struct buffer *pending) {
     return (short)((readable ? POLLIN : 0) | (pending && pending->length ? POLLOUT : 0));
 }
 
-bool stream_turn(struct stream *stream, int64_t deadline) {
+void stream_pump(struct stream *stream, int64_t deadline) {
+    const char *reason_before = stream->end_reason;
     int server = stream->worker->remains->our_end;
     enum { SIGNALS, AGENT, SERVER, TERMINAL, MESSAGES, BOARD_GDB, CHILD };
     struct pollfd fds[CHILD + STDIO_FDS];
@@ -329,25 +349,28 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
         stdio_prepare(stream->stdio, fds + CHILD);
     int64_t wake = look_for_reader(stream);
     if (buffer_send(&stream->to_server, server) < 0)
-        end(stream, "server-exited");
-    if (buffer_send(&stream->to_agent, AGENT_FD) < 0)
-        end(stream, "stopped");
+        lose_server(stream);
+    if (buffer_send(&stream->to_agent, AGENT_FD) < 0) {
+        buffer_clear(&stream->to_agent);
+        lose_agent(stream);
+    }
     if (buffer_send(&stream->to_board_gdb, stream->dial.ours) < 0)
         buffer_clear(&stream->to_board_gdb);
-    if (stream->end_reason)
-        return false;
+    if (stream->end_reason != reason_before)
+        return;
 
-    /* Through the relay the output is the user's terminal, which loses nothing. Otherwise it never blocks. */
     bool room = stream->to_agent.length < BACKLOG && !stream->held;
     bool takes_input = stream->to_server.length < BACKLOG && stream->from_gdb.in.length < (size_t)2 * RSP_LIMIT;
     bool takes_packets = stream->to_agent.length + stream->to_board_gdb.length < (size_t)16 * BACKLOG;
     bool takes_frames = !stream->stdio || stream->stdio->from_host.length < 4 * (size_t)FRAME_LIMIT;
     fds[SIGNALS] = (struct pollfd){stream->signals, POLLIN, 0};
-    fds[AGENT] = (struct pollfd){AGENT_FD, events(takes_input && takes_frames, &stream->to_agent), 0};
-    fds[SERVER] =
-        (struct pollfd){stream->server == SERVER_ABSENT ? -1 : server, events(takes_packets, &stream->to_server), 0};
-    fds[TERMINAL] = (struct pollfd){stream->terminal.master, events(room || !stream->relayed, NULL), 0};
-    fds[MESSAGES] = (struct pollfd){stream->messages, events(room || !stream->relayed, NULL), 0};
+    short of_agent =
+        events(!stream->agent_gone && ((takes_input && takes_frames) || stream->end_reason), &stream->to_agent);
+    fds[AGENT] = (struct pollfd){of_agent || !stream->agent_gone ? AGENT_FD : -1, of_agent, 0};
+    fds[SERVER] = (struct pollfd){stream->server == SERVER_ABSENT || stream->server_gone ? -1 : server,
+                                  events(takes_packets, &stream->to_server), 0};
+    fds[TERMINAL] = (struct pollfd){stream->terminal.master, events(room, NULL), 0};
+    fds[MESSAGES] = (struct pollfd){stream->messages, events(room, NULL), 0};
     fds[BOARD_GDB] = (struct pollfd){stream->dial.listener >= 0 ? stream->dial.listener : stream->dial.ours,
                                      events(takes_input, &stream->to_board_gdb), 0};
     poll(fds, stream->stdio ? COUNT(fds) : CHILD, poll_timeout(wake < deadline ? wake : deadline));
@@ -362,20 +385,25 @@ bool stream_turn(struct stream *stream, int64_t deadline) {
     if (stream->stdio)
         stdio_serve(stream->stdio, fds + CHILD);
     if (fds[AGENT].revents & ~POLLOUT && buffer_read(&stream->worker->input, AGENT_FD) <= 0)
-        end(stream, "stopped");
+        lose_agent(stream);
     if (fds[SIGNALS].revents)
         take_signals(stream);
     take_from_agent(stream);
+}
+
+bool stream_turn(struct stream *stream, int64_t deadline) {
+    if (!stream->end_reason)
+        stream_pump(stream, deadline);
     return !stream->end_reason;
 }
 
-static void find_detail(struct stream *stream) {
+void stream_explain_server(struct stream *stream) {
     AUTO_STRV struct strv lines = {0};
     pid_t server = stream->worker->remains->server;
     /* Its connection closes a moment before it can be reaped. */
     for (int i = 0; i < 100 && stream->server_status < 0 && waitpid(server, &stream->server_status, WNOHANG) == 0; i++)
         usleep(1000);
-    drain_output(stream);
+    stream_drain(stream);
     if (!stream->end_reason)
         strv_add(&lines, "it did not answer in time");
     strv_split(&lines, buffer_text(&stream->last_words), "\r\n");
@@ -419,42 +447,7 @@ bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) 
         continue;
     if (stream->server == SERVER_ANSWERS)
         return true;
-    find_detail(stream);
+    stream_explain_server(stream);
     end(stream, "server-exited");
     return false;
-}
-
-/* gdb may have been told to attach to a process, and lets that go as it quits. */
-static void hang_up_on(const struct stdio *stdio) {
-    if (stdio->exit_code >= 0 || kill(stdio->child, SIGHUP) < 0)
-        return;
-    for (int64_t deadline = now_ms() + HANG_UP_MS; !spawn_has_exited(stdio->child) && now_ms() < deadline;)
-        usleep(1000);
-}
-
-json_t *stream_finish(struct stream *stream, bool hang_up) {
-    struct remains *remains = stream->worker->remains;
-    const struct tracker *tracker = &remains->ledger.tracker;
-    bool server_ended = streq(stream->end_reason, "server-exited");
-    if (server_ended && !stream->detail)
-        find_detail(stream);
-    if (hang_up)
-        hang_up_on(stream->stdio);
-    /* Half a packet would swallow the first of those that detach. */
-    buffer_send(&stream->to_server, remains->our_end);
-    remains_clear(remains, &stream->fifos);
-    drain_output(stream);
-    if (stream->stdio)
-        stdio_drain(stream->stdio);
-    bool failed = server_ended && !tracker->exited;
-    return json_pack("{sssoso}", "reason", server_ended && !failed ? "program-exited" : stream->end_reason, "exit_code",
-                     tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",
-                     json_text(failed ? stream->detail : NULL));
-}
-
-void stream_linger(struct stream *stream) {
-    stream->end_reason = NULL;
-    stream->server = SERVER_ABSENT;
-    while (stream_turn(stream, NO_DEADLINE))
-        continue;
 }

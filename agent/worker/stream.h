@@ -26,7 +26,8 @@ struct stream {
     int server_status;        /* once it was reaped; else -1 */
     char *detail;             /* why it ended */
     const char *end_reason;
-    bool connected;
+    char *stop_reason; /* the agent's, if it gave one */
+    bool connected, agent_gone, server_gone, told_to_end;
     enum { SERVER_ABSENT, SERVER_STARTING, SERVER_ANSWERS } server;
 
     /* For a child on the board. */
@@ -52,9 +53,11 @@ void stream_open(struct stream *stream, struct worker *worker);
 void stream_close(struct stream *stream);
 /* Starts the server with that command and those surroundings, and waits until it answers. If not, `detail` says why. */
 bool stream_start_server(struct stream *stream, struct spawn how, pid_t target);
-/* Waits for something to happen, and deals with it. False once the session is over. */
+/* Waits for something to happen, and deals with it. It goes on carrying output after the session is over. */
+void stream_pump(struct stream *stream, int64_t deadline);
+/* The same while the session lasts. False once it is over. */
 bool stream_turn(struct stream *stream, int64_t deadline);
-/* Clears up, and gives what the agent is to be told. With `hang_up`, the child first gets a moment to end by itself. */
-json_t *stream_finish(struct stream *stream, bool hang_up);
-/* Sends what is queued, and waits until the client has gone. */
-void stream_linger(struct stream *stream);
+/* Reads what the program and the server have printed so far. */
+void stream_drain(struct stream *stream);
+/* Sets `detail` from the last words of a server that has ended. */
+void stream_explain_server(struct stream *stream);

@@ -3,6 +3,10 @@
 
 #include "base/version.h"
 
+/* A session that ends gives its program SIGHUP and a grace, which must not turn into a stop in gdb. Under eval, the
+ * command prints no table. */
+#define GDB_PASS_HANG_UP "eval \"handle SIGHUP nostop noprint pass\""
+
 struct dial {
     int listener;     /* for a gdb that can connect to a unix socket */
     int ours, theirs; /* for one that cannot; the second must be its descriptor 3 */

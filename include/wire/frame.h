@@ -7,6 +7,7 @@ enum frame_type {
     FRAME_SETTINGS = 'S', /* to the worker, first: agent.conf, as it was when the agent started */
     FRAME_REQUEST = 'Q',  /* to the worker: JSON */
     FRAME_CONNECT = 'C',  /* to the worker: a debugger has connected */
+    FRAME_STOP = 'T',     /* to the worker, last: the session's reason for ending */
     FRAME_DATA = 'D',     /* either way: the debugger's stream, an upload or a bundle */
     FRAME_DONE = 'Z',     /* either way: the upload or bundle is whole */
     FRAME_DENIED = 'N',   /* from the broker: a problem's code, a space, its detail */
@@ -40,7 +41,7 @@ enum frame_type {
     STDIO_ASIDE = '3', /* the program's output, when gdb's is MI */
     STDIO_WANT_FILE = '?',
     STDIO_WANT_BUILD = '!',
-    STDIO_EXIT = 'x', /* JSON with "exit_code" */
+    STDIO_EXIT = 'x', /* JSON with "exit_code", and with the "reason" if the session was ended */
 };
 enum { FRAME_HEADER = 5, FRAME_LIMIT = 2 << 20 };
 

@@ -7,6 +7,10 @@
 
 #define JOB_MAGIC "jdjob-1"
 
+/* A program that we end has GRACE_MS after its signal, and so have the processes that it leaves. A detach takes at most
+ * DETACH_MS. A worker that is not done after ENDING_MS is killed, and its keeper has as long again. */
+enum { GRACE_MS = 5000, DETACH_MS = 10000, ENDING_MS = 15000 };
+
 /* Debugging and proving need the GPU. The other jobs run as the account, unless they read another's process. */
 enum job_kind {
     JOB_DEBUG,

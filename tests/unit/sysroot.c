@@ -1,4 +1,5 @@
 #include "cli/transfer/sysroot.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"

@@ -5,9 +5,12 @@
 #include "board.h"
 #include "cli/console.h"
 #include "runner.h"
+#include "wire/job.h"
 
 /* For a board that may work for minutes before it answers. */
 enum { PATIENT_SECONDS = 150 };
+/* For one that is ending a session. */
+enum { ENDING_SECONDS = 2 * ENDING_MS / 1000 + 5 };
 
 struct call {
     const char *method; /* null: GET */

@@ -92,7 +92,7 @@ int command_exec(const struct options *options) {
     if (host_session_open(&session, options, false) < 0 || start(&session, &carrier) < 0)
         return -1;
     int code = on_board_carry(&session, &carrier);
-    if (carrier.outcome && (fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
+    if (!carrier.quit_by && (fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
         code = -1;
     tell_cause(carrier.outcome);
     on_board_leave(&session, &carrier);

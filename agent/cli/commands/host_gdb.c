@@ -193,6 +193,7 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
     }
     /* As long as a link may be silent. One that is lost closes the stream. */
     strv_add(commands, "set remotetimeout 3600");
+    strv_add(commands, GDB_PASS_HANG_UP);
     if (gdb_is_recent(gdb->release)) {
         /* Once the link is lost, `run` would start the program on the host. */
         strv_add(commands, "set auto-connect-native-target off");

@@ -15,6 +15,8 @@
 #include "wire/schema.h"
 #include "wire/stdio.h"
 
+enum { PROBE_SECONDS = 4 };
+
 int host_session_open(struct host_session *session, const struct options *options, bool attaches) {
     const char *privilege = options->privilege;
     session->options = options;
@@ -165,6 +167,7 @@ int host_session_start(struct host_session *session, struct client *client, json
             "%s answered with a session that makes no sense. Install the same release on the host and the board",
             client->board.name);
     session->document = TAKE(document);
+    session->holds = json_get_flag(request, "hold");
     show_warnings(session);
     return require_same_build(session);
 }
@@ -188,34 +191,55 @@ int host_session_fetch(struct host_session *session) {
 }
 
 /* Asks about the session, or deletes it, and says nothing if that fails: the board ends it by itself. */
-static json_t *call_quietly(struct host_session *session, const char *method) {
+static json_t *call_quietly(struct host_session *session, const char *method, long seconds) {
     AUTO_FREE char *path = xformat("/sessions/%s", json_get_text(session->document, "id"));
     AUTO_FREE char *error = NULL;
-    client_begin(&session->client, &(struct call){.method = method, .path = path, .seconds = 4});
+    client_begin(&session->client, &(struct call){.method = method, .path = path, .seconds = seconds});
     return client_finish(&session->client, &error);
 }
 
+static const char *words_for(const char *reason) {
+    static const char *const rows[][2] = {
+        {"deleted", "the session was ended on the board (deleted), by 'jetson-debug stop' or over the API"},
+        {"agent-stopped", "the session was ended because the board's agent was stopped or upgraded"},
+        {"not-found", "the session was ended because the board's agent was restarted"},
+        {"stopped", "the session was ended on the board, by a signal or a shutdown"},
+        {"unauthorized", "the session was ended because its token was revoked"},
+        {"debugger-left", "the session was ended because the link to the board was lost"},
+        {"timeout", "the session was ended because no debugger connected in time"},
+        {"server-exited", "cuda-gdbserver ended on the board"},
+        {"worker-failed", "the session's worker on the board failed"}};
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (streq(reason, rows[i][0]))
+            return rows[i][1];
+    return "the session has ended";
+}
+
+void host_session_tell_end(const struct host_session *session, const char *reason, const char *detail) {
+    bool lets_go = session->attaches && !streq(reason, "container-stopped");
+    log_warning("%s%s%s%s", words_for(reason), detail ? ": " : "", detail ? detail : "",
+                lets_go ? ". The board lets the process go, and it runs on" : "");
+}
+
 void host_session_end(struct host_session *session, bool unexpected) {
-    if (!session->document)
+    if (!session->document || session->ended)
         return;
+    session->ended = true;
+    AUTO_JSON json_t *known = unexpected ? call_quietly(session, NULL, PROBE_SECONDS) : NULL;
+    AUTO_FREE char *refusal = unexpected && !known ? client_refusal(&session->client, "code") : NULL;
+    session->cut_off = unexpected && !known && !streq(refusal, "not-found");
     /* This returns once the board has cleared up, so that the next run finds the GPU and the target free. */
-    AUTO_JSON json_t *deleted = call_quietly(session, "DELETE");
-    AUTO_JSON json_t *after = deleted && unexpected ? call_quietly(session, NULL) : NULL;
-    if (streq(json_get_text(after, "reason"), "container-stopped"))
-        log_warning("the session has ended: %s", json_get_text_or(after, "detail", "its container has stopped"));
-    else if (json_get_text(after, "detail"))
-        log_warning("cuda-gdbserver ended on the board (%s): %s", json_get_text_or(after, "reason", "no reason given"),
-                    json_get_text(after, "detail"));
-    else if (unexpected && after)
-        log_warning("the session was ended on the board (%s)", json_get_text_or(after, "reason", "no reason given"));
-    else if (unexpected)
-        log_warning("the link to %s was lost, or its token revoked. 'jetson-debug status' tells which",
-                    session->client.board.name);
-    json_decref(TAKE(session->document));
+    if (!unexpected || (known && !json_get_text(known, "reason")))
+        json_decref(call_quietly(session, "DELETE", ENDING_SECONDS));
+    /* The board closes the stream only after it has a reason, so one without is a link that broke. */
+    if (unexpected)
+        host_session_tell_end(session, json_get_text_or(known, "reason", refusal ? refusal : "debugger-left"),
+                              json_get_text(known, "detail"));
 }
 
 void host_session_close(struct host_session *session) {
     host_session_end(session, false);
+    json_decref(session->document);
     sysroot_close(&session->sysroot);
     upload_free(&session->upload);
     client_close(&session->client);

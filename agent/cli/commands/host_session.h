@@ -13,6 +13,9 @@ struct host_session {
     struct upload upload;
     struct sysroot sysroot;
     json_t *document; /* the board's answer */
+    bool holds;       /* the board keeps the session until we let go */
+    bool ended;
+    bool cut_off; /* the board can no longer be asked */
 };
 
 /* Chooses the board. */
@@ -28,6 +31,8 @@ const char *host_session_container(const struct host_session *session);
 int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel, struct buffer *in);
 /* Brings back what --fetch names. */
 int host_session_fetch(struct host_session *session);
+/* Says why the session was ended. The detail may be null. */
+void host_session_tell_end(const struct host_session *session, const char *reason, const char *detail);
 /* Returns once the board has cleared up. If the end was unexpected, says why it came. */
 void host_session_end(struct host_session *session, bool unexpected);
 void host_session_close(struct host_session *session);

@@ -18,27 +18,30 @@ int on_board_carry(struct host_session *session, struct carrier *carrier) {
     if (host_session_connect(session, &session->client, &carrier->tunnel, &carrier->from_board) < 0)
         return -1;
     carrier_run(carrier);
-    if (carrier->outcome)
-        return (int)(json_get_number(carrier->outcome, "exit_code") & 0xff);
-    if (carrier->quit_by)
-        return 128 + carrier->quit_by;
+    const char *reason = json_get_text(carrier->outcome, "reason");
+    int code = (int)(json_get_number(carrier->outcome, "exit_code") & 0xff);
+    if (carrier->outcome && !reason)
+        return carrier->failed ? -1 : code;
+    /* An agent that is stopping waits for this. */
     tunnel_close(&carrier->tunnel);
-    host_session_end(session, true);
-    return -1;
+    if (reason)
+        host_session_tell_end(session, reason, NULL);
+    else if (!carrier->quit_by)
+        host_session_end(session, true);
+    session->ended = true;
+    /* A program that leaves in good order when it is stopped has still not done its work. */
+    return reason && code && !carrier->of_debugger ? code : carrier->quit_by ? 128 + carrier->quit_by : -1;
 }
 
 /* The board closes the stream when nothing of the session is left, which saves a connection to ask it. */
 void on_board_leave(struct host_session *session, struct carrier *carrier) {
-    bool ends_itself =
-        carrier->outcome && !session->options->fetch.count && !session->options->tool && !session->options->catch;
-    for (int64_t deadline = now_ms() + CLOSING_MS;
-         ends_itself && !carrier->board_gone && loop_await(carrier->tunnel.fd, deadline);) {
+    for (int64_t deadline = now_ms() + CLOSING_MS; !session->ended && carrier->outcome && !session->holds &&
+                                                   !carrier->board_gone && loop_await(carrier->tunnel.fd, deadline);) {
         buffer_clear(&carrier->from_board);
         carrier->board_gone = !tunnel_receive(&carrier->tunnel, &carrier->from_board);
     }
     tunnel_close(&carrier->tunnel);
-    if (ends_itself || carrier->quit_by)
-        json_decref(TAKE(session->document));
+    session->ended |= carrier->outcome && !session->holds;
 }
 
 static bool send_build(void *context) {
@@ -112,7 +115,7 @@ static int debug(struct host_session *session, struct carrier *carrier) {
                             options))
         return -1;
     int code = on_board_carry(session, carrier);
-    if (carrier->outcome && host_session_fetch(session) < 0 && code == 0)
+    if (!carrier->quit_by && host_session_fetch(session) < 0 && code == 0)
         code = -1;
     on_board_leave(session, carrier);
     return code;

@@ -1,5 +1,6 @@
 #include "relayed.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -161,11 +162,13 @@ int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output) 
         else
             loop_turn();
     pump_stop(pump);
-    write_all(output, relay->output.data, relay->output.length);
-    int r = host_session_fetch(session);
+    int r = write_all(output, relay->output.data, relay->output.length);
+    if (r < 0 && r != -EPIPE && !pump->failed)
+        pump->failed = fail("cannot write the output: %s", strerror(-r));
     tunnel_close(&pump->tunnel);
-    host_session_end(session, pump->board_gone && !pump->gdb_gone && !relay->ends.tracker.exited);
-    return r;
+    host_session_end(session, pump->board_gone && !pump->gdb_gone &&
+                                  (!relay->ends.tracker.exited || relay->ends.tracker.exit_code == 128 + SIGHUP));
+    return host_session_fetch(session) < 0 || pump->failed ? -1 : 0;
 }
 
 void relayed_close(struct relayed *relayed) {

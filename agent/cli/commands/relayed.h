@@ -19,7 +19,7 @@ int relayed_find_process(struct relayed *relayed);
 int relayed_start(struct relayed *relayed, bool interactive);
 /* The file for gdb to read: the host's own, or the board's as the sysroot has it. Null when there is neither. */
 char *relayed_program(const struct relayed *relayed);
-/* Relays between gdb and the board until one of them is gone, fetches the results, and ends the session. */
+/* Relays between gdb and the board until one of them is gone, ends the session, and fetches the results. */
 int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output);
 void relayed_close(struct relayed *relayed);
 #define AUTO_RELAYED CLEANUP(relayed_close)

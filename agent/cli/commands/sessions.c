@@ -39,8 +39,9 @@ int command_stop(const struct options *options) {
     if (!is_word(id, "-_"))
         return fail("'%s' is not a session's id; 'jetson-debug sessions' lists them", id);
     AUTO_FREE char *path = xformat("/sessions/%s", id);
-    AUTO_JSON json_t *done = board_choose(options->board, &client.board) < 0
-                                 ? NULL
-                                 : client_call(&client, &(struct call){.method = "DELETE", .path = path});
+    AUTO_JSON json_t *done =
+        board_choose(options->board, &client.board) < 0
+            ? NULL
+            : client_call(&client, &(struct call){.method = "DELETE", .path = path, .seconds = ENDING_SECONDS});
     return done ? printf("Session %s has ended.\n", id) < 0 : -1;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "base/text.h"
 
 /* Only a worker that does not heed "hold" gets this far ahead. */
@@ -15,7 +16,10 @@ enum { QUEUE_LIMIT = 32 << 20 };
 
 /* False when nobody reads any more. */
 static bool flush(struct pump *pump, struct outlet *outlet, struct buffer *queue) {
-    bool alive = buffer_pour(queue, outlet->fd) == 0;
+    int r = buffer_pour(queue, outlet->fd);
+    bool alive = r == 0;
+    if (outlet == &pump->output && r < 0 && r != -EPIPE && !pump->failed)
+        pump->failed = fail("cannot write the output: %s", strerror(-r));
     watch_cancel(&outlet->watch);
     if (!alive || (queue->length && watch_fd(&outlet->watch, outlet->fd, EPOLLOUT, pump_move, pump) < 0))
         buffer_clear(queue);
@@ -62,7 +66,9 @@ void pump_move(void *owner) {
     pump->gdb_gone |= !flush(pump, &pump->gdb_out, relay->output.length ? &(struct buffer){0} : &ends->to_gdb);
     relay_pace(relay);
     shortcuts_send(&pump->shortcuts, ends);
-    pump->board_gone = pump->board_gone || !tunnel_send(&pump->tunnel, to_link);
+    /* What the board has said may still wait to be read. */
+    if (pump->board_gone || !tunnel_send(&pump->tunnel, to_link))
+        buffer_clear(to_link);
     bool room = relay->output.length + ends->to_gdb.length < QUEUE_LIMIT;
     watch_events(&pump->board, (room ? EPOLLIN : 0) | (to_link->length ? EPOLLOUT : 0));
     if (pump->board_gone)

@@ -18,7 +18,7 @@ struct pump {
     int gdb_in;
     struct outlet gdb_out, output;
     struct watch gdb, board, keys;
-    bool gdb_gone, board_gone;
+    bool failed, gdb_gone, board_gone;
 };
 
 /* The tunnel must be open. The descriptors stay the caller's. */

@@ -22,6 +22,11 @@ static void tell(struct carrier *carrier, enum frame_type type, char *text) {
     free(text);
 }
 
+static void note_failure(struct carrier *carrier, const char *what, int error) {
+    log_error("cannot %s: %s", what, strerror(-error));
+    carrier->failed = true;
+}
+
 /* False while some is left. */
 static bool write_output(struct carrier *carrier) {
     int fd = carrier->outlets[carrier->outlet];
@@ -30,7 +35,7 @@ static bool write_output(struct carrier *carrier) {
     if (r == 0 && carrier->writing.length && watch_fd(&carrier->output, fd, EPOLLOUT, move, carrier) >= 0)
         return false;
     if (r < 0 && r != -EPIPE && fd >= 0)
-        log_error("cannot write the output: %s", strerror(-r));
+        note_failure(carrier, "write the output", r);
     if (r < 0) {
         closep(&carrier->outlets[carrier->outlet]);
         tell(carrier, STDIO_CLOSE, xformat("%d", carrier->outlet + 1));
@@ -104,6 +109,9 @@ static void on_input(void *owner) {
     mi_pass_commands(&carrier->mi_in, &piece);
     if (carrier->terminal.whole)
         watch_for_escape(carrier, &piece);
+    /* A terminal gives an error in the background and after a hang-up, and nohup opens the input only for writing. */
+    if (count < 0 && count != -EAGAIN && count != -EBADF && !(count == -EIO && carrier->input_is_terminal))
+        note_failure(carrier, "read the input", (int)count);
     carrier->takes_input = count > 0 || count == -EAGAIN;
     carrier->unacknowledged += piece.length;
     if (piece.length || !carrier->takes_input)
@@ -188,6 +196,7 @@ void carrier_run(struct carrier *carrier) {
         if (numbers[i] != SIGHUP || (sigaction(SIGHUP, NULL, &now) == 0 && now.sa_handler != SIG_IGN))
             watch_signal(&carrier->signals[i].watch, numbers[i], on_signal, &carrier->signals[i]);
     }
+    carrier->input_is_terminal = isatty(STDIN_FILENO);
     carrier->outlets[0] = open_outlet(STDOUT_FILENO);
     carrier->outlets[1] = open_outlet(STDERR_FILENO);
     terminal_set_raw(&carrier->terminal, true);

@@ -18,6 +18,7 @@ struct carrier {
 
     json_t *outcome; /* the board's last word */
     int quit_by;     /* the signal for which we stopped waiting for that */
+    bool failed;     /* some of the input or output was lost here, and we have said so */
 
     struct buffer to_board;
     struct buffer writing; /* to the outlet of this index */
@@ -28,7 +29,7 @@ struct carrier {
     uint64_t unacknowledged;
     unsigned unanswered_signals;
     enum { AT_LINE_START, AFTER_TILDE, IN_LINE } typing;
-    bool board_gone, wants_build;
+    bool board_gone, wants_build, input_is_terminal;
     struct watch board, input, output;
     struct forwarder {
         struct watch watch;

@@ -45,7 +45,6 @@ struct request {
     struct report_reader reader;
     struct session_watcher watcher;
     struct buffer outgoing; /* what the job has sent, and the client has yet to get */
-    uint64_t position;      /* in a session's output */
 };
 
 struct request *request_new(struct api *api, struct MHD_Connection *connection, const char *method, const char *path);

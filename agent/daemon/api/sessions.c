@@ -65,7 +65,12 @@ static void on_deleted(void *owner, struct session *session) {
     if (session->state != SESSION_ENDED)
         return;
     session_unwatch(&request->watcher);
-    request_reply_text(request, 204, NULL, "", 0);
+    if (session->stuck)
+        request_refuse(request, "worker-failed",
+                       "The session was told to end, but its worker has not cleared up. Its process may still be held; "
+                       "see 'systemctl status \"jetson-debug-broker@*\"' on the board");
+    else
+        request_reply_text(request, 204, NULL, "", 0);
 }
 
 void sessions_delete(struct request *request) {
@@ -79,16 +84,16 @@ void sessions_delete(struct request *request) {
 
 static ssize_t read_output(void *owner, UNUSED uint64_t position, char *out, size_t room) {
     struct request *request = owner;
-    const struct session *session = request->watcher.session;
+    struct session *session = request->watcher.session;
     if (!session)
         return MHD_CONTENT_READER_END_WITH_ERROR;
-    if (request->position < session->output_start) {
+    if (request->watcher.position < session->output_start) {
         int length = snprintf(out, room, "\n[%ju bytes of output were dropped]\n",
-                              (uintmax_t)(session->output_start - request->position));
-        request->position = session->output_start;
+                              (uintmax_t)(session->output_start - request->watcher.position));
+        request->watcher.position = session->output_start;
         return (ssize_t)min_size((size_t)length, room);
     }
-    size_t offset = request->position - session->output_start;
+    size_t offset = request->watcher.position - session->output_start;
     size_t count = min_size(room, session->output.length - offset);
     if (!count && session->state == SESSION_ENDED)
         return MHD_CONTENT_READER_END_OF_STREAM;
@@ -96,7 +101,8 @@ static ssize_t read_output(void *owner, UNUSED uint64_t position, char *out, siz
         memcpy(out, session->output.data + offset, count);
     else
         request_suspend(request);
-    request->position += count;
+    request->watcher.position += count;
+    session_output_taken(session);
     return (ssize_t)count;
 }
 
@@ -108,7 +114,12 @@ void sessions_serve_output(struct request *request) {
     struct session *session = find(request);
     if (!session)
         return;
+    request->watcher.reads = true;
     watch(request, session, on_output);
+    /* The reader may pause for as long as the session's own link may. */
+    tune_tcp(request->peer->fd, session->transport.link_timeout);
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              session->transport.link_timeout + STALLED_SECONDS);
     request_reply(request, 200, "text/plain; charset=utf-8",
                   MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16384, read_output, request, NULL));
 }

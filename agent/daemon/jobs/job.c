@@ -20,7 +20,9 @@ static void on_end(void *owner) {
 }
 
 static void on_silence(void *owner) {
-    job_blame_worker(owner, "did not answer in time");
+    struct job *job = owner;
+    job->timed_out = true;
+    job_blame_worker(job, "did not answer in time");
 }
 
 /* The one place that changes the state. Only a job that has started and goes on may be silent for long. */
@@ -31,7 +33,7 @@ static void set_state(struct job *job, int state) {
     else if (state == JOB_RUNNING && job->events->started)
         watch_cancel(&job->timer);
     else
-        watch_time(&job->timer, state == JOB_ENDING ? SESSION_END_MS : JOB_SILENCE_MS, on_silence, job);
+        watch_time(&job->timer, state == JOB_ENDING ? 2 * ENDING_MS : JOB_SILENCE_MS, on_silence, job);
 }
 
 static void note_life(struct job *job) {

@@ -45,6 +45,7 @@ struct job {
     enum { JOB_STARTING, JOB_RUNNING, JOB_ENDING, JOB_ENDED } state;
     json_t *result; /* may be null */
     struct problem problem;
+    bool timed_out;
     struct channel channel;
     struct watch timer;
 };

@@ -42,6 +42,7 @@ static void session_free(void *owner) {
     for (struct session_watcher *watcher = NULL; (watcher = LIST_FIRST(&session->watchers)); watcher->session = NULL)
         LIST_REMOVE(watcher, entry);
     TAILQ_REMOVE(&session->sessions->all, session, entry);
+    watch_cancel(&session->first_reader);
     transport_close(&session->transport);
     job_free(session->job);
     buffer_free(&session->output);
@@ -61,6 +62,8 @@ void session_unwatch(struct session_watcher *watcher) {
         LIST_REMOVE(watcher, entry);
     if (session && session->state == SESSION_STARTING)
         session_free(session);
+    else if (session && watcher->reads)
+        session_output_taken(session);
 }
 
 static bool is_open(const struct session *session) {
@@ -71,7 +74,13 @@ void session_end(struct session *session, const char *reason) {
     if (!is_open(session))
         return;
     session->reason = session->job->result ? NULL : reason;
-    transport_close(&session->transport);
+    /* A debugger that is still there gets the program's last output, and the reason. */
+    if (session->transport.state == TRANSPORT_OPEN && !session->transport.channel.ended)
+        session->transport.channel.paused = false;
+    else
+        transport_close(&session->transport);
+    if (!streq(reason, "debugger-left"))
+        job_send(session->job, FRAME_STOP, reason, strlen(reason));
     job_end(session->job);
     set_state(session, SESSION_ENDING);
 }
@@ -120,12 +129,46 @@ static void set_connected(struct session *session) {
     job_send(session->job, FRAME_CONNECT, NULL, 0);
 }
 
+/* How much of the output a reader, or one that is still expected, has yet to take. */
+static uint64_t unread_output(const struct session *session) {
+    uint64_t end = session->output_start + session->output.length;
+    uint64_t least = session->first_reader.source ? session->output_start : end;
+    const struct session_watcher *watcher = NULL;
+    LIST_FOREACH(watcher, &session->watchers, entry)
+        if (watcher->reads && watcher->position < least)
+            least = watcher->position;
+    return min_size(end - least, session->output.length);
+}
+
+/* Sends what is queued either way, and pauses whichever side is ahead. */
+static void balance(void *owner) {
+    struct session *session = owner;
+    struct channel *debugger = &session->transport.channel;
+    debugger->paused = is_open(session) && job_is_behind(session->job);
+    channel_flush(debugger);
+    job_pause(session->job,
+              debugger->out.length >= BACKLOG || (is_open(session) && unread_output(session) >= MAX_OUTPUT_KEPT));
+}
+
+static void stop_awaiting_reader(void *owner) {
+    struct session *session = owner;
+    watch_cancel(&session->first_reader);
+    if (session->job)
+        balance(session);
+}
+
+void session_output_taken(struct session *session) {
+    stop_awaiting_reader(session);
+}
+
 static void on_started(void *owner, const json_t *ready) {
     struct session *session = owner;
     unsigned port = session->config->listen_port;
     int r = 0;
     address_set_port(&session->at, port);
-    if (!describe(session, ready))
+    if (session->sessions->stopping)
+        job_fail(session->job, "busy", "The agent is stopping. Try again once it is back");
+    else if (!describe(session, ready))
         job_blame_worker(session->job, "sent nonsense");
     else if (json_get_flag(ready, "exclusive") && gpu_is_taken(session->sessions))
         job_fail(session->job, "busy",
@@ -142,33 +185,29 @@ static void on_started(void *owner, const json_t *ready) {
     log_event(session, "started", NULL);
     set_state(session, SESSION_WAITING);
     watch_time(&session->timer, (int64_t)session->config->connect_timeout * 1000, on_nobody_came, session);
-    if (session->starts_alone)
+    if (session->starts_alone) {
         set_connected(session);
+        watch_time(&session->first_reader, FIRST_READER_MS, stop_awaiting_reader, session);
+    }
 }
 
 static void on_data(void *owner, const char *data, size_t length) {
     struct session *session = owner;
-    if (session->state == SESSION_CONNECTED && !session->starts_alone)
+    if (session->transport.state == TRANSPORT_OPEN)
         buffer_add(&session->transport.channel.out, data, length);
 }
 
 static void on_output(void *owner, const char *data, size_t length) {
     struct session *session = owner;
     buffer_add(&session->output, data, length);
-    size_t excess = session->output.length - min_size(session->output.length, MAX_OUTPUT_KEPT);
+    /* A job that is ending is not paused, and may have some more to say. */
+    size_t unread = min_size(unread_output(session), MAX_OUTPUT_UNREAD);
+    size_t excess =
+        session->output.length - min_size(session->output.length, unread > MAX_OUTPUT_KEPT ? unread : MAX_OUTPUT_KEPT);
     buffer_drop(&session->output, excess);
     session->output_start += excess;
     if (session->state != SESSION_STARTING)
         tell_watchers(session);
-}
-
-/* Sends what is queued either way, and pauses whichever side is ahead. */
-static void balance(void *owner) {
-    struct session *session = owner;
-    struct channel *debugger = &session->transport.channel;
-    debugger->paused = job_is_behind(session->job);
-    channel_flush(debugger);
-    job_pause(session->job, debugger->out.length >= BACKLOG);
 }
 
 static void on_debugger(void *owner) {
@@ -179,10 +218,11 @@ static void on_debugger(void *owner) {
     if (debugger->in.length)
         job_send(session->job, FRAME_DATA, debugger->in.data, debugger->in.length);
     buffer_clear(&debugger->in);
-    if (debugger->ended)
+    if (debugger->ended) {
+        transport_close(&session->transport);
         session_end(session, "debugger-left");
-    else
-        balance(session);
+    }
+    balance(session);
 }
 
 /* Again, only what a worker may say. */
@@ -191,12 +231,13 @@ static void describe_end(struct session *session) {
                                           "container-stopped"};
     static const char *const lists[] = {"causes", "results"};
     const json_t *end = session->job->result;
-    const char *detail = json_get_text(end, "detail");
+    const char *detail = json_get_text_or(end, "detail", session->job->problem.detail);
     json_t *code = json_object_get(end, "exit_code");
     if (json_is_integer(code) && json_integer_value(code) >= 0 && json_integer_value(code) < 512) {
         json_object_set(session->document, "exit_code", code);
         /* gdb stays after the program, so its leaving is not why the session was over. */
-        if (streq(session->reason, "debugger-left") || streq(session->reason, "deleted"))
+        if (!json_get_flag(end, "cut_short") &&
+            (streq(session->reason, "debugger-left") || streq(session->reason, "deleted")))
             session->reason = "program-exited";
     }
     for (size_t i = 0; i < COUNT(reasons) && !session->reason; i++)
@@ -217,8 +258,10 @@ static void drop_oldest_ended(struct sessions *sessions) {
     struct session *oldest = NULL;
     struct session *session = NULL;
     unsigned ended = 0;
+    /* One that still has something to deliver stays for its ten minutes. */
     TAILQ_FOREACH(session, &sessions->all, entry)
-        if (session->state == SESSION_ENDED && ended++ == 0)
+        if (session->state == SESSION_ENDED && !session->transport.channel.out.length &&
+            LIST_EMPTY(&session->watchers) && ended++ == 0)
             oldest = session;
     if (ended >= MAX_ENDED_SESSIONS)
         session_free(oldest);
@@ -233,6 +276,7 @@ static void on_ended(void *owner) {
     describe_end(session);
     log_event(session, "ended", session->reason);
     drop_oldest_ended(session->sessions);
+    session->stuck = session->job->timed_out;
     job_free(TAKE(session->job));
     /* The server's last packets still go out. */
     transport_drain(&session->transport);
@@ -298,6 +342,21 @@ unsigned sessions_live(const struct sessions *sessions, const struct token *toke
     TAILQ_FOREACH(session, &sessions->all, entry)
         count += session->state != SESSION_ENDED && (!token || streq(session->token.id, token->id));
     return count;
+}
+
+void sessions_stop(struct sessions *sessions) {
+    struct session *session = NULL;
+    sessions->stopping = true;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        session_end(session, "agent-stopped");
+}
+
+bool sessions_are_delivering(const struct sessions *sessions) {
+    const struct session *session = NULL;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        if (session->transport.state == TRANSPORT_DRAINING || !LIST_EMPTY(&session->watchers))
+            return true;
+    return false;
 }
 
 void sessions_free(struct sessions *sessions) {

@@ -18,6 +18,7 @@ enum session_state {
 struct sessions {
     TAILQ_HEAD(, session) all; /* the oldest first */
     unsigned long started;
+    bool stopping;
 };
 
 /* Is told of each new state, and of new output. A session that is starting goes with its watcher. */
@@ -26,6 +27,8 @@ struct session_watcher {
     struct session *session; /* null while it watches none */
     void (*changed)(void *owner, struct session *session);
     void *owner;
+    bool reads;        /* the output, which then waits for it */
+    uint64_t position; /* in that */
 };
 
 /* Who asked for a session, and for what. */
@@ -48,10 +51,12 @@ struct session {
 
     enum session_state state;
     const char *reason;
+    bool stuck;       /* it counts as ended, but its worker never said that it was done */
     json_t *document; /* what GET answers */
     struct job *job;  /* null once ended */
     struct transport transport;
     struct watch timer;
+    struct watch first_reader; /* is on while the output waits for one */
     LIST_HEAD(, session_watcher) watchers;
     struct buffer output;
     uint64_t output_start; /* how much has been dropped from its front */
@@ -62,10 +67,16 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
 void session_end(struct session *session, const char *reason);
 void session_watch(struct session *session, struct session_watcher *watcher);
 void session_unwatch(struct session_watcher *watcher);
+/* After a reader has moved its position. */
+void session_output_taken(struct session *session);
 
 /* The token's session of that id, or null. */
 struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id);
 json_t *sessions_list(const struct sessions *sessions, const struct token *token);
 /* The sessions that have not ended, of one token or with null of all. */
 unsigned sessions_live(const struct sessions *sessions, const struct token *token);
+/* Ends them all because the agent is stopping, and lets no more start. */
+void sessions_stop(struct sessions *sessions);
+/* Whether a client has yet to take the end of one's stream or output. */
+bool sessions_are_delivering(const struct sessions *sessions);
 void sessions_free(struct sessions *sessions);

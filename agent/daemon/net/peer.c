@@ -1,5 +1,8 @@
 #include "peer.h"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include "base/io.h"
 #include "daemon/caps.h"
 
@@ -113,8 +116,18 @@ void peer_trust(struct peer *peer) {
     watch_cancel(&peer->deadline);
 }
 
+/* The end of a long answer may still be on its way over a slow link. The kernel gives up on one that is dead. */
+static void on_idle(void *owner) {
+    struct peer *peer = owner;
+    int unsent = 0;
+    if (peer->trusted && ioctl(peer->fd, SIOCOUTQ, &unsent) == 0 && unsent > 0)
+        peer_idle(peer);
+    else
+        dismiss(peer);
+}
+
 void peer_idle(struct peer *peer) {
-    watch_time(&peer->deadline, IDLE_MS, dismiss, peer);
+    watch_time(&peer->deadline, IDLE_MS, on_idle, peer);
 }
 
 unsigned peer_failed(struct peer *peer) {

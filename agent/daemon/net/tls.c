@@ -27,6 +27,7 @@ struct tls_front {
     gnutls_session_t session;
     struct channel plain; /* open once the handshake is done */
     bool mid_record;      /* GnuTLS holds part of a record that the socket would not take */
+    bool said_all;        /* and waits for the client to close */
 };
 
 DEFINE_CLEANUP(gnutls_x509_crt_t, gnutls_x509_crt_deinit)
@@ -99,18 +100,33 @@ static bool encrypt(struct tls_front *front) {
     return true;
 }
 
+/* Closing a socket that has unread input resets the connection, and the kernel then drops what it has yet to send. So
+ * we only end our side, and the client closes first. */
+static bool say_goodbye(struct tls_front *front) {
+    int r = gnutls_bye(front->session, GNUTLS_SHUT_WR);
+    front->said_all = r == 0 && shutdown(front->fd, SHUT_WR) == 0;
+    watch_events(&front->watch, front->said_all ? EPOLLIN : EPOLLOUT);
+    return front->said_all || must_wait(r);
+}
+
+static bool discard_input(const struct tls_front *front) {
+    AUTO_BUFFER struct buffer unwanted = {0};
+    ssize_t count = buffer_read(&unwanted, front->fd);
+    return count > 0 || count == -EAGAIN;
+}
+
 static void pump(struct tls_front *front, bool alive) {
     alive = alive && encrypt(front);
     front->plain.paused = front->plain.in.length >= BACKLOG;
     channel_flush(&front->plain);
-    if (alive && front->plain.ended && !front->plain.in.length) {
-        gnutls_bye(front->session, GNUTLS_SHUT_WR);
-        alive = false;
-    }
-    if (alive)
+    if (front->plain.ended)
+        buffer_clear(&front->plain.out);
+    if (alive && front->plain.ended && !front->plain.in.length)
+        alive = say_goodbye(front);
+    else
         watch_events(&front->watch,
                      (front->plain.out.length < BACKLOG ? EPOLLIN : 0) | (front->plain.in.length ? EPOLLOUT : 0));
-    else
+    if (!alive)
         tls_front_free(front);
 }
 
@@ -134,9 +150,9 @@ static bool shake_hands(struct tls_front *front) {
 static void on_socket(void *owner) {
     struct tls_front *front = owner;
     bool broken = front->watch.seen & (EPOLLERR | EPOLLHUP);
-    if (!front->plain.open && (broken || !shake_hands(front)))
+    if (front->said_all ? !discard_input(front) : !front->plain.open && (broken || !shake_hands(front)))
         tls_front_free(front);
-    else if (front->plain.open)
+    else if (front->plain.open && !front->said_all)
         pump(front, decrypt(front) && !broken);
 }
 
@@ -176,6 +192,10 @@ struct tls_server *tls_server_new(const char *state, struct http *http, int list
     }
     have_credentials(server);
     return server;
+}
+
+void tls_server_stop_accepting(struct tls_server *server) {
+    watch_cancel(&server->watch);
 }
 
 void tls_server_free(struct tls_server *server) {

@@ -6,5 +6,7 @@
 
 /* Takes the listener. */
 struct tls_server *tls_server_new(const char *state, struct http *http, int listener);
+/* Under systemd, those who call from now on wait for the next agent. */
+void tls_server_stop_accepting(struct tls_server *server);
 /* After the HTTP side has stopped. */
 void tls_server_free(struct tls_server *server);

@@ -24,9 +24,12 @@ void transport_close(struct transport *transport) {
 void transport_drain(struct transport *transport) {
     set_state(transport, TRANSPORT_DRAINING);
     buffer_clear(&transport->channel.in);
+    transport->channel.paused = false;
     channel_flush(&transport->channel);
-    if (!transport->channel.out.length || transport->channel.ended)
+    if (!transport->channel.open || transport->channel.ended)
         transport_close(transport);
+    else if (!transport->channel.out.length)
+        shutdown(transport->channel.fd, SHUT_WR);
 }
 
 static void on_channel(void *owner) {

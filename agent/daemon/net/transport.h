@@ -28,6 +28,6 @@ struct transport {
 int transport_listen(struct transport *transport, const struct address *at, const struct address *expected);
 /* Takes an upgraded connection, and what had come on it already. On failure the loan is not taken. */
 bool transport_adopt(struct transport *transport, int fd, struct loan *loan, const char *early, size_t early_size);
-/* Closes it once what is queued has gone out. */
+/* Sends what is queued and then the end of the stream. The debugger closes first, so that no reset can cut that off. */
 void transport_drain(struct transport *transport);
 void transport_close(struct transport *transport);

@@ -9,7 +9,7 @@
 #include "worker/worker.h"
 
 /* A paused container holds its job up for good. That clears up by itself once it runs again. */
-enum { BACKLOG = 256 * 1024, LOOK_MS = 250, STOP_MS = 200, PATIENCE_MS = 14000 };
+enum { BACKLOG = 256 * 1024, LOOK_MS = 250, STOP_MS = 200, PATIENCE_MS = 2 * ENDING_MS - 2000 };
 
 struct doorman {
     const struct container *container;

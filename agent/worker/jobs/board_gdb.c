@@ -63,7 +63,7 @@ static int write_hooks(const struct session_job *job, const char *path) {
 static void add_launch(const struct session_job *job, struct strv *argv) {
     AUTO_FREE char *self = self_command();
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
-    add_command(argv, "-ex", "set startup-with-shell on");
+    STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on", "-ex", GDB_PASS_HANG_UP);
     add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (json_get_flag(job->worker->request, "mi"))
@@ -155,6 +155,8 @@ bool board_gdb_start(struct session_job *job) {
                                        .env = environment.items,
                                        .cwd = job->target ? "/" : job->folder,
                                        .fds[3] = job->stream.dial.theirs});
+    job->worker->remains->child_debugs = true;
+    job->worker->remains->child = job->stdio.child;
     closep(&job->stream.dial.theirs);
     return r < 0 ? REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, strerror(-r))
                  : await_hello(job);

@@ -13,6 +13,7 @@
 #include "rules/rules.h"
 #include "session.h"
 #include "wire/schema.h"
+#include "worker/ending.h"
 #include "worker/target/launch.h"
 
 /* gdb and its server hand the program's name to a shell, and quote it only in part. */
@@ -96,21 +97,24 @@ static int announce(struct session_job *job) {
 
 static void finish(struct session_job *job) {
     struct stream *stream = &job->stream;
-    AUTO_JSON json_t *end = stream_finish(stream, job->debugger == DEBUGGER_BOARD && !job->target);
+    AUTO_JSON json_t *end = ending_run(stream);
+    bool cut_short = json_get_flag(end, "cut_short");
+    bool exited = streq(stream->end_reason, CHILD_EXITED);
     AUTO_JSON json_t *outcome =
         json_pack("{sisO}", "exit_code", job->stdio.exit_code, "detail", json_object_get(end, "detail"));
-    bool exited = streq(stream->end_reason, CHILD_EXITED);
-    if (exited && job->debugger == DEBUGGER_NONE) {
+    if (job->debugger == DEBUGGER_NONE && job->stdio.exit_code >= 0) {
         exec_describe_end(job, outcome);
         json_object_update(end, outcome);
     }
+    if (cut_short)
+        json_set_text(outcome, "reason", ending_cause(stream));
     if (exited)
         json_set_text(end, "reason", job->debugger == DEBUGGER_NONE ? "program-exited" : "debugger-left");
-    if (exited)
+    if (exited || (cut_short && job->stdio.exit_code >= 0))
         stdio_send_exit(&job->stdio, outcome);
     /* The tree stays ours while the host fetches from it. */
     if (exited && json_get_flag(job->worker->request, "hold"))
-        stream_linger(stream);
+        ending_linger(stream);
     slot_leave(&job->slot, false);
     if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
         worker_send(FRAME_END, json_incref(end));
@@ -147,7 +151,7 @@ int job_debug(struct worker *worker) {
     stdio_init(&job.stdio, &job.stream.to_agent);
     if (admitted && begin(&job))
         serve(&job);
-    remains_clear(worker->remains, &job.stream.fifos);
+    remains_clear(worker->remains, &job.stream.fifos, NULL);
     stdio_close(&job.stdio);
     stream_close(&job.stream);
     scratch_remove(&job.scratch);

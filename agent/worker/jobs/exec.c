@@ -72,6 +72,7 @@ void exec_start(struct session_job *job) {
     int r =
         stdio_start(&job->stdio, request, json_get_text_or(request, "stdin", job->stdio.has_host ? NULL : "/dev/null"),
                     (struct spawn){.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1});
+    job->worker->remains->child = job->stdio.child;
     if (r == 0)
         return;
     AUTO_FREE char *message = xformat("jetson-debug: cannot start the program: %s\n", strerror(-r));

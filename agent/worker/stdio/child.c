@@ -74,6 +74,7 @@ int stdio_start(struct stdio *stdio, const json_t *request, const char *input, s
         json_get_flag(request, "merge_stderr") ? copy_of(out) : connect_fd(stdio, request, STDERR_FILENO);
     if (in < 0 || out < 0 || error < 0)
         return -errno;
+    stdio->error_is_terminal = is_terminal(request, STDERR_FILENO);
     stdio->outputs[2] = copy_of(stdio->aside.master);
     memcpy(how.fds, (int[]){in, out, error}, 3 * sizeof(int));
     how.own_session = true;
@@ -101,12 +102,17 @@ static void take_frame(struct stdio *stdio, const struct frame *frame) {
     if (frame->type == STDIO_INPUT && stdio->typed.length <= 2 * (size_t)STDIO_WINDOW) {
         buffer_add(&stdio->typed, frame->data, frame->length);
         stdio->input_ended |= !frame->length;
+        /* The terminal has no foreground any more, so it makes no signal of a Ctrl-C. */
+        stdio->interrupted |=
+            stdio->exit_code >= 0 && isatty(stdio->input) && memchr(frame->data, '\003', frame->length);
     } else if (frame->type == STDIO_ACK) {
         stdio->unacknowledged -= min_size(stdio->unacknowledged, (size_t)number);
     } else if (frame->type == STDIO_RESIZE) {
         resize(stdio, number, strtoll(rest, NULL, 10));
-    } else if (frame->type == STDIO_SIGNAL && stdio->child && stdio->exit_code < 0) {
-        kill(-stdio->child, (int)number);
+    } else if (frame->type == STDIO_SIGNAL) {
+        if (stdio->exit_code < 0)
+            kill(-stdio->child, (int)number);
+        stdio->interrupted |= stdio->exit_code >= 0 && number != SIGUSR1 && number != SIGUSR2;
         acknowledge(stdio, 0);
     } else if (frame->type == STDIO_CLOSE && (number == STDOUT_FILENO || number == STDERR_FILENO)) {
         closep(&stdio->outputs[number - 1]);
@@ -135,7 +141,9 @@ void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]) {
         buffer_clear(&stdio->from_host);
     write_input(stdio);
     flush(stdio);
-    bool room = stdio->unacknowledged < STDIO_WINDOW && stdio->to_agent->length < 4 * (size_t)STDIO_WINDOW;
+    bool heeds_window = !stdio->hurried && (stdio->exit_code < 0 || stdio_has_writers(stdio, false));
+    bool room =
+        (stdio->unacknowledged < STDIO_WINDOW || !heeds_window) && stdio->to_agent->length < 4 * (size_t)STDIO_WINDOW;
     for (size_t i = 0; i < STDIO_OUTPUTS; i++)
         fds[i] = (struct pollfd){room ? stdio->outputs[i] : -1, POLLIN, 0};
     fds[STDIO_OUTPUTS] = (struct pollfd){stdio->typed.length ? stdio->input : -1, POLLOUT, 0};
@@ -183,6 +191,17 @@ void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]) {
             read_output(stdio, i);
     if (fds[STDIO_OUTPUTS + 1].revents)
         desk_serve(&stdio->desk, stdio->has_host ? &stdio->to_host : NULL);
+}
+
+void stdio_release_terminal(struct stdio *stdio) {
+    closep(&stdio->terminal.slave);
+}
+
+bool stdio_has_writers(const struct stdio *stdio, bool of_terminals) {
+    for (size_t i = 0; i < STDIO_OUTPUTS; i++)
+        if (stdio->outputs[i] >= 0 && (of_terminals || !isatty(stdio->outputs[i])))
+            return true;
+    return false;
 }
 
 void stdio_drain(struct stdio *stdio) {

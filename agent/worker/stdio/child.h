@@ -21,7 +21,9 @@ struct stdio {
     struct terminal aside; /* for the program of a gdb that speaks MI */
     int input, outputs[STDIO_OUTPUTS];
     struct buffer typed;
-    bool input_ended;
+    bool input_ended, error_is_terminal;
+    bool hurried;     /* no acknowledgement will come any more */
+    bool interrupted; /* the user has asked for the end since the child exited */
     uint64_t unacknowledged;
     struct buffer tail;   /* the end of all output, to explain a failure by */
     const char *refusals; /* texts to watch that for, between |; may be null */
@@ -39,6 +41,10 @@ void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]);
 void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]);
 /* Sends text as the child's standard error. */
 void stdio_say(struct stdio *stdio, const char *data, size_t length);
+/* Lets the terminal end once no process has it open. */
+void stdio_release_terminal(struct stdio *stdio);
+/* Whether an output has yet to end. */
+bool stdio_has_writers(const struct stdio *stdio, bool of_terminals);
 /* Reads what is left, whether or not the host has room. */
 void stdio_drain(struct stdio *stdio);
 /* Sends the last frame. */

@@ -7,6 +7,7 @@
 #include "call.h"
 #include "driver.h"
 #include "probe/process.h"
+#include "wire/job.h"
 
 /* For each of: a call that gdb left, the back end's start, our own call, and the driver's cleanup. */
 enum { STEP_MS = DETACH_MS / 5 };

@@ -4,9 +4,6 @@
 
 #include "backend.h"
 
-/* It takes no longer than this. On the CPU alone it takes milliseconds. */
-enum { DETACH_MS = 10000 };
-
 /* The process's tracer, if that is this server or a child of a script of that pid. Otherwise 0. */
 pid_t detach_holder(pid_t pid, pid_t server);
 /* `fd` is our end of the server's connection. A second process can take over from one that was killed in here. */

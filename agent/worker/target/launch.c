@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "leader.h"
 #include "probe/process.h"
 #include "probe/tree.h"
 #include "wire/schema.h"
@@ -180,6 +181,7 @@ int launch_exec(const char *description, char **argv) {
     JSON_MEMBERS(name, value, json_object_get(launch, "env"))
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
     if (connect_files(launch) == 0) {
+        leader_fork();
         reset_signals();
         execv(command.items[0], command.items);
         log_error("cannot run %s: %s", command.items[0], strerror(errno));

@@ -1,19 +1,13 @@
 #include "remains.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "detach.h"
-#include "probe/process.h"
-
-enum { KILL_MS = 1000 };
 
 struct remains *remains_new(void) {
     int ends[2];
@@ -23,23 +17,6 @@ struct remains *remains_new(void) {
     remains->our_end = ends[0];
     remains->server_end = ends[1];
     return remains;
-}
-
-/* As a subreaper we inherit each orphan, so killing our children again and again reaches every descendant. */
-static void kill_descendants(void) {
-    for (int64_t deadline = now_ms() + KILL_MS; now_ms() < deadline; usleep(500)) {
-        pid_t reaped = 0;
-        while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
-            continue;
-        if (reaped < 0)
-            return;
-        AUTO_VEC pid_list pids = process_list(NULL);
-        VEC_FOREACH(pid, pids) {
-            AUTO_PROCESS struct process process = {0};
-            if (process_read(*pid, &process) && process.parent == getpid())
-                kill(*pid, SIGKILL);
-        }
-    }
 }
 
 static void remove_litter(struct remains *remains) {
@@ -57,11 +34,12 @@ static void remove_litter(struct remains *remains) {
     remains->litter[0] = '\0';
 }
 
-void remains_clear(struct remains *remains, const struct backend_fifos *fifos) {
+void remains_clear(struct remains *remains, const struct backend_fifos *fifos, const struct pastime *pastime) {
     if (remains->ledger.target)
         detach(&remains->ledger, remains->server, remains->our_end, fifos);
     remains->ledger.target = 0;
-    kill_descendants();
+    descendants_kill_debuggers(remains->server, remains->child_debugs ? remains->child : 0);
+    descendants_end(pastime);
     if (remains->litter[0])
         remove_litter(remains);
 }

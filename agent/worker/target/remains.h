@@ -4,10 +4,12 @@
 #include <limits.h>
 
 #include "backend.h"
+#include "descendants.h"
 
 struct remains {
     int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */
-    pid_t server;
+    pid_t server, child;     /* the child is the program, or the board's gdb */
+    bool child_debugs;
     char litter[PATH_MAX]; /* the server's folder in the target's TMPDIR */
     uid_t litter_owner;
     bool own_litter_parent;
@@ -17,4 +19,4 @@ struct remains {
 /* Null, with errno set, on failure. */
 struct remains *remains_new(void);
 /* Lets an attached process go unharmed, then ends every descendant. It may be called twice. */
-void remains_clear(struct remains *remains, const struct backend_fifos *fifos);
+void remains_clear(struct remains *remains, const struct backend_fifos *fifos, const struct pastime *pastime);
