@@ -36,7 +36,7 @@ add_library(cli STATIC cli/client/board.c cli/client/client.c cli/client/runner.
     cli/commands/status.c cli/commands/token.c cli/console.c cli/options.c cli/project.c cli/relay/libraries.c
     cli/relay/pump.c cli/relay/relay.c cli/relay/rounds.c cli/relay/shortcuts.c cli/stdio/carrier.c cli/stdio/mi.c
     cli/stdio/sources.c cli/stdio/terminal.c cli/transfer/companions.c cli/transfer/download.c cli/transfer/exchange.c
-    cli/transfer/index.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/results.c
+    cli/transfer/index.c cli/transfer/landing.c cli/transfer/manifest.c cli/transfer/needs.c cli/transfer/reports.c cli/transfer/results.c
     cli/transfer/sysroot.c cli/transfer/tree.c cli/transfer/upload.c)
 target_link_libraries(cli loop parcel ${libcurl_LDFLAGS})
 
@@ -55,13 +55,13 @@ target_link_libraries(broker core)
 
 add_library(worker STATIC worker/ahead.c worker/catcher.c worker/container/confine.c worker/container/doorman.c
     worker/container/engine.c worker/container/enter.c worker/container/filter.c worker/container/graft.c
-    worker/container/luggage.c worker/container/view.c worker/ending.c worker/jobs/admission.c worker/jobs/board_gdb.c
-    worker/jobs/debug.c worker/jobs/download.c worker/jobs/exec.c worker/jobs/libraries.c worker/jobs/processes.c
+    worker/container/luggage.c worker/container/stores.c worker/container/view.c worker/core.c worker/ending.c worker/jobs/admission.c worker/jobs/board_gdb.c
+    worker/jobs/debug.c worker/jobs/download.c worker/jobs/exec.c worker/jobs/holdings.c worker/jobs/libraries.c worker/jobs/processes.c
     worker/jobs/reports.c worker/jobs/server.c worker/jobs/trees.c worker/jobs/uploads.c worker/keeper.c
     worker/parcels.c worker/prober.c worker/stdio/child.c worker/stdio/desk.c worker/stream.c worker/target/backend.c
     worker/target/call.c worker/target/command.c worker/target/descendants.c worker/target/detach.c worker/target/driver.c worker/target/interrupt.c
     worker/target/launch.c worker/target/leader.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c
-    worker/target/terminal.c worker/trees/mirror.c worker/trees/slot.c worker/trees/store.c worker/worker.c)
+    worker/target/terminal.c worker/trees/handover.c worker/trees/label.c worker/trees/listing.c worker/trees/migrate.c worker/trees/mirror.c worker/trees/quota.c worker/trees/record.c worker/trees/runs.c worker/trees/store.c worker/worker.c)
 target_link_libraries(worker parcel ${libseccomp_LDFLAGS})
 
 add_executable(jetson-debug cli/main.c)

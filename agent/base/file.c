@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
@@ -22,6 +23,14 @@ int file_open(const char *path, struct stat *wanted) {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     r = fd < 0 || fstat(fd, status) < 0 ? -errno : require_regular(status);
     return r < 0 ? r : take_fd(&fd);
+}
+
+bool file_has_writer(int fd) {
+    /* A writer that comes during the lease makes the kernel signal us, and the usual SIGIO would kill. */
+    if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
 }
 
 int file_read(const char *path, size_t limit, struct buffer *content) {
@@ -147,7 +156,8 @@ static void remove_at(int parent, const char *name, unsigned depth) {
         return;
     /* A program may have taken its own rights to the folder away. */
     AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
-    chmod(by_handle, 0700);
+    if (chmod(by_handle, 0700) < 0 && fchmodat(handle, ".", 0700, 0) < 0 && errno == EROFS)
+        return;
     AUTO_STRV struct strv names = {0};
     list_at(handle, ".", &names);
     STRV_FOREACH(child, names)

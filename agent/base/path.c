@@ -50,6 +50,19 @@ bool path_is_plain(const char *path) {
     return *path && streq(normal + 1, path);
 }
 
+bool path_is_hidden(const char *path) {
+    return path[0] == '.' || strstr(path, "/.");
+}
+
+char *path_unused(const char *path) {
+    enum { LONGEST_NAME = 240 };
+    char *unused = xstrdup(path);
+    int kept = (int)(basename(path) - path) + LONGEST_NAME;
+    for (unsigned number = 1; lstat(unused, &(struct stat){0}) == 0; number++)
+        replace(&unused, xformat("%.*s.%u", kept, path, number));
+    return unused;
+}
+
 char *path_absolute(const char *path) {
     AUTO_FREE char *here = getcwd(NULL, 0);
     while (after_prefix(path, "./") && path[2] != '/')

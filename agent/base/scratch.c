@@ -9,8 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define PREFIX "jetson-debug-scratch."
-
 static void list_places(struct strv *places) {
     if (after_prefix(getenv("TMPDIR"), "/"))
         strv_add(places, getenv("TMPDIR"));
@@ -23,7 +21,7 @@ static int make_in(const char *place, struct scratch *scratch) {
     if (statvfs(place, &volume) == 0 && volume.f_blocks && !volume.f_bavail)
         return -ENOSPC;
     for (;;) {
-        AUTO_FREE char *path = path_under(place, PREFIX "XXXXXX");
+        AUTO_FREE char *path = path_under(place, SCRATCH_PREFIX "XXXXXX");
         if (!mkdtemp(path))
             return -errno;
         AUTO_CLOSE int lock = folder_lock(path, LOCK_EX);
@@ -64,7 +62,7 @@ void scratch_remove(struct scratch *scratch) {
 static void sweep(const char *place) {
     AUTO_DIR DIR *folder = opendir(place);
     for (struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
-        if (!after_prefix(entry->d_name, PREFIX))
+        if (!after_prefix(entry->d_name, SCRATCH_PREFIX))
             continue;
         AUTO_FREE char *path = path_under(place, entry->d_name);
         AUTO_CLOSE int lock = folder_lock(path, LOCK_EX | LOCK_NB);

@@ -47,8 +47,9 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
     if ((request->kind == JOB_LIBRARIES || request->kind == JOB_DOWNLOAD) && grant.ceiling == PRIVILEGE_ROOT &&
         (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))
         raise_to_root(&grant);
-    /* And so it does to see which processes use CUDA. */
-    if (request->kind == JOB_PROCESSES && grant.ceiling == PRIVILEGE_ROOT)
+    /* And so it does to see which processes use CUDA. What a root run wrote outside its tree stays root's. */
+    if ((request->kind == JOB_PROCESSES || (request->kind == JOB_DOWNLOAD && request->wish == WISH_ROOT)) &&
+        grant.ceiling == PRIVILEGE_ROOT)
         raise_to_root(&grant);
     if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE && request->kind != JOB_RUN)
         return grant;

@@ -51,7 +51,7 @@ static struct job_request read_request(void) {
                       request.kind == JOB_MIRROR;
     if (memcmp(request.magic, JOB_MAGIC, sizeof request.magic) != 0 || request.kind >= JOB_KINDS ||
         request.wish >= WISH_KINDS || request.pid > INT_MAX || (request.pid && !of_process) ||
-        (request.wish != WISH_AUTO && request.wish != WISH_CONTAINER && !on_gpu) ||
+        (request.wish != WISH_AUTO && request.wish != WISH_CONTAINER && !on_gpu && request.kind != JOB_DOWNLOAD) ||
         !memchr(request.token, '\0', sizeof request.token))
         deny("bad-request", "The request to the broker is malformed");
     return request;

@@ -47,8 +47,8 @@ static const struct command {
      "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
      "./app"},
     {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1,
-     "board container privilege toolkit force no-relay symbols sources directory " DEBUGGER_OPTIONS, command_attach,
-     "Debug a process that runs on the board. It runs on afterwards.",
+     "board container privilege toolkit force cpu-only no-relay symbols sources directory " DEBUGGER_OPTIONS,
+     command_attach, "Debug a process that runs on the board. It runs on afterwards.",
      "attach 4211\nattach --board orin camera-daemon\nattach --container robot planner"},
     {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
      "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
@@ -57,16 +57,19 @@ static const struct command {
      "core app.core\ncore app.core --batch -ex 'bt full'"},
     {"ps", "[PATTERN]", 0, 1, "board container json", command_ps, "List the board's processes that you can attach to.",
      "ps\nps camera"},
-    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach", command_pipe,
+    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach cpu-only", command_pipe,
      "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
     {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY,
-     LAUNCH_OPTIONS "add attach on-board gdb software-preemption break-on-launch", command_ide,
-     "Print a launch.json for VS Code, or a gdb script for other IDEs.",
+     LAUNCH_OPTIONS
+     "add attach cpu-only on-board gdb software-preemption no-software-preemption break-on-launch no-break-on-launch",
+     command_ide, "Print a launch.json for VS Code, or a gdb script for other IDEs.",
      "ide vscode --add build/app\nide vscode --add --on-board build/app\nide gdbinit build/app > app.gdb"},
     {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
-    {"files", "[send PROGRAM | clear]", 0, 2, "board container send exclude directory json", command_files,
-     "Show, update or delete what the board holds of yours.", "files\nfiles send --send data build/app\nfiles clear"},
+    {"files", "[send PROGRAM | fetch PATH... | clear]", 0, MANY,
+     "board container send exclude directory privilege all json", command_files,
+     "Show, update, fetch or delete what the board holds of yours.",
+     "files\nfiles send --send data build/app\nfiles fetch out\nfiles clear"},
     {"cache", "path | clear", 1, 1, "board container", command_cache, "Show or empty the copy of a board's libraries.",
      "cache path\ncache clear"},
 };
@@ -88,7 +91,7 @@ static void print_help(const struct command *command) {
 }
 
 /* Those that report on a board, or on this machine, do not change with the folder. */
-static bool is_of_project(const struct command *command, const struct options *options) {
+static bool uses_project(const struct command *command, const struct options *options) {
     return strstr(command->options, "board") && !options->tree && command->run != command_status &&
            command->run != command_explain && command->run != command_cache;
 }
@@ -106,7 +109,8 @@ static int dispatch(const struct command *command, struct strv *arguments) {
     if (options.directory && chdir(options.directory) < 0)
         return fail("--directory %s: %s", options.directory, strerror(errno));
     options_write(&options, LAUNCH_OPTIONS, &options.typed);
-    if (is_of_project(command, &options) && project_apply(&options, after_prefix(command->operands, "PROGRAM")) < 0)
+    if (uses_project(command, &options) &&
+        project_apply(&options, command->options, after_prefix(command->operands, "PROGRAM")) < 0)
         return -1;
     if (options.operands.count < command->least || options.operands.count > command->most)
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
@@ -117,6 +121,8 @@ static int dispatch(const struct command *command, struct strv *arguments) {
                     "and rights");
     if (options.on_board && (options.gdb || options.no_relay || options.on_host))
         return fail("--on-board does not go with --on-host, --gdb or --no-relay, which are for the host's cuda-gdb");
+    if (options.cpu_only && (options.break_on_launch || (command->run != command_attach && !options.attach)))
+        return fail("--cpu-only is for an attach, and does not go with --break-on-launch");
     return command->run(&options);
 }
 

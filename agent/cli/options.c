@@ -44,6 +44,7 @@ static const struct known_option {
     {"cwd", "DIR", VALUE, AT(cwd), "the program's folder on the board; by default, its copy of the current one"},
     {"stdin", "FILE", VALUE, AT(input), "a file of the host as standard input; - is ours"},
     {"display", NULL, FLAG, AT(display), "let the program use the board's desktop"},
+    {"no-display", NULL, FLAG, AT(no_display), "do not, whatever the project's file says"},
     {"privilege", "LEVEL", VALUE, AT(privilege), "auto (the least that works), user or root"},
     {"toolkit", "X.Y", VALUE, AT(toolkit), "use this CUDA release of the board's"},
     {"force", NULL, FLAG, AT(force), "start even though a check fails"},
@@ -58,16 +59,24 @@ static const struct known_option {
     {"gdb-arg", "ARG", LIST, AT(gdb_args), "pass this to cuda-gdb, after our own set-up; may be repeated"},
     {"software-preemption", NULL, FLAG, AT(software_preemption),
      "for a TX1 or Nano with a display watchdog; slow; up to cuda-gdb 13.0"},
+    {"no-software-preemption", NULL, FLAG, AT(no_software_preemption), "do without, whatever the project's file says"},
     {"break-on-launch", NULL, FLAG, AT(break_on_launch), "stop at the start of each kernel"},
+    {"no-break-on-launch", NULL, FLAG, AT(no_break_on_launch), "do not, whatever the project's file says"},
+    {"cpu-only", NULL, FLAG, AT(cpu_only), "leave the GPU and its driver alone"},
+    {"all", NULL, FLAG, AT(all), "with clear: also what other hosts have stored for the account"},
     {"no-relay", NULL, FLAG, AT(no_relay), "pass every packet on as it is, and use no sysroot; slow"},
     {"verbose", NULL, FLAG, AT(verbose), "show every check with its evidence"},
     {"json", NULL, FLAG, AT(json), "print JSON"},
     {"help", NULL, FLAG, AT(help), "show this"},
 };
 
-static bool is_allowed(const struct known_option *option, const char *allowed) {
+bool options_allow(const char *allowed, const char *name) {
     AUTO_STRV struct strv names = strv_of(allowed, " ");
-    return streq(option->name, "help") || strv_find(&names, option->name) >= 0;
+    return streq(name, "help") || strv_find(&names, name) >= 0;
+}
+
+static bool is_allowed(const struct known_option *option, const char *allowed) {
+    return options_allow(allowed, option->name);
 }
 
 /* These two have one dash, as in gdb. */
@@ -100,6 +109,13 @@ void options_default(struct options *options, const char *name, const char *valu
     strv_add(&options->kept, value);
     if (option->shape == FLAG || !*(const char **)((char *)options + option->offset))
         store(options, option, options->kept.items[options->kept.count - 1]);
+}
+
+/* With the last one winning, `--board a --board b` would seem to have run on both. */
+static bool contradicts(const struct options *options, const struct known_option *option, const char *value) {
+    const char *earlier =
+        option->shape == VALUE ? *(const char *const *)((const char *)options + option->offset) : NULL;
+    return earlier && !streq(earlier, value);
 }
 
 /* getopt reads -ex as -e with the value x, and -batch likewise. Returns the option, or null. */
@@ -137,6 +153,9 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
             strv_add(&options->operands, optarg);
         else if (letter == 'h')
             options->help = true;
+        else if (letter >= FIRST && contradicts(options, &known[letter - FIRST], optarg))
+            return fail("--%s is given twice, and takes one value. Run the command once for each",
+                        known[letter - FIRST].name);
         else if (letter >= FIRST)
             store(options, &known[letter - FIRST], optarg);
         else if (letter == ':' || streq(argv[optind - 1], is_short ? "-ex" : NULL))
@@ -187,6 +206,6 @@ void options_describe(const char *allowed) {
         AUTO_FREE char *form =
             xformat("%s%s %s", is_of_gdb(option) ? "-" : "--", option->name, option->value ? option->value : "");
         if (is_allowed(option, allowed))
-            printf("  %-23s%s\n", form, option->help);
+            printf("  %-26s%s\n", form, option->help);
     }
 }

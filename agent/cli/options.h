@@ -12,17 +12,21 @@ struct options {
     struct strv ssh_args, env, send, exclude, sources, fetch, tool_args;
     bool help, json, verbose, prove, dry_run, yes, allow_root;
     bool remote, force, display, software_preemption, break_on_launch, no_relay;
-    bool on_board, on_host, batch, has_gdb_arg, add, attach, catch;
+    bool on_board, on_host, batch, has_gdb_arg, add, attach, catch, all, cpu_only;
+    bool no_display, no_software_preemption, no_break_on_launch;
 
     size_t named_operands; /* those before any -- */
     struct strv typed;     /* the options of a launch, before the project's were added */
     char *here, *project;  /* the current folder and the project's; null for a command that has none */
     struct strv project_send, kept;
+    bool project_is_marked; /* it is more than the current folder */
     bool project_names_files;
+    bool display_if_any; /* the project's file wants one, but the program is not that file's */
 };
 
 /* argv[0] is the command, and `allowed` its options' names between spaces. Returns 0, or -1 after saying why. */
 int options_parse(struct options *options, int argc, char **argv, const char *allowed);
+bool options_allow(const char *allowed, const char *name);
 /* Sets a flag, or a value that was not given. */
 void options_default(struct options *options, const char *name, const char *value);
 /* The reverse, for the allowed options that are set. */

@@ -6,5 +6,6 @@
 
 #define PROJECT_FILE "jetson-debug.conf"
 
-/* Sets options->project, and adds the file's options to those that were typed. 0, or -1 after saying why. */
-int project_apply(struct options *options, bool takes_program);
+/* Sets options->project, and adds to what was typed those of the file's options that the command takes. 0, or -1 after
+ * saying why. */
+int project_apply(struct options *options, const char *allowed, bool takes_program);

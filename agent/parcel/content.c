@@ -2,19 +2,33 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/text.h"
 #include "wire/bundle.h"
 
-enum { STEP = 256 * 1024 };
+enum { STEP = 256 * 1024, COARSEST_SECONDS = 2 };
 
 struct range {
     uint64_t offset, length;
 };
 
+/* A write through a mapping sets the times only once, and no write sets them twice in one tick of the file system's
+ * clock. */
+static bool may_change_unseen(int fd) {
+    struct stat status;
+    struct timespec tick;
+    if (fstat(fd, &status) < 0 || clock_gettime(CLOCK_REALTIME_COARSE, &tick) < 0)
+        return true;
+    bool fresh = status.st_ctim.tv_nsec ? status.st_ctime == tick.tv_sec && status.st_ctim.tv_nsec >= tick.tv_nsec
+                                        : labs(tick.tv_sec - status.st_ctime) <= COARSEST_SECONDS;
+    return fresh || file_has_writer(fd);
+}
+
 void outgoing_begin(struct outgoing *outgoing, int fd, const struct entry *entry, struct buffer *out) {
+    outgoing->loose = may_change_unseen(fd);
     entry_add(out, entry);
     chunker_begin(&outgoing->chunker, fd, outgoing->signature.bits);
     outgoing->hash = digest_begin();
@@ -54,7 +68,7 @@ static void seal(struct outgoing *outgoing, struct buffer *out) {
     AUTO_FREE char *stamp = fstat(outgoing->chunker.fd, &status) == 0 ? bundle_stamp(&status) : NULL;
     struct digest digest = digest_end(TAKE(outgoing->hash));
     bool whole = !outgoing->left && streq(stamp, outgoing->stamp);
-    frame_add(out, whole ? PARCEL_SEAL : PARCEL_VOID, digest.hex, strlen(digest.hex));
+    frame_add(out, !whole ? PARCEL_VOID : outgoing->loose ? PARCEL_LOOSE : PARCEL_SEAL, digest.hex, strlen(digest.hex));
     closep(&outgoing->chunker.fd);
     outgoing_drop(outgoing);
 }
@@ -122,12 +136,12 @@ static int reuse(struct incoming *incoming, const struct frame *frame) {
 
 static int finish(struct incoming *incoming, const struct frame *seal) {
     struct digest digest = incoming->digest = digest_end(TAKE(incoming->hash));
-    if (seal->type != PARCEL_SEAL)
+    incoming->loose = seal->type == PARCEL_LOOSE;
+    if (seal->type != PARCEL_SEAL && !incoming->loose)
         return seal->type == PARCEL_VOID ? -ESTALE : -EBADMSG;
     if (incoming->left || seal->length != strlen(digest.hex) || memcmp(seal->data, digest.hex, seal->length) != 0)
         return -EBADMSG;
-    if (incoming->modified.tv_sec)
-        futimens(incoming->draft.fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, incoming->modified});
+    futimens(incoming->draft.fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, incoming->modified});
     return draft_commit(&incoming->draft);
 }
 

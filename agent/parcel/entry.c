@@ -32,6 +32,14 @@ struct entry entry_of(const char *name, const struct stat *status, const char *d
     return entry;
 }
 
+struct entry entry_copy(const struct entry *entry) {
+    struct entry copy = *entry;
+    copy.name = xstrdup(entry->name);
+    copy.stamp = xstrdup(entry->stamp);
+    copy.detail = xstrdup(entry->detail);
+    return copy;
+}
+
 void entry_free(struct entry *entry) {
     free(entry->name);
     free(entry->stamp);

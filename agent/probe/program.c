@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/digest.h"
@@ -29,19 +30,57 @@ static unsigned board_machine(const struct program_query *query) {
     return native.state == IMAGE_SOUND ? native.machine : query->jetson ? EM_AARCH64 : 0;
 }
 
+/* A plug-in of one's own often starts with the name of the library that it is for. */
+static bool has_nvidias_name(const char *path) {
+    static const char *const patterns[] = {"libcuda.so*",
+                                           "libcudart.so*",
+                                           "libcublas.so*",
+                                           "libcublasLt.so*",
+                                           "libcudnn.so*",
+                                           "libcudnn_adv*",
+                                           "libcudnn_cnn*",
+                                           "libcudnn_ops*",
+                                           "libcudnn_graph.*",
+                                           "libcudnn_engines_*",
+                                           "libcudnn_heuristic.*",
+                                           "libcufft.so*",
+                                           "libcufftw.so*",
+                                           "libcurand.so*",
+                                           "libcusolver.so*",
+                                           "libcusolverMg.so*",
+                                           "libcusparse.so*",
+                                           "libcusparseLt.so*",
+                                           "libnpp[cs].so*",
+                                           "libnppi*",
+                                           "libnvinfer.so*",
+                                           "libnvinfer_plugin.so*",
+                                           "libnvinfer_vc_plugin.so*",
+                                           "libnvinfer_lean.so*",
+                                           "libnvinfer_dispatch.so*",
+                                           "libnvinfer_builder_resource*",
+                                           "libnvjpeg.so*",
+                                           "libnccl.so*"};
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], basename(path), 0) == 0)
+            return true;
+    return false;
+}
+
 bool program_file_is_own(const char *path) {
     static const char *const others[] = {"/lib/",       "/lib64/",         "/usr/lib/",
                                          "/usr/lib64/", "/usr/local/cuda", "/opt/nvidia/"};
-    static const char *const nvidias[] = {"libcudart.", "libcublas",   "libcudnn",    "libcufft",
-                                          "libcurand.", "libcusolver", "libcusparse", "libnpp",
-                                          "libnvinfer", "libnvjpeg.",  "libnccl.",    "libcuda."};
     for (size_t i = 0; i < COUNT(others); i++)
         if (after_prefix(path, others[i]))
             return false;
-    for (size_t i = 0; i < COUNT(nvidias); i++)
-        if (after_prefix(basename(path), nvidias[i]))
-            return false;
-    return true;
+    return !has_nvidias_name(path);
+}
+
+/* A sysroot for cross-compiling has the board's folders below its own. */
+bool project_file_is_own(const char *name_in_project) {
+    const char *in_sysroot = strstr(name_in_project, "/usr/");
+    bool of_toolkit = strstr(name_in_project, "/targets/") && has_nvidias_name(name_in_project);
+    return (!in_sysroot || !(after_prefix(in_sysroot, "/usr/local/cuda") || strstr(in_sysroot, "-linux-gnu/"))) &&
+           !of_toolkit && !after_prefix(basename(name_in_project), "libcuda.so");
 }
 
 void run_path_expand(const char *list, const char *origin, struct strv *folders) {
@@ -179,6 +218,23 @@ char *script_interpreter(const char *path) {
                    : has_suffix(path, ".py")            ? "python3"
                    : has_suffix(path, ".sh")            ? "bash"
                                                         : NULL);
+}
+
+char *script_fault(const char *path) {
+    AUTO_FREE char *interpreter = script_interpreter(path);
+    AUTO_STRV struct strv words = strv_of(interpreter, " \t");
+    AUTO_STRV struct strv shells = strv_of("sh bash dash zsh ksh", " ");
+    AUTO_FREE char *text = NULL;
+    bool of_shell = false;
+    STRV_FOREACH(word, words)
+        of_shell |= strv_find(&shells, basename(*word)) >= 0;
+    const char *end = of_shell && file_read_text(path, 1 << 20, &text) == 0 ? strchr(text, '\n') : NULL;
+    if (!end || end == text || end[-1] != '\r')
+        return NULL;
+    AUTO_FREE char *quoted = shell_quote(path);
+    return xformat("%s has Windows line ends (CRLF), which a shell takes for a part of each command. Convert it with: "
+                   "sed -i 's/\\r$//' %s",
+                   path, quoted);
 }
 
 const struct image *program_image(const struct program_facts *program) {

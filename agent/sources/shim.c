@@ -51,13 +51,16 @@ static void ask(const char *desk, const char *name) {
 static bool find_copy(const char *path, struct copy *copy) {
     const char *desk = getenv(DESK_VARIABLE);
     int error = errno;
-    if (!desk || !path || path[0] != '/' || strlen(desk) + strlen(path) >= PATH_MAX ||
-        (strncmp(path, HOST_PREFIX, strlen(HOST_PREFIX)) != 0 && !is_source_name(path)))
+    if (!desk || !path || path[0] != '/' || strlen(desk) + strlen(path) >= PATH_MAX)
+        return false;
+    bool of_host = strncmp(path, HOST_PREFIX, strlen(HOST_PREFIX)) == 0 || is_source_name(path);
+    if (!of_host && strcmp(strrchr(path, '/'), "/" SHOWN_MAPPINGS) != 0)
         return false;
     char *name = stpcpy(stpcpy(copy->path, desk), "/sources");
     add_normal(name, path);
     copy->name = name;
-    if (access(copy->path, F_OK) < 0 && (strncmp(name, "/usr/", strlen("/usr/")) != 0 || access(name, F_OK) < 0))
+    if (of_host && access(copy->path, F_OK) < 0 &&
+        (strncmp(name, "/usr/", strlen("/usr/")) != 0 || access(name, F_OK) < 0))
         ask(desk, name);
     bool found = access(copy->path, F_OK) == 0;
     errno = error;

@@ -85,6 +85,10 @@ static const char *flag(json_t *value) {
     return json_is_boolean(value) ? NULL : "true or false";
 }
 
+static const char *flag_or_auto(json_t *value) {
+    return !flag(value) || streq(json_string_value(value), "auto") ? NULL : "true, false or \"auto\"";
+}
+
 static const char *size(json_t *value) {
     return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) < 1LL << 48
                ? NULL
@@ -160,6 +164,14 @@ static const char *libraries(json_t *value) {
     return is_list_of(value, fields) ? NULL : "an array of at most 4096 {\"path\", \"stamp\"}";
 }
 
+static const struct field choice_of_trees[] = {{"owner", folder_name, false},
+                                               {"host", text, false},
+                                               {"name", folder_name, false},
+                                               {"all", flag, false},
+                                               {"containers", flag, false},
+                                               {"container", container, false},
+                                               {0}};
+
 static const struct field *const schemas[JOB_KINDS] = {
     [JOB_DEBUG] = (const struct field[]){{"program", program, false},
                                          {"pid", pid, false},
@@ -172,7 +184,7 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"sha256", sha256, false},
                                          {"listen", flag, false},
                                          {"force", flag, false},
-                                         {"display", flag, false},
+                                         {"display", flag_or_auto, false},
                                          {"interactive", flag, false},
                                          {"setup", text, false},
                                          {"tree", absolute_path, false},
@@ -192,6 +204,7 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"tool_args", arguments, false},
                                          {"catch", flag, false},
                                          {"start", flag, false},
+                                         {"owner", folder_name, false},
                                          {"container", container, false},
                                          {0}},
     [JOB_PROVE] =
@@ -207,23 +220,30 @@ static const struct field *const schemas[JOB_KINDS] = {
                                            {"run", folder_name, false},
                                            {"container", container, false},
                                            {0}},
-    [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true}, {"files", uploads, true}, {0}},
+    [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true},
+                                           {"files", uploads, true},
+                                           {"owner", folder_name, false},
+                                           {0}},
     [JOB_STORE] = (const struct field[]){{"folder", folder_name, true},
                                          {"name", plain_path, true},
                                          {"size", size, true},
                                          {"sha256", sha256, true},
                                          {"executable", flag, false},
+                                         {"owner", folder_name, false},
                                          {0}},
     [JOB_LIBRARIES] = (const struct field[]){{"files", libraries, true}, {"pid", pid, false}, {0}},
     [JOB_PROCESSES] = (const struct field[]){{"name", text, false}, {"container", container, false}, {0}},
     [JOB_MIRROR] = (const struct field[]){{"folder", folder_name, true},
                                           {"run", folder_name, true},
+                                          {"owner", folder_name, false},
                                           {"pid", pid, false},
                                           {"container", container, false},
                                           {0}},
-    [JOB_LIST_TREES] = (const struct field[]){{"container", container, false}, {0}},
-    [JOB_CLEAR_TREES] = (const struct field[]){{"container", container, false}, {0}},
-    [JOB_DOWNLOAD] = (const struct field[]){{"pid", pid, false}, {"container", container, false}, {0}},
+    [JOB_LIST_TREES] = choice_of_trees,
+    [JOB_CLEAR_TREES] = choice_of_trees,
+    [JOB_DOWNLOAD] =
+        (const struct field[]){
+            {"pid", pid, false}, {"privilege", privilege, false}, {"container", container, false}, {0}},
     [JOB_REPORT] = (const struct field[]){{"container", container, true}, {0}},
 };
 
@@ -265,10 +285,17 @@ json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **
     return *fault ? NULL : TAKE(request);
 }
 
+bool schema_has_owner(enum job_kind kind) {
+    for (const struct field *field = schemas[kind == JOB_RUN ? JOB_DEBUG : kind]; field->name; field++)
+        if (streq(field->name, "owner"))
+            return true;
+    return false;
+}
+
 enum job_wish schema_wish(const json_t *request) {
     const char *name = json_get_text(request, "privilege");
     const struct tool *used = tool_named(json_get_text(request, "tool"));
-    if (json_object_get(request, "container"))
+    if (json_object_get(request, "container") || json_get_flag(request, "containers"))
         return WISH_CONTAINER;
     return streq(name, "user")                                               ? WISH_USER
            : streq(name, "root") || (used && used->needs == TOOL_NEEDS_ROOT) ? WISH_ROOT

@@ -7,12 +7,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "core.h"
 #include "wire/stdio.h"
 #include "worker/target/launch.h"
 #include "worker/target/leader.h"
@@ -67,36 +69,74 @@ static bool is_fatal(pid_t pid, int number) {
     return false;
 }
 
-static void write_note(struct catcher *catcher, pid_t pid) {
+char *catcher_pin(const char *core, const char *path, bool replaced) {
+    AUTO_FREE char *folder = path_folder(core);
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *name = real ? real : path;
+    AUTO_FREE char *copy = xformat("%s/%.32s", folder, digest_of(name, strlen(name)).hex);
+    return access(copy, F_OK) == 0 || (!replaced && link(name, copy) == 0) ? TAKE(copy) : NULL;
+}
+
+/* False for a file that has been replaced and was not pinned. The core is better off without it than with another
+ * build. */
+static bool add_copy(json_t *note, const char *core, const char *maps, const char *path) {
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *mark = xformat(" %s (deleted)\n", real ? real : path);
+    AUTO_FREE char *folder = path_folder(core);
+    AUTO_FREE char *store = path_folder(folder);
+    bool replaced = !real || strstr(maps, mark);
+    AUTO_FREE char *copy = path_below(path, store) ? catcher_pin(core, path, replaced) : NULL;
+    if (copy && is_utf8(path))
+        json_set_text(json_object_get(note, "copies"), path, copy);
+    return copy || !replaced;
+}
+
+static void write_note(struct catcher *catcher, pid_t pid, const char *core) {
     AUTO_FREE char *link = xformat("/proc/%d/exe", pid);
-    AUTO_FREE char *program = path_of_symlink(link);
-    AUTO_FREE char *path = path_under(getenv("TMPDIR"), CATCHER_NOTE);
+    AUTO_FREE char *maps_path = xformat("/proc/%d/maps", pid);
+    AUTO_FREE char *target = path_of_symlink(link);
+    AUTO_FREE char *program = SWAPPED(target ? target : "/", " (deleted)", "");
+    AUTO_FREE char *folder = path_folder(core);
+    AUTO_FREE char *path = path_under(folder, CATCHER_NOTE);
     AUTO_STRV struct strv lines = strv_of(ask(catcher, "info sharedlibrary"), "\n");
-    AUTO_JSON json_t *note = json_pack("{sos[]}", "program", json_text(program), "libraries");
-    STRV_FOREACH(line, lines)
-        if (after_prefix(*line, "0x") && strstr(*line, " /"))
-            json_array_append_new(json_object_get(note, "libraries"), json_text(strstr(*line, " /") + 1));
+    AUTO_JSON json_t *note = json_pack("{sos[]s{}}", "program", json_text(program), "libraries", "copies");
+    AUTO_BUFFER struct buffer map = {0};
+    file_read(maps_path, 64 << 20, &map);
+    add_copy(note, core, buffer_text(&map), program);
+    STRV_FOREACH(line, lines) {
+        const char *library = after_prefix(*line, "0x") ? after_prefix(strstr(*line, " /"), " ") : NULL;
+        if (library && add_copy(note, core, buffer_text(&map), library))
+            json_array_append_new(json_object_get(note, "libraries"), json_text(library));
+    }
     json_write_file(path, note);
 }
 
 /* gdb says that it has saved a core even when some of its writes failed. */
-static void write_core(struct catcher *catcher, const char *core) {
-    const char *answer = strchr(core, '\n') ? "its name has a line break" : ask(catcher, "generate-core-file %s", core);
-    bool full = strstr(answer, strerror(ENOSPC)) || strstr(answer, strerror(EDQUOT));
-    if (!full && strstr(answer, "Saved corefile") && !strstr(answer, "Failed to write"))
-        return;
+static bool write_core(struct catcher *catcher, pid_t pid, const char *core) {
+    CLEANUP(core_plan_free) struct core_plan plan = core_plan_make(pid);
+    bool full = !core_plan_fits(&plan, core) || core_plan_offer(&plan, pid) == -ENOSPC;
+    const char *answer = full                 ? ""
+                         : strchr(core, '\n') ? "its name has a line break"
+                                              : ask(catcher, "generate-core-file %s", core);
+    full |= strstr(answer, strerror(ENOSPC)) || strstr(answer, strerror(EDQUOT));
+    if (!full && strstr(answer, "Saved corefile") && !strstr(answer, "Failed to write")) {
+        core_plan_finish(&plan, core);
+        return true;
+    }
     unlink(core);
-    AUTO_FREE char *reason = spawn_failure(0, &catcher->answer);
-    log_error("there is no core: %s",
-              full ? "the board's disk is full. Free some space there; 'jetson-debug files' shows what is ours"
-                   : reason);
+    AUTO_FREE char *reason = full ? xformat("the board's disk is full; the core takes %ju MB. Free some space there; "
+                                            "'jetson-debug files' shows what is ours",
+                                            (uintmax_t)(plan.size >> 20) + 1)
+                                  : spawn_failure(0, &catcher->answer);
+    log_error("there is no core: %s", reason);
+    return false;
 }
 
 static void report(struct catcher *catcher, pid_t pid, const char *stop, const char *core) {
     fprintf(stderr, "\n%s\nBacktrace:\n", stop);
     fputs(ask(catcher, "backtrace 100"), stderr);
-    write_note(catcher, pid);
-    write_core(catcher, core);
+    if (write_core(catcher, pid, core))
+        write_note(catcher, pid, core);
     ask(catcher, "kill");
 }
 

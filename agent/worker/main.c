@@ -59,7 +59,7 @@ static int do_job(struct start *start, enum job_kind kind) {
         [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_debug,
         [JOB_REPORT] = job_status};
     struct worker *worker = &start->worker;
-    if (!start->enters && json_object_get(worker->request, "container"))
+    if (!start->enters && schema_wish(worker->request) == WISH_CONTAINER)
         return worker_refuse("root-not-allowed", NULL, "This job was not given the right to enter a container");
     if (start->enters && !enter_container(worker, kind, start->lend))
         return 0;
@@ -133,5 +133,6 @@ int main(int argc, char **argv) {
     account_free(&start.worker.account);
     config_free(&start.worker.config);
     facts_free(start.worker.outside);
+    free(start.worker.not_running);
     return code;
 }

@@ -27,6 +27,9 @@ struct worker {
 
     /* For a job in a container; else null. */
     const struct container_facts *container;
+    const char *store;     /* the folder that has the container's trees */
+    uid_t store_user;      /* whose those are, by the container's own number */
+    char *not_running;     /* why the job has only that folder, and is not in the container */
     struct facts *outside; /* the board's, for a job that judges */
 };
 

@@ -9,6 +9,8 @@
 /* Opens a regular file to read. Anything else gives -EISDIR or -EINVAL and is not opened: a FIFO would hang, and a
  * device could wake. The status may be null. */
 int file_open(const char *path, struct stat *wanted);
+/* Whether a process has the file open or mapped for writing. False where the kernel does not tell, as of another's. */
+bool file_has_writer(int fd);
 /* -EFBIG past the limit. */
 int file_read(const char *path, size_t limit, struct buffer *content);
 /* The same bytes as a string, for a file of ours or the kernel's. For one that a person saved, see base/saved.h. */

@@ -1,4 +1,4 @@
-/* Paths as text. Nothing here but path_absolute(), path_of_symlink() and path_search() looks at the system. */
+/* Paths as text. Only the functions from path_unused() to path_is_same() look at the system. */
 #pragma once
 
 #include "base/strv.h"
@@ -15,6 +15,10 @@ const char *path_below(const char *path, const char *folder);
 char *path_way_up(const char *path);
 /* Whether a path is relative and has no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
+/* Whether a plain path has a part that starts with a dot. */
+bool path_is_hidden(const char *path);
+/* The path itself if nothing has that name, else the first free one of PATH.1, PATH.2 and so on. */
+char *path_unused(const char *path);
 char *path_absolute(const char *path);
 /* A symbolic link's target, or null. */
 char *path_of_symlink(const char *link);

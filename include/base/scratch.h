@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#define SCRATCH_PREFIX "jetson-debug-scratch."
+
 struct scratch {
     char *path;
     int lock;

@@ -13,6 +13,7 @@ struct outgoing {
     struct signature signature; /* of the reader's copy; set it before, if there is one */
     char *stamp;
     uint64_t left;
+    bool loose;
 };
 
 /* Takes the descriptor, and adds the entry. */
@@ -30,6 +31,7 @@ struct incoming {
     uint64_t left;
     int error; /* a negative errno: -ESTALE if it changed as it was sent, -EBADMSG if it is not what was sent */
     struct digest digest; /* afterwards */
+    bool loose;           /* likewise: the writer's stamp will not show its next change */
 };
 
 /* `basis` is the file whose signature the writer has, if any. With no path, the content is passed over. */

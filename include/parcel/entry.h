@@ -25,13 +25,14 @@ struct entry {
     struct timespec modified;
     char *name;
     char *stamp;  /* of a file, where it comes from; it changes whenever the content can have */
-    char *detail; /* a link's target; why a file is gone; in a record, the copy's SHA-256 and stamp */
+    char *detail; /* a link's target; why a file is gone; else see wire/tree.h */
 };
 typedef VEC(struct entry) entry_list;
 
 /* No string of an entry is null. */
 struct entry entry_make(enum entry_kind kind, const char *name, const char *detail);
 struct entry entry_of(const char *name, const struct stat *status, const char *detail);
+struct entry entry_copy(const struct entry *entry);
 void entry_free(struct entry *entry);
 #define AUTO_ENTRY CLEANUP(entry_free)
 

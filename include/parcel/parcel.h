@@ -1,7 +1,7 @@
 /* A parcel carries files in either direction. It is a run of frames, cut into blocks, each compressed when that pays.
  *
- *   ENTRY [SIGNATURE]                      a file, folder or link; and the chunks of the copy that the writer has
- *   ENTRY (BYTES | REUSE)... (SEAL | VOID) a file with its content */
+ *   ENTRY [SIGNATURE]                              a file, folder or link; and the chunks of the copy that the writer
+ * has ENTRY (BYTES | REUSE)... (SEAL | LOOSE | VOID) a file with its content */
 #pragma once
 
 #include <zstd.h>

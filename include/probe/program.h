@@ -35,7 +35,11 @@ const struct image *program_image(const struct program_facts *program);
 
 /* Whether a library is the user's, going by its path and name. */
 bool program_file_is_own(const char *path);
+/* The same for one that is in the user's project, where only a copy of NVIDIA's driver or toolkit is not. */
+bool project_file_is_own(const char *name_in_project);
 /* Adds the folders of an RPATH or RUNPATH, which may be null. */
 void run_path_expand(const char *list, const char *origin, struct strv *folders);
 /* A script's first line after the #!, or without one the usual interpreter for its ending. Null for any other file. */
 char *script_interpreter(const char *path);
+/* Null, or why a shell would misread the script. */
+char *script_fault(const char *path);

@@ -24,6 +24,7 @@ enum frame_type {
     PARCEL_BYTES = 'b',
     PARCEL_REUSE = 'u', /* a 64-bit offset and length */
     PARCEL_SEAL = 'h',  /* SHA-256 in hex */
+    PARCEL_LOOSE = 'o', /* the same, of a file that could now change and keep its stamp */
     PARCEL_VOID = 'v',
     PARCEL_NOTE = 'n', /* JSON; it ends a list of entries */
 

@@ -12,6 +12,8 @@ enum { MAX_BODY = 1 << 20, MAX_ARGUMENTS = 4096, MAX_LISTED_FILES = 4096, MAX_AR
 
 /* Parses and checks a job's request. Returns null and sets *fault to an allocated reason when it is wrong. */
 json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault);
+/* Whether such a job stores files, which then belong to the request's "owner". */
+bool schema_has_owner(enum job_kind kind);
 enum job_wish schema_wish(const json_t *request);
 /* Whether text has the form of a container's name or id, which is safe in a path, a URL and a command. */
 bool schema_is_container(const char *name);

@@ -16,6 +16,8 @@ enum { EXIT_OF_EXEC = 125 };
 #define HOST_PREFIX "/host:"
 /* For the library that is preloaded into the board's gdb: the folder that has the worker's socket. */
 #define DESK_VARIABLE "JETSON_DEBUG_DESK"
+/* That library also shows gdb our own version of this file of /proc/PID, once there is one. */
+#define SHOWN_MAPPINGS "smaps"
 
 static inline bool is_source_name(const char *path) {
     static const char endings[] = ".c.cc.cp.cpp.cxx.c++.C.cu.cuh.h.hh.hp.hpp.hxx.h++.H.inl.inc.ipp.tpp.tcc.txx.ixx.cppm"

@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include "auth/token.h"
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/saved.h"
 #include "base/text.h"
 #include "probe/account.h"
 
-enum { FORMAT_VERSION = 1, FILE_LIMIT = 65536 };
+enum { FORMAT_VERSION = 2, FILE_LIMIT = 65536 };
 
 char *xdg_folder(const char *variable, const char *fallback) {
     AUTO_ACCOUNT struct account account = {0};
@@ -35,6 +36,7 @@ void board_clear(struct board *board) {
     free(board->token_id);
     free(board->pin);
     free(board->user);
+    free(board->mark);
     *board = (struct board){0};
 }
 
@@ -111,6 +113,7 @@ int board_load(const char *name, struct board *board) {
         return fail("cannot use %s: %s. Run 'jetson-debug unpair %s', and pair again", path, file_error(r), name);
     replace(&board->name, xstrdup(name));
     replace(&board->host, xstrdup(json_get_text(json, "host")));
+    replace(&board->mark, xstrdup(json_get_text_or(json, "mark", board->token_id)));
     return 0;
 }
 
@@ -126,12 +129,20 @@ int board_choose(const char *name, struct board *board) {
                        : fail("no board is paired yet. Run 'jetson-debug pair USER@HOST'");
 }
 
+/* The file may have been copied to another machine, with the rest of a home folder. */
+char *board_owner(const struct board *board) {
+    AUTO_FREE char *machine = NULL;
+    file_read_text("/etc/machine-id", 64, &machine);
+    AUTO_FREE char *both = xformat("%s %s", board->mark, machine ? machine : "");
+    return xstrndup(digest_of(both, strlen(both)).hex, 16);
+}
+
 int board_save(const struct board *board) {
     AUTO_FREE char *folder = board_path(NULL);
     AUTO_FREE char *path = board_path(board->name);
     AUTO_JSON json_t *json =
-        json_pack("{sisssissssssss}", "version", FORMAT_VERSION, "host", board->host, "port", (int)board->port, "pin",
-                  board->pin, "user", board->user, "id", board->token_id, "token", board->token);
+        json_pack("{sisssissssssssss}", "version", FORMAT_VERSION, "host", board->host, "port", (int)board->port, "pin",
+                  board->pin, "user", board->user, "id", board->token_id, "token", board->token, "mark", board->mark);
     int r = folder_make(folder, 0700);
     if (r == 0)
         r = json_write_file(path, json);

@@ -8,6 +8,7 @@ struct board {
     char *name, *host;
     unsigned port;
     char *token, *token_id, *pin, *user; /* all null for a host that is not paired */
+    char *mark; /* tells this pairing's files on the board from those of other hosts; it outlasts the token */
 };
 
 void board_clear(struct board *board);
@@ -24,6 +25,8 @@ void board_names(struct strv *names);
 int board_load(const char *name, struct board *board);
 /* The named board, or with null the only one. */
 int board_choose(const char *name, struct board *board);
+/* What the board knows this host by. */
+char *board_owner(const struct board *board);
 int board_save(const struct board *board);
 int board_forget(const char *name);
 /* Adds the names of the other boards that were paired at this one's address. */

@@ -4,9 +4,12 @@
 #include "cli/console.h"
 
 #define EXEC_OPTIONS \
-    "board container remote send exclude sources setup directory env cwd stdin display privilege toolkit force fetch "
+    "board container remote send exclude sources setup directory env cwd stdin display no-display privilege toolkit " \
+    "force fetch "
 #define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay "
-#define DEBUGGER_OPTIONS "on-board on-host ex x batch gdb gdb-arg software-preemption break-on-launch "
+#define DEBUGGER_OPTIONS \
+    "on-board on-host ex x batch gdb gdb-arg software-preemption no-software-preemption break-on-launch " \
+    "no-break-on-launch "
 
 int command_check(const struct options *options);
 int command_inspect(const struct options *options);

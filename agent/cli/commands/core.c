@@ -11,6 +11,8 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/transfer/download.h"
+#include "cli/transfer/reports.h"
 #include "commands.h"
 #include "host_gdb.h"
 
@@ -30,27 +32,74 @@ static int link_or_copy(const char *from, const char *to) {
     return r < 0 ? r : draft_commit(&draft);
 }
 
-int core_keep_files(struct host_session *session, const json_t *crash, const char *core) {
+static int prepare(UNUSED void *context, const struct download_file *file, struct entry *entry) {
+    AUTO_FREE char *folder = path_folder(file->copy);
+    entry->mode = 0600;
+    return folder_make(folder, 0755);
+}
+
+static void finish(void *context, const struct download_file *file, const struct entry *entry, int error,
+                   const struct digest *digest) {
+    if (!digest)
+        *(int *)context = fail("cannot fetch %s: %s", file->copy, error ? file_error(error) : entry->detail);
+}
+
+/* The project's own files, as they were when the program loaded them. */
+static int fetch_copies(const struct sysroot *sysroot, json_t *copies, const char *root) {
+    int result = 0;
+    struct download download = {.client = sysroot->client,
+                                .label = "Libraries",
+                                .limit = sysroot->cap,
+                                .context = &result,
+                                .prepare = prepare,
+                                .finish = finish};
+    JSON_MEMBERS(path, copy, copies) {
+        AUTO_FREE char *normal = path_normal(path);
+        if (json_is_string(copy))
+            *VEC_ADD(download.files) = (struct download_file){.path = json_string_value(copy),
+                                                              .copy = xformat("%s%s", root, normal),
+                                                              .basis = upload_original(sysroot->upload, normal)};
+    }
+    return download_run(&download) < 0 ? -1 : result;
+}
+
+static int keep_files(struct sysroot *sysroot, const json_t *crash, const char *release, const char *core) {
     AUTO_FREE char *folder = xformat("%s.files", core);
     AUTO_FREE char *root = path_under(folder, "root");
     AUTO_FREE char *note_path = path_under(folder, "core.json");
     AUTO_FREE char *program = path_normal(json_get_text_or(crash, "program", "/"));
+    AUTO_STRV struct strv loaded = {0};
     AUTO_STRV struct strv paths = {0};
-    strv_add(&paths, program);
-    json_get_texts(crash, "libraries", &paths);
-    sysroot_update(&session->sysroot, &paths);
+    json_t *copies = json_object_get(crash, "copies");
+    strv_add(&loaded, program);
+    json_get_texts(crash, "libraries", &loaded);
+    STRV_FOREACH(path, loaded)
+        if (!json_object_get(copies, *path))
+            strv_add(&paths, *path);
+    sysroot_update(sysroot, &paths);
     folder_remove(root);
+    if (fetch_copies(sysroot, copies, root) < 0)
+        return -1;
     int r = folder_make(root, 0755);
-    JSON_MEMBERS(path, present, session->sysroot.seen) {
-        AUTO_FREE char *from = sysroot_file(&session->sysroot, path);
+    JSON_MEMBERS(path, present, sysroot->seen) {
+        AUTO_FREE char *from = sysroot_file(sysroot, path);
         AUTO_FREE char *to = xformat("%s%s", root, path);
         r = r == 0 && json_is_true(present) ? link_or_copy(from, to) : r;
     }
-    AUTO_JSON json_t *note = json_pack("{sisoso}", "version", FORMAT_VERSION, "program", json_text(program), "release",
-                                       json_text(json_get_text(session->document, "release")));
+    AUTO_JSON json_t *note =
+        json_pack("{sisoso}", "version", FORMAT_VERSION, "program", json_text(program), "release", json_text(release));
     if (r == 0)
         r = json_write_file(note_path, note);
     return r < 0 ? fail("cannot keep the libraries of %s in %s: %s", core, folder, strerror(-r)) : 0;
+}
+
+int core_fetch(struct sysroot *sysroot, const char *board_path, const json_t *crash, const char *release,
+               const char *core) {
+    if (report_fetch(sysroot->client, board_path, core, true) < 0 || keep_files(sysroot, crash, release, core) < 0)
+        return -1;
+    AUTO_FREE char *quoted = shell_quote(core);
+    log_info("the core is here. Open it with: jetson-debug core %s", quoted);
+    return 0;
 }
 
 int command_core(const struct options *options) {

@@ -2,7 +2,9 @@
  * upgrade of the board, and on another host. */
 #pragma once
 
-#include "host_session.h"
+#include "cli/transfer/sysroot.h"
 
-/* Takes the board's note on the crash. 0, or -1 after saying why. */
-int core_keep_files(struct host_session *session, const json_t *crash, const char *core);
+/* Fetches a core and makes that folder, by the board's note on the crash. `release` is the board's debugger's, or null.
+ * 0, or -1 after saying why. */
+int core_fetch(struct sysroot *sysroot, const char *board_path, const json_t *crash, const char *release,
+               const char *core);

@@ -6,7 +6,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/transfer/results.h"
+#include "cli/transfer/reports.h"
 #include "commands.h"
 #include "core.h"
 #include "on_board.h"
@@ -41,7 +41,6 @@ static int start(struct host_session *session, struct carrier *carrier) {
             log_info("waiting for another session on %s to end", session->client.board.name);
         loop_await(-1, now_ms() + pause + getpid() % pause);
     }
-    session->client.can_wait = false;
     return 0;
 }
 
@@ -71,14 +70,15 @@ static int fetch_report(struct host_session *session, const json_t *outcome) {
     AUTO_FREE char *name = ending ? xformat("%s%s", basename(options->operands.items[0]), ending) : NULL;
     if (!name || !after_prefix(path, "/"))
         return 0;
-    if (results_fetch(&session->client, path, name) < 0 ||
-        (options->catch && core_keep_files(session, json_object_get(outcome, "crash"), name) < 0))
-        return -1;
     AUTO_FREE char *quoted = shell_quote(name);
-    if (options->catch)
-        log_info("the core is here. Open it with: jetson-debug core %s", quoted);
-    else
+    int r = options->catch ? core_fetch(&session->sysroot, path, json_object_get(outcome, "crash"),
+                                        json_get_text(session->document, "release"), name)
+                           : report_fetch(&session->client, path, name, false);
+    if (r < 0)
+        return fail("it stays on the board. 'jetson-debug files fetch %s' tries again", quoted);
+    if (!options->catch)
         log_info("the report is %s", quoted);
+    report_release(&session->client, path);
     return 0;
 }
 
@@ -92,7 +92,7 @@ int command_exec(const struct options *options) {
     if (host_session_open(&session, options, false) < 0 || start(&session, &carrier) < 0)
         return -1;
     int code = on_board_carry(&session, &carrier);
-    if (!carrier.quit_by && (fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
+    if ((fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
         code = -1;
     tell_cause(carrier.outcome);
     on_board_leave(&session, &carrier);

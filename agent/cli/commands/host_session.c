@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/transfer/needs.h"
-#include "cli/transfer/results.h"
 #include "elf/image.h"
 #include "processes.h"
 #include "wire/schema.h"
@@ -55,13 +54,15 @@ static int describe_launch(struct host_session *session, json_t *request) {
     STRV_FOREACH(operand, options->operands)
         if (!is_utf8(*operand))
             return fail("'%s' is not UTF-8, which the board's API needs", *operand);
+    results_prepare(&session->results, options);
     if (send_files(session, options->operands.items[0]) < 0)
         return -1;
     upload_describe(&session->upload, request);
     for (size_t i = 1; i < options->operands.count; i++)
         strv_take(&arguments, upload_translate(&session->upload, options->operands.items[i]));
     json_object_set_new(request, "args", json_texts(&arguments));
-    json_object_set_new(request, "display", json_boolean(options->display));
+    json_object_set_new(request, "display",
+                        options->display_if_any ? json_string("auto") : json_boolean(options->display));
     STRV_FOREACH(setting, options->env) {
         AUTO_FREE char *translated = upload_translate(&session->upload, *setting);
         if (add_variable(json_object_get(request, "env"), translated) < 0)
@@ -100,7 +101,8 @@ static int describe_attach(struct host_session *session, bool sends_symbols, jso
 
 json_t *host_session_prepare(struct host_session *session, bool sends_symbols) {
     const struct options *options = session->options;
-    AUTO_JSON json_t *request = json_pack("{sb}", "force", options->force);
+    AUTO_FREE char *owner = board_owner(&session->client.board);
+    AUTO_JSON json_t *request = json_pack("{sbss}", "force", options->force, "owner", owner);
     if (options->privilege)
         json_set_text(request, "privilege", options->privilege);
     if (options->toolkit)
@@ -169,7 +171,12 @@ int host_session_start(struct host_session *session, struct client *client, json
     session->document = TAKE(document);
     session->holds = json_get_flag(request, "hold");
     show_warnings(session);
-    return require_same_build(session);
+    const char *cwd = json_get_text(session->document, "cwd");
+    session->results.as_root = streq(json_get_text(session->document, "privilege"), "root");
+    client->can_wait = false;
+    return require_same_build(session) < 0 ? -1
+                                           : results_begin(&session->results, &session->client, &session->upload,
+                                                           after_prefix(cwd, "/") ? cwd : "/");
 }
 
 int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel,
@@ -185,9 +192,22 @@ int host_session_connect(struct host_session *session, struct client *client, st
     return 0;
 }
 
+static void tell_how_to_fetch(const struct host_session *session) {
+    AUTO_BUFFER struct buffer words = {0};
+    if (host_session_container(session))
+        buffer_format(&words, " --container %s", host_session_container(session));
+    VEC_FOREACH(result, session->results.wanted) {
+        AUTO_FREE char *quoted = shell_quote(result->in_own_place ? result->local : result->board_path);
+        buffer_format(&words, " %s", quoted);
+    }
+    log_info("what the program wrote stays on the board. Get it with: jetson-debug files fetch%s", words.data);
+}
+
 int host_session_fetch(struct host_session *session) {
-    const char *cwd = json_get_text(session->document, "cwd");
-    return results_fetch_all(&session->client, &session->options->fetch, after_prefix(cwd, "/") ? cwd : "/");
+    if (!session->cut_off || !session->results.wanted.count)
+        return results_fetch(&session->results, &session->client, &session->upload.tree);
+    tell_how_to_fetch(session);
+    return -1;
 }
 
 /* Asks about the session, or deletes it, and says nothing if that fails: the board ends it by itself. */
@@ -227,7 +247,8 @@ void host_session_end(struct host_session *session, bool unexpected) {
     session->ended = true;
     AUTO_JSON json_t *known = unexpected ? call_quietly(session, NULL, PROBE_SECONDS) : NULL;
     AUTO_FREE char *refusal = unexpected && !known ? client_refusal(&session->client, "code") : NULL;
-    session->cut_off = unexpected && !known && !streq(refusal, "not-found");
+    session->cut_off = unexpected && (known ? streq(json_get_text(known, "reason"), "container-stopped")
+                                            : !streq(refusal, "not-found"));
     /* This returns once the board has cleared up, so that the next run finds the GPU and the target free. */
     if (!unexpected || (known && !json_get_text(known, "reason")))
         json_decref(call_quietly(session, "DELETE", ENDING_SECONDS));
@@ -240,6 +261,7 @@ void host_session_end(struct host_session *session, bool unexpected) {
 void host_session_close(struct host_session *session) {
     host_session_end(session, false);
     json_decref(session->document);
+    results_free(&session->results);
     sysroot_close(&session->sysroot);
     upload_free(&session->upload);
     client_close(&session->client);

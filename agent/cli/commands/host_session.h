@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/client/tunnel.h"
+#include "cli/transfer/results.h"
 #include "cli/transfer/sysroot.h"
 #include "cli/transfer/upload.h"
 
@@ -12,10 +13,11 @@ struct host_session {
     struct client client;
     struct upload upload;
     struct sysroot sysroot;
+    struct results results;
     json_t *document; /* the board's answer */
     bool holds;       /* the board keeps the session until we let go */
     bool ended;
-    bool cut_off; /* the board can no longer be asked */
+    bool cut_off; /* the results cannot be fetched now */
 };
 
 /* Chooses the board. */

@@ -52,6 +52,8 @@ static void add_arguments(const struct ide *ide, struct strv *words) {
             strv_add(words, *word);
     if (options->attach)
         strv_add(words, "--attach");
+    if (options->cpu_only)
+        strv_add(words, "--cpu-only");
     strv_add(words, ide->program);
     if (options->operands.count > 2)
         strv_add(words, "--");
@@ -95,23 +97,51 @@ static int write_text(const char *path, mode_t mode, const char *text) {
     return r < 0 ? fail("cannot write %s: %s", path, strerror(-r)) : 0;
 }
 
+/* A link leads to the file that is meant, even if that has yet to be made. */
+static char *behind_links(const char *path) {
+    enum { MAX_LINKS = 40 };
+    char *real = xstrdup(path);
+    for (int links = 0; links < MAX_LINKS; links++) {
+        AUTO_FREE char *target = path_of_symlink(real);
+        AUTO_FREE char *folder = path_folder(real);
+        if (target)
+            replace(&real, path_under(folder, target));
+    }
+    return real;
+}
+
+/* The file keeps its mode, and as far as we may set them, its owner and group. */
+static int add_to_launch_json(const struct ide *ide, json_t *launch) {
+    AUTO_FREE char *usual = path_under(ide->options->project, ".vscode/launch.json");
+    AUTO_FREE char *path = behind_links(usual);
+    AUTO_BUFFER struct buffer content = {0};
+    struct stat status = {.st_mode = 0644, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
+    json_t *entry = json_array_get(json_object_get(launch, "configurations"), 0);
+    int r = file_read(path, 16 << 20, &content);
+    if (r == 0 && (stat(path, &status) < 0 || access(path, W_OK) < 0))
+        r = -errno;
+    if (r < 0 && r != -ENOENT)
+        return fail("cannot change %s: %s. It was left as it is", usual, file_error(r));
+    const char *text = buffer_text(&content);
+    AUTO_FREE char *added = strlen(text) != content.length || !is_utf8(text) ? NULL
+                            : text[strspn(text, " \t\r\n")]                  ? launch_json_add(text, entry)
+                                                                             : json_dumps(launch, JSON_INDENT(4));
+    if (!added)
+        return fail("%s is not UTF-8 with a list of \"configurations\", so it was left as it is", usual);
+    if (write_text(path, status.st_mode & ACCESSPERMS, added) < 0)
+        return -1;
+    if (chown(path, status.st_uid, status.st_gid) < 0 && errno != EPERM)
+        return fail("cannot give %s back to its owner: %s", usual, strerror(errno));
+    return printf("'%s' is in %s.\n", json_get_text(entry, "name"), usual) < 0;
+}
+
 /* Takes the entry. */
 static int deliver(const struct ide *ide, json_t *entry) {
     AUTO_JSON json_t *launch = json_pack("{sss[o]}", "version", "0.2.0", "configurations", entry);
-    AUTO_FREE char *path = path_under(ide->options->project, ".vscode/launch.json");
-    AUTO_FREE char *text = NULL;
-    if (!ide->options->add) {
-        json_print(launch);
-        return 0;
-    }
-    int r = file_read_text(path, 16 << 20, &text);
-    if (r < 0 && r != -ENOENT)
-        return fail("cannot read %s: %s", path, file_error(r));
-    AUTO_FREE char *added =
-        text && text[strspn(text, " \t\r\n")] ? launch_json_add(text, entry) : json_dumps(launch, JSON_INDENT(4));
-    if (!added)
-        return fail("%s is not UTF-8 with a list of \"configurations\", so it was left as it is", path);
-    return write_text(path, 0644, added) < 0 ? -1 : printf("'%s' is in %s.\n", ide->name, path) < 0;
+    if (ide->options->add)
+        return add_to_launch_json(ide, launch);
+    json_print(launch);
+    return 0;
 }
 
 static void print_gdbinit(const char *gdb, const char *program, const struct strv *commands) {
@@ -159,6 +189,10 @@ static char *stand_in(const struct ide *ide) {
     AUTO_STRV struct strv words = {0};
     if (ide->options->software_preemption)
         strv_add(&words, "--software-preemption");
+    if (ide->options->no_software_preemption)
+        strv_add(&words, "--no-software-preemption");
+    if (ide->options->no_break_on_launch)
+        strv_add(&words, "--no-break-on-launch");
     add_arguments(ide, &words);
     STRV_FOREACH(word, words) {
         AUTO_FREE char *quoted = shell_quote(*word);
@@ -181,9 +215,10 @@ static int describe_on_board(const struct ide *ide) {
     AUTO_FREE char *script = stand_in(ide);
     AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
     AUTO_FREE char *name = percent_encode(basename(ide->program));
-    AUTO_FREE char *path =
-        options->add ? xformat("%s/.vscode/%.100s-on-%s.sh", options->project, name, ide->session.client.board.name)
-                     : xformat("%s/ide/%.16s.sh", data, digest_of(script, strlen(script)).hex);
+    struct digest digest = digest_of(script, strlen(script));
+    AUTO_FREE char *path = options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s.sh", options->project, name,
+                                                  ide->session.client.board.name, digest.hex)
+                                        : xformat("%s/ide/%.16s.sh", data, digest.hex);
     if (require_plain(path) < 0 || require_plain(ide->program) < 0 || write_text(path, 0755, script) < 0)
         return -1;
     AUTO_FREE char *debugger = portable(ide, path);

@@ -41,31 +41,66 @@ static bool takes_key(struct token *token, int depth, const char *quoted) {
            advance(token) && advance(token);
 }
 
-static bool has_name(const struct token *value, const json_t *entry) {
-    AUTO_JSON json_t *name = json_loadb(value->start, (size_t)(value->end - value->start), JSON_DECODE_ANY, NULL);
-    return streq(json_string_value(name), json_get_text(entry, "name"));
+static bool is_value(const struct token *value, const char *wanted) {
+    AUTO_JSON json_t *text = json_loadb(value->start, (size_t)(value->end - value->start), JSON_DECODE_ANY, NULL);
+    return streq(json_string_value(text), wanted);
 }
 
-char *launch_json_add(const char *text, const json_t *entry) {
-    const char *line_end = strstr(text, "\r\n") ? "\r\n" INDENT : "\n" INDENT;
-    AUTO_FREE char *dumped = json_dumps(entry, JSON_INDENT(4));
-    AUTO_FREE char *added = SWAPPED(dumped, "\n", line_end);
+/* What tells two runs of one program apart: the line that connects, or the script that stands in for gdb. */
+static const char *command_of(const json_t *entry) {
+    const json_t *lines = json_object_get(json_object_get(entry, "target"), "connectCommands");
+    return lines ? json_string_value(json_array_get(lines, json_array_size(lines) - 1))
+                 : json_get_text(entry, "debuggerPath");
+}
+
+struct search {
+    const char *list;        /* just inside it */
+    const char *start, *end; /* of the entry of that name, if there is one */
+    bool has_entries, same_command;
+};
+
+static bool search_for(const char *text, const json_t *entry, struct search *search) {
     struct token token = {.end = text};
     while (advance(&token) && !takes_key(&token, 1, "\"configurations\""))
         continue;
     if (*token.start != '[')
-        return NULL;
-    const char *list = token.end;
+        return false;
+    *search = (struct search){.list = token.end};
     const char *element = NULL;
-    bool same = false;
+    bool same_name = false;
     while (advance(&token) && !(token.depth == 2 && *token.start == ']')) {
-        if (token.depth == 3 && *token.start == '{')
+        if (token.depth == 3 && *token.start == '{') {
             element = token.start;
-        else if (takes_key(&token, 3, "\"name\""))
-            same = has_name(&token, entry);
-        else if (token.depth == 3 && *token.start == '}' && same && element)
-            return xformat("%.*s%s%s", (int)(element - text), text, added, token.end);
+            search->has_entries = true;
+            search->same_command = same_name = false;
+        } else if (takes_key(&token, 3, "\"name\"")) {
+            same_name = is_value(&token, json_get_text(entry, "name"));
+        } else if (token.depth == 3 && *token.start == '}' && same_name && element) {
+            search->start = element;
+            search->end = token.end;
+            return true;
+        } else if (*token.start == '"') {
+            search->same_command |= is_value(&token, command_of(entry));
+        }
     }
-    return *token.start ? xformat("%.*s%s%s%s%s", (int)(list - text), text, line_end, added, element ? "," : "", list)
-                        : NULL;
+    return *token.start;
+}
+
+char *launch_json_add(const char *text, json_t *entry) {
+    const char *line_end = strstr(text, "\r\n") ? "\r\n" INDENT : "\n" INDENT;
+    AUTO_FREE char *name = xstrdup(json_get_text(entry, "name"));
+    struct search found;
+    for (unsigned number = 2;; number++) {
+        if (!search_for(text, entry, &found))
+            return NULL;
+        if (!found.start || found.same_command)
+            break;
+        AUTO_FREE char *numbered = xformat("%s (%u)", name, number);
+        json_set_text(entry, "name", numbered);
+    }
+    AUTO_FREE char *dumped = json_dumps(entry, JSON_INDENT(4));
+    AUTO_FREE char *added = SWAPPED(dumped, "\n", line_end);
+    return found.start ? xformat("%.*s%s%s", (int)(found.start - text), text, added, found.end)
+                       : xformat("%.*s%s%s%s%s", (int)(found.list - text), text, line_end, added,
+                                 found.has_entries ? "," : "", found.list);
 }

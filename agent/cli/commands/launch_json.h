@@ -3,6 +3,6 @@
 
 #include "base/json.h"
 
-/* The text with the entry in place of the one of that name, or else first. Null when it has no list of configurations.
- */
-char *launch_json_add(const char *text, const json_t *entry);
+/* The text with the entry in it, first. It takes the place of one of its name that starts the same command; beside any
+ * other of that name, it is renamed with a number. Null when the text has no list of configurations. */
+char *launch_json_add(const char *text, json_t *entry);

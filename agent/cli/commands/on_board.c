@@ -28,6 +28,7 @@ int on_board_carry(struct host_session *session, struct carrier *carrier) {
         host_session_tell_end(session, reason, NULL);
     else if (!carrier->quit_by)
         host_session_end(session, true);
+    session->cut_off |= carrier->quit_by;
     session->ended = true;
     /* A program that leaves in good order when it is stopped has still not done its work. */
     return reason && code && !carrier->of_debugger ? code : carrier->quit_by ? 128 + carrier->quit_by : -1;
@@ -115,7 +116,7 @@ static int debug(struct host_session *session, struct carrier *carrier) {
                             options))
         return -1;
     int code = on_board_carry(session, carrier);
-    if (!carrier->quit_by && host_session_fetch(session) < 0 && code == 0)
+    if (host_session_fetch(session) < 0 && code == 0)
         code = -1;
     on_board_leave(session, carrier);
     return code;

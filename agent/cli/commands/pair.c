@@ -105,7 +105,7 @@ static int ask_over_ssh(const struct options *options, struct board *board, cons
     return 0;
 }
 
-static int store(const struct board *board) {
+static int store(struct board *board) {
     AUTO_BOARD struct board before = {0};
     if (board_exists(board->name) && board_load(board->name, &before) < 0)
         return -1;
@@ -114,6 +114,7 @@ static int store(const struct board *board) {
                     "same one, flashed anew, "
                     "run 'jetson-debug unpair %s' first",
                     board->name, board->name);
+    replace(&board->mark, before.mark ? TAKE(before.mark) : random_hex(8));
     if (board_save(board) < 0)
         return -1;
     if (before.pin && !streq(before.token, board->token))

@@ -51,7 +51,7 @@ static bool read_script(struct sources *sources, const char *path, struct buffer
 
 static bool lies_openly_in(const char *path, const char *folder) {
     const char *below = folder && folder[1] ? path_below(path, folder) : NULL;
-    return below && below[0] != '.' && !strstr(below, "/.");
+    return below && !path_is_hidden(below);
 }
 
 static bool may_leave(const struct sources *sources, const char *real) {

@@ -1,7 +1,8 @@
 #include "download.h"
 
-#include <string.h>
+#include <errno.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -60,11 +61,23 @@ static bool take_entry(struct round *round) {
     return true;
 }
 
+static void choose_place(struct round *round, const struct frame *seal) {
+    const struct download *download = round->download;
+    AUTO_FREE char *sha256 = xstrndup(seal->data, seal->length);
+    char *path = download->place(download->context, round->asked.items[round->answered - 1], &round->entry, sha256);
+    if (path)
+        replace(&round->incoming.draft.path, path);
+    else
+        round->incoming.error = -ECANCELED;
+}
+
 static bool take_answer(void *context, const struct frame *frame) {
     struct round *round = context;
     const struct incoming *incoming = &round->incoming;
     if (!incoming->active)
         return entry_read(frame, &round->entry) && take_entry(round);
+    if ((frame->type == PARCEL_SEAL || frame->type == PARCEL_LOOSE) && round->download->place && !incoming->error)
+        choose_place(round, frame);
     if (incoming_take(&round->incoming, frame))
         round->download->finish(round->download->context, round->asked.items[round->answered - 1], &round->entry,
                                 incoming->error, incoming->error ? NULL : &incoming->digest);
@@ -74,9 +87,13 @@ static bool take_answer(void *context, const struct frame *frame) {
     return (round->received += frame->length) <= 2 * round->announced + 1024 * round->answered;
 }
 
+static char *route(pid_t pid, bool as_root) {
+    return xformat(pid ? "/downloads?pid=%d" : as_root ? "/downloads?privilege=root" : "/downloads", pid);
+}
+
 static int take_turn(struct download *download, bool second) {
     struct round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
-    AUTO_FREE char *path = xformat(download->pid ? "/downloads?pid=%d" : "/downloads", download->pid);
+    AUTO_FREE char *path = route(download->pid, download->as_root);
     VEC_FOREACH(file, download->files)
         if (!second || file->changed)
             *VEC_ADD(round.asked) = file;
@@ -97,27 +114,49 @@ int download_run(struct download *download) {
     return r;
 }
 
-struct listing {
+struct inquiry {
     const char *path;
-    entry_list *entries;
+    struct listing *listing;
 };
 
 static int add_folder(void *context, struct buffer *plain) {
-    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FOLDER, ((struct listing *)context)->path, "");
+    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FOLDER, ((struct inquiry *)context)->path, "");
     entry_add(plain, &wish);
     return 0;
 }
 
 static bool take_listed(void *context, const struct frame *frame) {
-    entry_list *entries = ((struct listing *)context)->entries;
+    struct listing *listing = ((struct inquiry *)context)->listing;
     struct entry entry = {0};
-    if (entries->count > MAX_ENTRIES_IN_TREE || !entry_read(frame, &entry))
+    if (listing->entries.count > (size_t)2 * MAX_ENTRIES_IN_TREE || !entry_read(frame, &entry))
         return false;
-    *VEC_ADD(*entries) = entry;
-    return entries->count == 1 ? !*entry.name : path_is_plain(entry.name);
+    if (!listing->name_in_tree) {
+        listing->name_in_tree = TAKE(entry.name);
+        entry_free(&entry);
+        return !*listing->name_in_tree || path_is_plain(listing->name_in_tree);
+    }
+    *VEC_ADD(listing->entries) = entry;
+    return listing->entries.count == 1 ? !*entry.name : path_is_plain(entry.name);
 }
 
-int download_list(struct client *client, const char *path, entry_list *entries) {
-    struct listing listing = {path, entries};
-    return exchange_run(client, &(struct exchange){"POST", "/downloads", add_folder, take_listed, &listing});
+/* With many runs at once, the board may have no room for another job just now. */
+int download_list(struct client *client, const char *path, bool as_root, struct listing *listing) {
+    enum { TRIES = 100, PAUSE_MS = 100 };
+    AUTO_FREE char *address = route(0, as_root);
+    struct inquiry inquiry = {path, listing};
+    struct exchange exchange = {"POST", address, add_folder, take_listed, &inquiry, .expected = "too-many"};
+    for (int tries = 1; exchange_run(client, &exchange) < 0; tries++) {
+        if (!client->refused_as_expected)
+            return -1;
+        exchange.expected = tries < TRIES ? exchange.expected : NULL;
+        loop_await(-1, now_ms() + PAUSE_MS);
+    }
+    entries_sort(&listing->entries);
+    return listing->entries.count ? 0 : fail("%s did not list %s", client->board.name, path);
+}
+
+void listing_free(struct listing *listing) {
+    free(listing->name_in_tree);
+    entries_free(&listing->entries);
+    *listing = (struct listing){0};
 }

@@ -8,6 +8,8 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "wire/bundle.h"
+#include "wire/tree.h"
 
 enum { MAX_LINKS = 40 };
 
@@ -34,6 +36,11 @@ bool is_system_path(const char *path) {
     return false;
 }
 
+bool is_of_project(const struct options *options, const char *path) {
+    const char *project = options->project;
+    return path_below(path, project) && (strchr(project + 1, '/') || !is_system_path(path));
+}
+
 struct entry *manifest_get(const struct manifest *manifest, const char *path) {
     const json_t *place = json_object_get(manifest->places, path + 1);
     return place ? &manifest->entries.items[json_integer_value(place)] : NULL;
@@ -49,11 +56,21 @@ void manifest_put(struct manifest *manifest, struct entry entry) {
 }
 
 /* On the board, an absolute target would lead out of the tree. */
-void manifest_put_link(struct manifest *manifest, const char *path, const char *target) {
+static char *target_in_tree(const char *path, const char *target) {
     AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *way_up = path_way_up(folder + 1);
-    AUTO_FREE char *relative = target[0] == '/' ? path_under(way_up, target + strspn(target, "/")) : xstrdup(target);
-    manifest_put(manifest, entry_make(ENTRY_LINK, path + 1, relative));
+    return target[0] == '/' ? path_under(way_up, target + strspn(target, "/")) : xstrdup(target);
+}
+
+static struct entry link_entry(const char *path, const char *target) {
+    AUTO_FREE char *relative = target_in_tree(path, target);
+    return entry_make(ENTRY_LINK, path + 1, relative);
+}
+
+void manifest_put_alias(struct manifest *manifest, const char *path, const char *target) {
+    struct entry link = link_entry(path, target);
+    replace(&link.stamp, xstrdup(STAMP_OF_ALIAS));
+    manifest_put(manifest, link);
 }
 
 char *manifest_add_route(struct manifest *manifest, const char *path) {
@@ -73,7 +90,7 @@ char *manifest_add_route(struct manifest *manifest, const char *path) {
             return NULL;
         }
         if (target) {
-            manifest_put_link(manifest, next, target);
+            manifest_put(manifest, link_entry(next, target));
             replace(&way, rest ? xformat("%s/%s", target, rest) : xstrdup(target));
             replace(&done, xstrdup(target[0] == '/' ? "/" : done));
             rest = way;
@@ -124,6 +141,11 @@ static int add_link(struct manifest *manifest, const char *path, const char *top
     return path_below(path, real) ? 0 : add_children(manifest, real, top);
 }
 
+/* Hidden files hold secrets and history. Python's compiled copies can outlive an edit of their source. */
+static bool goes_only_when_named(const char *name) {
+    return name[0] == '.' || streq(name, "__pycache__");
+}
+
 /* Sockets, FIFOs and devices are left out. */
 static int add_children(struct manifest *manifest, const char *folder, const char *top) {
     AUTO_STRV struct strv names = {0};
@@ -138,7 +160,7 @@ static int add_children(struct manifest *manifest, const char *folder, const cha
         struct stat status;
         if (manifest->entries.count >= MAX_ENTRIES_IN_TREE)
             return fail("more than %d files would be sent. Leave some out with --exclude", MAX_ENTRIES_IN_TREE);
-        if (path_is_excluded(manifest->options, path) || lstat(path, &status) < 0)
+        if (goes_only_when_named(*name) || path_is_excluded(manifest->options, path) || lstat(path, &status) < 0)
             continue;
         if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
             manifest_put(manifest, entry_of(path + 1, &status, ""));
@@ -155,4 +177,40 @@ int manifest_add_tree(struct manifest *manifest, const char *path) {
         return fail("cannot send %s: %s", path, file_error(-errno));
     strv_add(&manifest->chosen, real);
     return add_children(manifest, real, real);
+}
+
+static bool is_still_so(const struct entry *other, const char *path, const struct stat *status) {
+    AUTO_FREE char *stamp = S_ISREG(status->st_mode) ? bundle_stamp(status) : NULL;
+    AUTO_FREE char *target = S_ISLNK(status->st_mode) ? path_of_symlink(path) : NULL;
+    AUTO_FREE char *relative = target ? target_in_tree(path, target) : NULL;
+    return other->kind == ENTRY_FOLDER ? S_ISDIR(status->st_mode)
+           : other->kind == ENTRY_FILE ? streq(stamp, other->stamp)
+                                       : streq(target, other->detail) || streq(relative, other->detail);
+}
+
+static bool is_excluded_with_folders(const struct options *options, const char *path) {
+    AUTO_FREE char *part = xstrdup(path);
+    for (; options->exclude.count && part[1] && !streq(part, options->project); replace(&part, path_folder(part)))
+        if (path_is_excluded(options, part))
+            return true;
+    return false;
+}
+
+/* Outside the project and what was named, the answer must not tell a board which names exist here. */
+const char *manifest_judge(const struct manifest *manifest, const struct entry *other) {
+    AUTO_FREE char *path = xformat("/%s", other->name);
+    const char *idle = other->mode & OTHER_HELD ? NULL : GONE_IF_IDLE;
+    bool inside = path_below(path, manifest->options->project);
+    struct stat status;
+    STRV_FOREACH(chosen, manifest->chosen)
+        inside = inside || path_below(path, *chosen);
+    if (!path_is_plain(other->name) || (!inside && other->kind == ENTRY_FOLDER))
+        return NULL;
+    if (streq(other->stamp, STAMP_OF_ALIAS) || (!inside && other->kind == ENTRY_LINK))
+        return idle;
+    if ((other->kind == ENTRY_FOLDER ? stat : lstat)(path, &status) < 0)
+        return inside ? "" : idle;
+    bool excluded = other->kind != ENTRY_FOLDER && !(other->mode & OTHER_FETCHED) &&
+                    is_excluded_with_folders(manifest->options, path);
+    return is_still_so(other, path, &status) && !excluded ? NULL : idle;
 }

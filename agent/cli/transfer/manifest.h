@@ -23,14 +23,18 @@ void manifest_free(struct manifest *manifest);
 
 /* Adds a path with the folders and links on the way. Returns its physical path, or null with errno set. */
 char *manifest_add_route(struct manifest *manifest, const char *path);
-/* The same, with all that is below it and is not excluded. */
+/* The same, with all that is below it and is neither hidden nor excluded. */
 int manifest_add_tree(struct manifest *manifest, const char *path);
 /* Takes an entry, unless its name is there already. */
 void manifest_put(struct manifest *manifest, struct entry entry);
 /* Adds a link, which the host does not have, to a physical path. */
-void manifest_put_link(struct manifest *manifest, const char *path, const char *target);
+void manifest_put_alias(struct manifest *manifest, const char *path, const char *target);
 /* By physical path; null if it is not there. Good until the next addition. */
 struct entry *manifest_get(const struct manifest *manifest, const char *path);
 
 bool path_is_excluded(const struct options *options, const char *path);
 bool is_system_path(const char *path);
+/* Whether a physical path lies in the project. A project that is all of /usr or /opt has nothing. */
+bool is_of_project(const struct options *options, const char *path);
+/* For an entry that another run left on the board: null if it may stay, else the detail of its ENTRY_GONE. */
+const char *manifest_judge(const struct manifest *manifest, const struct entry *other);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/program.h"
@@ -30,10 +31,13 @@ static bool has_file(const char *folder, const char *name) {
 static bool is_own(const struct search *search, const char *path) {
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_FREE char *folder = path_folder(path);
-    const char *project = search->manifest->options->project;
-    bool in_project = real && path_below(real, project) && strchr(project + 1, '/');
-    return real && program_file_is_own(real) && (in_project || !is_system_path(real)) && !strstr(real, "/stubs/") &&
-           !has_file(folder, "libc.so.6") && !has_file(folder, "libstdc++.so.6") && !has_file(folder, "libgcc_s.so.1");
+    const struct options *options = search->manifest->options;
+    if (!real || strstr(real, "/stubs/") || has_file(folder, "libc.so.6"))
+        return false;
+    if (is_of_project(options, real))
+        return project_file_is_own(real + strlen(options->project));
+    return program_file_is_own(real) && !is_system_path(real) && !has_file(folder, "libstdc++.so.6") &&
+           !has_file(folder, "libgcc_s.so.1");
 }
 
 /* What a project's file names may be someone else's, and so may its run path. */
@@ -108,7 +112,7 @@ static void add_soname(struct search *search, const struct image *image) {
                                ? path_under(folder, image->soname)
                                : NULL;
     if (path)
-        manifest_put_link(search->manifest, path, basename(image->path));
+        manifest_put_alias(search->manifest, path, basename(image->path));
 }
 
 void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders) {
@@ -148,36 +152,60 @@ bool is_script(const char *path) {
     return interpreter != NULL;
 }
 
-/* A path in a script counts from its folder or the current one, and may follow a variable that stands for either. */
-static void add_named_binaries(struct manifest *manifest, const char *script, const char *folder) {
+/* Gives the physical path of what a word of a script names in the project, if that is a binary or a shell script. */
+static char *named_by(const struct manifest *manifest, const char *path, const char *folder) {
+    AUTO_FREE char *real = has_suffix(path, ".sh") || is_binary(path) ? realpath(path, NULL) : NULL;
+    AUTO_FREE char *beside = real ? path_folder(real) : NULL;
+    bool is_near = real && (is_of_project(manifest->options, real) ||
+                            (streq(beside, folder) && !is_system_path(real) && has_suffix(real, ".sh")));
+    return is_near && !path_is_excluded(manifest->options, real) ? TAKE(real) : NULL;
+}
+
+/* A path in a script counts from its folder or the current one, and may follow a variable that stands for either. The
+ * shell scripts among them join the list. */
+static void add_named(struct manifest *manifest, const char *script, struct strv *scripts) {
     AUTO_FREE char *text = NULL;
+    AUTO_FREE char *folder = path_folder(script);
     file_read_text(script, 1 << 20, &text);
     AUTO_STRV struct strv words = strv_of(text, " \t\r\n\"'`(){}[],;=&|<>");
     const char *starts[] = {folder, manifest->here, ""};
     STRV_FOREACH(word, words)
-        for (size_t i = 0; i < COUNT(starts); i++) {
+        for (size_t i = 0; i < COUNT(starts) &&
+                           (script == scripts->items[0] || has_suffix(script, ".sh") || has_suffix(*word, ".sh"));
+             i++) {
             AUTO_FREE char *path = xformat("%s/%s", starts[i], **word == '$' ? strchrnul(*word, '/') : *word);
-            AUTO_FREE char *real = is_binary(path) ? realpath(path, NULL) : NULL;
-            if (real && path_below(real, manifest->options->project) && !is_system_path(real) &&
-                !path_is_excluded(manifest->options, real))
+            AUTO_FREE char *real = named_by(manifest, path, folder);
+            if (real)
                 free(manifest_add_route(manifest, path));
+            if (real && has_suffix(real, ".sh"))
+                strv_add_unique(scripts, real);
         }
 }
 
 int needs_add_modules(struct manifest *manifest, const char *script) {
     AUTO_FREE char *folder = path_folder(script);
+    AUTO_STRV struct strv scripts = {0};
     AUTO_STRV struct strv names = is_system_path(script) && !path_below(script, manifest->options->project)
                                       ? (struct strv){0}
                                       : folder_names(folder);
+    strv_add(&scripts, script);
     STRV_FOREACH(name, names) {
         AUTO_FREE char *path = path_under(folder, *name);
         AUTO_FREE char *real = realpath(path, NULL);
         bool inside = real && (path_below(real, folder) || path_below(real, manifest->options->project));
         bool of_python = has_suffix(*name, ".py") || is_library_name(*name) || has_file(path, "__init__.py");
-        if (inside && **name != '.' && (of_python || has_suffix(*name, ".sh")) &&
-            !path_is_excluded(manifest->options, path) && manifest_add_tree(manifest, path) < 0)
+        if (!inside || **name == '.' || !of_python || path_is_excluded(manifest->options, path))
+            continue;
+        if (manifest_add_tree(manifest, path) < 0)
             return -1;
+        if (has_suffix(*name, ".py"))
+            strv_add_unique(&scripts, real);
     }
-    add_named_binaries(manifest, script, folder);
+    for (size_t i = 0; i < scripts.count; i++) {
+        AUTO_FREE char *fault = script_fault(scripts.items[i]);
+        if (fault)
+            return fail("%s", fault);
+        add_named(manifest, scripts.items[i], &scripts);
+    }
     return 0;
 }

@@ -1,9 +1,29 @@
-/* Brings a run's results into the current folder. */
+/* Brings back what programs wrote: with --fetch what one run did, and with `files fetch` what any did. Functions that
+ * return int give 0, or -1 after saying why. */
 #pragma once
 
-#include "cli/client/client.h"
+#include "download.h"
+#include "upload.h"
 
-/* Copies a file or folder of the board to a path of the host. 0, or -1 after saying why. */
-int results_fetch(struct client *client, const char *board_path, const char *local);
-/* Does so for each --fetch, which is taken from the program's folder on the board. */
-int results_fetch_all(struct client *client, const struct strv *paths, const char *board_folder);
+struct result {
+    const char *named;
+    char *board_path, *local;
+    bool in_own_place; /* it lies in the project's tree, and lands where it would on the host */
+    struct listing before;
+};
+
+struct results {
+    VEC(struct result) wanted;
+    json_t *stamps;
+    bool as_root;
+};
+
+/* Before anything is sent: notes how the host's files stand. It may be called again. */
+void results_prepare(struct results *results, const struct options *options);
+/* Before the program runs: notes what the board has already. `folder` is the program's there. */
+int results_begin(struct results *results, struct client *client, const struct upload *upload, const char *folder);
+int results_fetch(struct results *results, struct client *client, struct tree *tree);
+void results_free(struct results *results);
+
+/* Fetches a path of the project, or else of the board. Gives 1, and says nothing, when the board has no such thing. */
+int results_fetch_later(struct client *client, struct tree *tree, const char *named);

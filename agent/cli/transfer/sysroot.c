@@ -114,7 +114,7 @@ static int prepare(void *context, const struct download_file *file, struct entry
     AUTO_FREE char *normal = path_normal(file->path);
     AUTO_FREE char *folder = path_folder(file->copy);
     entry->mode = 0600;
-    entry->modified = (struct timespec){0};
+    entry->modified = (struct timespec){.tv_nsec = UTIME_NOW};
     index_forget(fetch->index, normal);
     return index_make_room(fetch->index, entry->size, fetch->sysroot->seen) ? folder_make(folder, 0700) : -EFBIG;
 }

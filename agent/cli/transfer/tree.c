@@ -1,12 +1,19 @@
 #include "tree.h"
 
 #include <errno.h>
-#include <string.h>
+#include <limits.h>
+#include <sys/file.h>
+#include <unistd.h>
 
+#include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "exchange.h"
 #include "parcel/content.h"
+#include "wire/tree.h"
+
+enum { LOOK_MS = 5, NOTICE_MS = 3000, BUSY_MS = 200 };
 
 /* A file that the board lacks. */
 struct lack {
@@ -15,11 +22,19 @@ struct lack {
 };
 typedef VEC(struct lack) lack_list;
 
+/* What the board's answer leaves for the next request. */
+struct debts {
+    lack_list lacks;
+    entry_list gone;
+};
+
 struct round {
     struct tree *tree;
+    const char *purpose;
+    const struct manifest *judge; /* of other runs' entries, if they are asked for */
     const entry_list *entries;
-    lack_list to_send, still_lacking;
-    size_t listed, sent;
+    struct debts owed, still_owed;
+    size_t listed, sent, others;
     uint64_t bytes, bytes_sent, signatures;
     struct outgoing outgoing;
     struct progress progress;
@@ -27,16 +42,66 @@ struct round {
     char *failure;
 };
 
-static void lacks_free(lack_list *lacks) {
-    VEC_FOREACH(lack, *lacks)
+struct tree tree_make(const struct options *options) {
+    return (struct tree){.options = options, .run = random_hex(8)};
+}
+
+void tree_free(struct tree *tree) {
+    tree_unlock(tree);
+    free(tree->run);
+    free(tree->path);
+}
+
+static char *name_of(const struct tree *tree, const char *owner) {
+    AUTO_FREE char *both = xformat("%s:%s", owner, tree->options->project);
+    return xstrndup(digest_of(both, strlen(both)).hex, 24);
+}
+
+void tree_unlock(struct tree *tree) {
+    if (tree->locked && tree->lock >= 0)
+        closep(&tree->lock);
+    tree->locked = TREE_UNLOCKED;
+}
+
+/* False if it had to wait. Where no lock can be had, the board still keeps the runs apart. */
+static bool take_lock(struct tree *tree, const struct client *client, bool exclusive) {
+    AUTO_FREE char *owner = board_owner(&client->board);
+    AUTO_FREE char *name = name_of(tree, owner);
+    AUTO_FREE char *cache = xdg_folder("XDG_CACHE_HOME", ".cache");
+    AUTO_FREE char *folder = xformat("%s/locks/%s", cache, name);
+    int64_t notice_at = isatty(STDERR_FILENO) ? now_ms() + NOTICE_MS : NO_DEADLINE;
+    bool at_once = true;
+    tree_unlock(tree);
+    folder_make(folder, 0700);
+    while ((tree->lock = folder_lock(folder, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB)) == -EWOULDBLOCK) {
+        if (now_ms() >= notice_at) {
+            log_info("waiting for another command to finish moving this project's files");
+            notice_at = NO_DEADLINE;
+        }
+        at_once = false;
+        loop_await(-1, now_ms() + LOOK_MS);
+    }
+    tree->locked = exclusive ? TREE_EXCLUSIVE : TREE_SHARED;
+    return at_once;
+}
+
+void tree_lock(struct tree *tree, const struct client *client, bool exclusive) {
+    if (tree->locked < (exclusive ? TREE_EXCLUSIVE : TREE_SHARED))
+        take_lock(tree, client, exclusive);
+}
+
+static void debts_free(struct debts *debts) {
+    VEC_FOREACH(lack, debts->lacks)
         buffer_free(&lack->signature);
-    free(lacks->items);
-    *lacks = (lack_list){0};
+    free(debts->lacks.items);
+    entries_free(&debts->gone);
+    *debts = (struct debts){0};
 }
 
 static void begin_file(struct round *round, const struct lack *lack, struct buffer *plain) {
     const struct entry *entry = lack->entry;
-    AUTO_FREE char *path = streq(entry->name, TREE_INPUT) ? xstrdup(round->tree->input) : xformat("/%s", entry->name);
+    AUTO_FREE char *path =
+        streq(entry->name, round->tree->input_name) ? xstrdup(round->tree->input) : xformat("/%s", entry->name);
     int fd = file_open(path, NULL);
     if (fd < 0 && fd != -ENOENT && !round->failure)
         round->failure = xformat("cannot read %s: %s. Leave it out with --exclude", path, file_error(fd));
@@ -48,33 +113,61 @@ static void begin_file(struct round *round, const struct lack *lack, struct buff
     outgoing_begin(&round->outgoing, fd, entry, plain);
 }
 
+static void add_note(const struct round *round, struct buffer *plain) {
+    const struct tree *tree = round->tree;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    AUTO_JSON json_t *note =
+        json_pack("{sisssosososbsbsb}", "version", TREE_PROTOCOL, "purpose", round->purpose, "program",
+                  json_text(tree->program), "project", json_text(tree->options->project), "host", json_text(host),
+                  "marked", tree->options->project_is_marked, "hold", tree->hold, "others", round->judge != NULL);
+    parcel_add_note(plain, note);
+}
+
 static int add_request(void *context, struct buffer *plain) {
     struct round *round = context;
     if (round->listed < round->entries->count) {
         entry_add(plain, &round->entries->items[round->listed++]);
     } else if (round->listed == round->entries->count) {
-        AUTO_JSON json_t *note =
-            json_pack("{sosb}", "program", json_text(round->tree->program), "hold", round->tree->hold);
-        parcel_add_note(plain, note);
+        VEC_FOREACH(gone, round->owed.gone)
+            entry_add(plain, gone);
+        add_note(round, plain);
         round->listed++;
     } else if (round->outgoing.hash) {
         uint64_t done = round->bytes_sent - round->outgoing.left;
         progress_draw(&round->progress, (double)done / (double)(round->bytes + 1), done);
         outgoing_step(&round->outgoing, plain);
-    } else if (round->sent < round->to_send.count) {
-        begin_file(round, &round->to_send.items[round->sent++], plain);
+    } else if (round->sent < round->owed.lacks.count) {
+        begin_file(round, &round->owed.lacks.items[round->sent++], plain);
     } else {
         return 0;
     }
     return 1;
 }
 
+/* Many runs' entries can come to more than one run's limit. What is left over waits for the next run. */
+static bool take_other(struct round *round, const struct frame *frame) {
+    AUTO_ENTRY struct entry other = {0};
+    if (!round->judge || !entry_read(frame, &other) || ++round->others > (size_t)100 * MAX_ENTRIES_IN_TREE)
+        return false;
+    const char *verdict =
+        round->still_owed.gone.count < MAX_ENTRIES_IN_TREE ? manifest_judge(round->judge, &other) : NULL;
+    if (verdict) {
+        struct entry *gone = VEC_ADD(round->still_owed.gone);
+        *gone = entry_make(ENTRY_GONE, other.name, verdict);
+        replace(&gone->stamp, TAKE(other.stamp));
+    }
+    return true;
+}
+
 /* The board can ask only for what we listed. */
 static bool take_answer(void *context, const struct frame *frame) {
     struct round *round = context;
-    lack_list *lacks = &round->still_lacking;
+    lack_list *lacks = &round->still_owed.lacks;
     AUTO_ENTRY struct entry named = {0};
-    if (frame->type == PARCEL_NOTE && !round->note)
+    if (round->note)
+        return take_other(round, frame);
+    if (frame->type == PARCEL_NOTE)
         return (round->note = json_loadb(frame->data, frame->length, 0, NULL)) != NULL;
     if (frame->type == PARCEL_SIGNATURE && lacks->count) {
         buffer_add(&lacks->items[lacks->count - 1].signature, frame->data, frame->length);
@@ -87,52 +180,89 @@ static bool take_answer(void *context, const struct frame *frame) {
     return true;
 }
 
-static void tell_of_kept(const struct round *round) {
+static char *names_in(const json_t *note, const char *key) {
     AUTO_STRV struct strv names = {0};
-    json_get_texts(round->note, "kept", &names);
-    AUTO_FREE char *list = strv_join(&names, ", /");
-    if (names.count)
-        log_warning("a program on the board had written /%.1000s. That was in the way, and is now in %s/kept", list,
-                    round->tree->path);
+    json_get_texts(note, key, &names);
+    return names.count ? strv_join(&names, ", /") : NULL;
 }
 
-/* Sends the list and the files that were lacking, and replaces those by the ones that still are. */
-static int take_turn(struct tree *tree, struct client *client, const entry_list *entries, lack_list *lacks) {
-    AUTO_FREE char *path =
-        xformat(tree->pid ? "/trees/%s?run=%s&pid=%d" : "/trees/%s?run=%s", tree->name, tree->run, tree->pid);
-    struct round round = {.tree = tree, .entries = entries, .to_send = *lacks, .progress = progress_begin("Files")};
-    VEC_FOREACH(lack, *lacks)
+static void tell_of_programs_files(const struct round *round) {
+    AUTO_FREE char *kept = names_in(round->note, "kept");
+    AUTO_FREE char *differing = round->judge && isatty(STDERR_FILENO) ? names_in(round->note, "differing") : NULL;
+    if (kept)
+        log_warning("a program on the board had written /%.1000s. That was in the way, and is now in %s/kept", kept,
+                    round->tree->path);
+    if (differing)
+        log_info("an earlier run changed /%.1000s on the board, and this run sees that. 'jetson-debug files fetch "
+                 "PATH' brings "
+                 "it here; after 'touch PATH' the host's is sent again",
+                 differing);
+}
+
+/* Sends the list and what is owed, and replaces that by what still is. */
+static int take_turn(struct round round, struct client *client, struct debts *debts) {
+    struct tree *tree = round.tree;
+    AUTO_FREE char *owner = board_owner(&client->board);
+    AUTO_FREE char *name = name_of(tree, owner);
+    AUTO_FREE char *path = xformat(tree->pid ? "/trees/%s?run=%s&owner=%s&pid=%d" : "/trees/%s?run=%s&owner=%s", name,
+                                   tree->run, owner, tree->pid);
+    round.owed = *debts;
+    round.progress = progress_begin("Files");
+    VEC_FOREACH(lack, debts->lacks)
         round.bytes += lack->entry->size;
-    int r = exchange_run(client, &(struct exchange){"PUT", path, add_request, take_answer, &round, &round.progress});
-    if (r == 0 && !after_prefix(json_get_text(round.note, "path"), "/"))
+    int r = exchange_run(client,
+                         &(struct exchange){"PUT", path, add_request, take_answer, &round, &round.progress, "busy"});
+    const char *place = json_get_text(round.note, "path");
+    if (r == 0 && (place ? place[0] != '/' : streq(round.purpose, "send")))
         r = fail("%s answered the upload with nonsense. Install the same release on the host and the board",
                  client->board.name);
     if (r == 0) {
-        replace(&tree->path, xstrdup(json_get_text(round.note, "path")));
-        tell_of_kept(&round);
+        replace(&tree->path, xstrdup(place));
+        tell_of_programs_files(&round);
     }
     if (r == 0 && round.failure)
         r = fail("%s", round.failure);
-    lacks_free(lacks);
-    *lacks = round.still_lacking;
+    debts_free(debts);
+    *debts = round.still_owed;
     outgoing_drop(&round.outgoing);
     json_decref(round.note);
     free(round.failure);
+    if (r == 0 || !client->refused_as_expected)
+        return r;
+    /* The run that we wait for may need the lock to end. */
+    tree_unlock(tree);
+    loop_await(-1, now_ms() + BUSY_MS);
+    return TREE_AGAIN;
+}
+
+int tree_send(struct tree *tree, struct client *client, const struct manifest *manifest, const entry_list *sorted,
+              char **changed) {
+    CLEANUP(debts_free) struct debts debts = {0};
+    struct round round = {.tree = tree, .purpose = "send", .judge = manifest, .entries = sorted};
+    int r = take_turn(round, client, &debts);
+    if (r != 0 || (!debts.lacks.count && !debts.gone.count))
+        return r;
+    if (tree->locked != TREE_EXCLUSIVE && !take_lock(tree, client, true))
+        return TREE_AGAIN;
+    round.judge = NULL;
+    if ((r = take_turn(round, client, &debts)) != 0 || !debts.lacks.count)
+        return r;
+    replace(changed, xformat("/%s", debts.lacks.items[0].entry->name));
+    return TREE_CHANGED;
+}
+
+static int tell(struct tree *tree, struct client *client, const char *purpose, const entry_list *entries) {
+    CLEANUP(debts_free) struct debts debts = {0};
+    int r = TREE_AGAIN;
+    while (r == TREE_AGAIN)
+        r = take_turn((struct round){.tree = tree, .purpose = purpose, .entries = entries}, client, &debts);
     return r;
 }
 
-int tree_send(struct tree *tree, struct client *client, const entry_list *sorted, char **changed) {
-    CLEANUP(lacks_free) lack_list lacks = {0};
-    int r = take_turn(tree, client, sorted, &lacks);
-    if (r == 0 && lacks.count)
-        r = take_turn(tree, client, sorted, &lacks);
-    if (r == 0 && lacks.count)
-        replace(changed, xformat("/%s", lacks.items[0].entry->name));
-    return r < 0 ? r : lacks.count > 0;
+int tree_look(struct tree *tree, struct client *client) {
+    return tell(tree, client, "look", &(entry_list){0});
 }
 
-void tree_free(struct tree *tree) {
-    free(tree->name);
-    free(tree->run);
-    free(tree->path);
+int tree_report_fetched(struct tree *tree, struct client *client, const entry_list *sorted) {
+    return tell(tree, client, "fetched", sorted);
 }

@@ -1,8 +1,9 @@
 #include "upload.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/digest.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "needs.h"
 #include "wire/bundle.h"
+#include "wire/tree.h"
 
 enum { MAX_TRIES = 5, SETTLE_MS = 100 };
 
@@ -38,23 +40,26 @@ static int prepare_input(struct upload *upload, const char *path) {
     return 0;
 }
 
+/* Runs share the tree, so each extra is named after what it stands for. */
+static char *extra_name(const char *kind, const char *original) {
+    return xformat(TREE_EXTRAS "/%s-%.16s", kind, digest_of(original, strlen(original)).hex);
+}
+
 int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold) {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, HOST_NAME_MAX);
-    AUTO_FREE char *absolute = path_absolute(program);
-    AUTO_FREE char *normal = path_normal(absolute);
-    AUTO_FREE char *identity = xformat("%s:%s", host, normal);
     AUTO_CLOSE int fd = options->remote ? -1 : file_open(program, NULL);
     *upload = (struct upload){.options = options, .program = program, .remote = options->remote};
-    upload->tree = (struct tree){.name = xstrndup(digest_of(identity, strlen(identity)).hex, 16),
-                                 .run = random_hex(8),
-                                 .program = program,
-                                 .hold = hold};
+    upload->tree = tree_make(options);
+    upload->tree.program = program;
+    upload->tree.hold = hold;
     if (options->remote && ((program[0] != '/' && strchr(program, '/')) || !is_utf8(program)))
         return fail("with --remote, give the program's absolute path on the board or its name alone, in UTF-8");
     if (!options->remote && fd < 0)
         return fail("cannot read %s: %s. For a program that is on the board, give --remote", program, file_error(fd));
-    return options->input ? prepare_input(upload, options->input) : 0;
+    if (options->input && prepare_input(upload, options->input) < 0)
+        return -1;
+    if (upload->input)
+        upload->input_name = extra_name("stdin", upload->spool ? upload->tree.run : upload->input);
+    return 0;
 }
 
 static int add_program(struct upload *upload, char **real) {
@@ -78,7 +83,7 @@ static int add_sent(struct manifest *manifest, const char *path) {
     AUTO_FREE char *real = realpath(path, NULL);
     struct stat status;
     if (real && !path_below(normal, manifest->here) && !path_below(manifest->here, real) && lstat(alias, &status) < 0)
-        manifest_put_link(manifest, alias, real);
+        manifest_put_alias(manifest, alias, real);
     return manifest_add_tree(manifest, path);
 }
 
@@ -93,10 +98,29 @@ static void add_library_path(struct upload *upload, const char *program) {
     STRV_FOREACH(folder, upload->library_path) {
         if (is_utf8(*folder) && !strpbrk(*folder, ":; $"))
             continue;
-        char *alias = xformat("/" TREE_EXTRAS "/lib-%td", folder - upload->library_path.items);
+        AUTO_FREE char *name = extra_name("lib", *folder);
+        char *alias = xformat("/%s", name);
         add_extras_folder(&upload->manifest);
-        manifest_put_link(&upload->manifest, alias, *folder);
+        manifest_put_alias(&upload->manifest, alias, *folder);
         replace(folder, alias);
+    }
+}
+
+/* In a file system that lives in memory, a write through a mapping may never set a time. */
+static void mark_files(struct upload *upload) {
+    struct statfs volume;
+    bool timeless = statfs(upload->manifest.here, &volume) == 0 && volume.f_type == TMPFS_MAGIC;
+    for (size_t i = 0; timeless && i < upload->manifest.entries.count; i++) {
+        struct entry *entry = &upload->manifest.entries.items[i];
+        AUTO_FREE char *path = entry->kind == ENTRY_FILE ? xformat("/%s", entry->name) : NULL;
+        AUTO_CLOSE int fd = path ? file_open(path, NULL) : -1;
+        if (fd >= 0 && file_has_writer(fd))
+            replace(&entry->detail, xstrdup(SENT_UNSURE));
+    }
+    STRV_FOREACH(path, upload->code) {
+        struct entry *entry = manifest_get(&upload->manifest, *path);
+        if (entry && entry->kind == ENTRY_FILE && !*entry->detail)
+            replace(&entry->detail, xstrdup(SENT_AS_CODE));
     }
 }
 
@@ -125,8 +149,9 @@ static int list_files(struct upload *upload) {
     add_library_path(upload, program);
     if (upload->input && stat(upload->input, &status) == 0) {
         add_extras_folder(manifest);
-        manifest_put(manifest, entry_of(TREE_INPUT, &status, ""));
+        manifest_put(manifest, entry_of(upload->input_name, &status, ""));
     }
+    mark_files(upload);
     /* These share the manifest's strings. */
     upload->sorted.count = manifest->entries.count;
     upload->sorted.items = xrealloc(upload->sorted.items, (upload->sorted.count + 1) * sizeof(struct entry));
@@ -136,9 +161,8 @@ static int list_files(struct upload *upload) {
     return 0;
 }
 
-/* That of an attach may never have been prepared. */
-static bool sends_files(const struct upload *upload) {
-    return upload->options && (!upload->remote || upload->options->send.count || upload->options->project_send.count);
+bool upload_sends_files(const struct options *options) {
+    return !options->remote || options->send.count || options->project_send.count;
 }
 
 static const char *changed_code(const struct upload *upload) {
@@ -168,29 +192,33 @@ static void tell_of_strays(const struct manifest *manifest) {
     }
 }
 
-int upload_send(struct upload *upload, struct client *client) {
+static int send_until_settled(struct upload *upload, struct client *client) {
     AUTO_FREE char *changed = NULL;
-    if (!sends_files(upload) && !upload->input)
-        return 0;
-    upload->tree.input = upload->input;
-    for (int tries = 0;; tries++) {
-        if (tries == MAX_TRIES)
-            return fail("%s keeps changing while it is sent. Let the build finish, or leave it out with --exclude",
-                        changed);
-        if (tries)
-            loop_await(-1, now_ms() + tries * (int64_t)SETTLE_MS);
-        if (list_files(upload) < 0)
-            return -1;
-        int r = tree_send(&upload->tree, client, &upload->sorted, &changed);
-        if (r < 0)
-            return -1;
-        if (r == 0 && !changed_code(upload)) {
-            tell_of_strays(&upload->manifest);
-            return 0;
-        }
+    for (int tries = 0; tries < MAX_TRIES;) {
+        tree_lock(&upload->tree, client, false);
+        int r = list_files(upload) < 0 ? -1
+                                       : tree_send(&upload->tree, client, &upload->manifest, &upload->sorted, &changed);
+        if (r < 0 || (r == 0 && !changed_code(upload)))
+            return r;
         if (r == 0)
             replace(&changed, xstrdup(changed_code(upload)));
+        if (r != TREE_AGAIN)
+            loop_await(-1, now_ms() + ++tries * (int64_t)SETTLE_MS);
     }
+    return fail("%s keeps changing while it is sent. Let the build finish, or leave it out with --exclude", changed);
+}
+
+int upload_send(struct upload *upload, struct client *client) {
+    /* That of an attach may never have been prepared. */
+    if (!upload->options || (!upload_sends_files(upload->options) && !upload->input))
+        return 0;
+    upload->tree.input = upload->input;
+    upload->tree.input_name = upload->input_name;
+    int r = send_until_settled(upload, client);
+    tree_unlock(&upload->tree);
+    if (r == 0)
+        tell_of_strays(&upload->manifest);
+    return r;
 }
 
 char *upload_locate(const struct upload *upload, const char *path) {
@@ -206,20 +234,48 @@ const char *upload_original(const struct upload *upload, const char *board_path)
     return place < 0 ? NULL : upload->code.items[place];
 }
 
-char *upload_translate(const struct upload *upload, const char *argument) {
-    const char *path = path_in_argument(argument);
-    if (!upload->tree.path || !path)
-        return xstrdup(argument);
-    /* It may be a file that the program is to make. */
+/* The project's own folder may be the user's home, or have a twin on the board, so a file directly in it counts only if
+ * it was named or the folder is a build's. */
+static bool is_on_board(const struct upload *upload, const char *real) {
+    const struct options *options = upload->options;
+    AUTO_FREE char *folder = path_folder(real);
+    AUTO_FREE char *cache = path_under(folder, "CMakeCache.txt");
+    STRV_FOREACH(chosen, upload->manifest.chosen)
+        if (path_below(real, *chosen))
+            return true;
+    if (!is_of_project(options, real) || (streq(real, options->project) && !options->project_is_marked))
+        return false;
+    return manifest_get(&upload->manifest, real) ||
+           (manifest_get(&upload->manifest, folder) && (!streq(folder, options->project) || access(cache, F_OK) == 0));
+}
+
+/* It may be a file that the program is to make. */
+static char *translate_path(const struct upload *upload, const char *path) {
     AUTO_FREE char *folder = path_folder(path);
-    AUTO_FREE char *real_folder = realpath(folder, NULL);
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real_folder = path[0] == '/' ? realpath(folder, NULL) : NULL;
+    AUTO_FREE char *real = real_folder ? realpath(path, NULL) : NULL;
     if (!real && real_folder)
         real = path_under(real_folder, basename(path));
-    STRV_FOREACH(chosen, upload->manifest.chosen)
-        if (real && path_below(real, *chosen) && is_utf8(real))
-            return xformat("%.*s%s/root%s", (int)(path - argument), argument, upload->tree.path, real);
-    return xstrdup(argument);
+    return real && is_utf8(real) && is_on_board(upload, real)
+               ? xformat("%s/root%s%s", upload->tree.path, real, has_suffix(path, "/") ? "/" : "")
+               : NULL;
+}
+
+char *upload_translate(const struct upload *upload, const char *argument) {
+    const char *equals = argument[0] == '/' ? NULL : strchr(argument, '=');
+    const char *value = equals ? equals + 1 : argument;
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *parts = xstrdup(value);
+    if (!upload->tree.path)
+        return xstrdup(argument);
+    buffer_add(&text, argument, (size_t)(value - argument));
+    /* A name may have a colon in it too. */
+    const char *separators = access(value, F_OK) == 0 || (!equals && value[0] != '/') ? "" : ":";
+    for (char *rest = parts, *part = NULL; (part = strsep(&rest, separators));) {
+        AUTO_FREE char *translated = translate_path(upload, part);
+        buffer_format(&text, "%s%s", translated ? translated : part, rest ? ":" : "");
+    }
+    return xstrdup(buffer_text(&text));
 }
 
 static void set_path(const struct upload *upload, json_t *request, const char *key, const char *path) {
@@ -229,6 +285,7 @@ static void set_path(const struct upload *upload, json_t *request, const char *k
 
 void upload_describe(const struct upload *upload, json_t *request) {
     AUTO_STRV struct strv library_path = {0};
+    AUTO_FREE char *input = xformat("/%s", upload->input ? upload->input_name : "");
     json_set_text(request, "program", upload->program);
     json_object_set_new(request, "env", json_object());
     if (!upload->tree.path)
@@ -237,10 +294,10 @@ void upload_describe(const struct upload *upload, json_t *request) {
     json_set_text(request, "run", upload->tree.run);
     if (!upload->remote)
         set_path(upload, request, "program", upload->sent_program);
-    if (sends_files(upload))
+    if (upload_sends_files(upload->options))
         set_path(upload, request, "cwd", upload->manifest.here);
     if (upload->input)
-        set_path(upload, request, "stdin", "/" TREE_INPUT);
+        set_path(upload, request, "stdin", input);
     STRV_FOREACH(folder, upload->library_path)
         strv_take(&library_path, upload_locate(upload, *folder));
     AUTO_FREE char *joined = strv_join(&library_path, ":");
@@ -251,6 +308,7 @@ void upload_describe(const struct upload *upload, json_t *request) {
 void upload_free(struct upload *upload) {
     fclosep(&upload->spool);
     free(upload->input);
+    free(upload->input_name);
     tree_free(&upload->tree);
     manifest_free(&upload->manifest);
     free(upload->sorted.items);

@@ -1,4 +1,4 @@
-/* The files that go to the board with a program. Each program of each host has a tree there. Functions that return int
+/* The files that go to the board with a program. Functions that return int
  * give 0, or -1 after saying why. */
 #pragma once
 
@@ -9,8 +9,8 @@ struct upload {
     const struct options *options;
     const char *program; /* as it was typed */
     bool remote;
-    FILE *spool; /* a nameless copy of input that came from a pipe */
-    char *input;
+    FILE *spool;              /* a nameless copy of input that came from a pipe */
+    char *input, *input_name; /* the file, and its name in the tree */
     struct tree tree;
     struct manifest manifest;
     entry_list sorted;
@@ -23,6 +23,8 @@ struct upload {
 int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold);
 /* Brings the board up to date. It may be called again. */
 int upload_send(struct upload *upload, struct client *client);
+/* Whether the run starts in the board's copy of the project. */
+bool upload_sends_files(const struct options *options);
 /* Whether the program or one of its libraries has changed since. */
 bool upload_is_outdated(const struct upload *upload);
 
@@ -32,7 +34,8 @@ void upload_describe(const struct upload *upload, json_t *request);
 char *upload_locate(const struct upload *upload, const char *path);
 /* The reverse, for the program and its libraries alone; else null. The upload may be null. */
 const char *upload_original(const struct upload *upload, const char *board_path);
-/* An argument in which the absolute path of something that was sent, alone or after a =, has become the board's. */
+/* An argument in which each absolute path into what was sent, alone, after a = or in a list with colons, has become the
+ * board's. */
 char *upload_translate(const struct upload *upload, const char *argument);
 
 void upload_free(struct upload *upload);

@@ -88,16 +88,23 @@ static void begin_described(struct request *request, json_t *description, const 
     begin(request, events);
 }
 
-/* A route with no JSON body has the container in its query. */
-static json_t *place_of(const struct request *request) {
-    const char *name = request_query(request, "container");
-    return name ? json_pack("{so}", "container", json_text(name)) : json_object();
+/* A route with no JSON body has its fields in the query. */
+static json_t *from_query(const struct request *request, const char *texts, const char *flags) {
+    AUTO_STRV struct strv text_names = strv_of(texts, " ");
+    AUTO_STRV struct strv flag_names = strv_of(flags, " ");
+    json_t *description = json_object();
+    STRV_FOREACH(name, text_names)
+        if (request_query(request, *name))
+            json_set_text(description, *name, request_query(request, *name));
+    STRV_FOREACH(name, flag_names)
+        json_object_set_new(description, *name, json_boolean(streq(request_query(request, *name), "1")));
+    return description;
 }
 
 void exchange_begin_parcel(struct request *request) {
     const char *pid = request_query(request, "pid");
     uint64_t number = 0;
-    json_t *description = place_of(request);
+    json_t *description = from_query(request, request->id ? "container owner" : "container privilege", NULL);
     parse_number(pid, INT32_MAX, &number);
     if (pid)
         json_object_set_new(description, "pid", json_integer((json_int_t)number));
@@ -109,12 +116,12 @@ void exchange_begin_parcel(struct request *request) {
 }
 
 void exchange_serve_trees(struct request *request) {
-    begin_described(request, place_of(request), &answer_events);
+    begin_described(request, from_query(request, "container owner host name", "all containers"), &answer_events);
 }
 
 void exchange_begin_report(struct request *request, const struct job_events *events) {
     request->kind = JOB_REPORT;
-    begin_described(request, place_of(request), events);
+    begin_described(request, from_query(request, "container", NULL), events);
 }
 
 void exchange_begin_upload(struct request *request) {

@@ -41,6 +41,8 @@ json_t *request_read_body(struct request *request) {
     json_t *body = schema_read(request->kind, request->body.data, request->body.length, &fault);
     if (!body)
         request_refuse(request, "bad-request", "%s", fault);
+    else if (schema_has_owner(request->kind) && !json_object_get(body, "owner"))
+        json_set_text(body, "owner", request->credentials.token.id);
     buffer_free(&request->body);
     return body;
 }

@@ -157,14 +157,28 @@ static char *open_container(const json_t *answer, bool rootless, struct containe
     return NULL;
 }
 
+enum { DOCKER, PODMAN, OWN_PODMAN, ENGINES };
+
+static json_t *ask(int engine, const char *name, const struct account *account) {
+    return engine == DOCKER        ? ask_docker(name)
+           : engine == PODMAN      ? ask_podman(name, NULL)
+           : account->identity.uid ? ask_podman(name, account)
+                                   : NULL;
+}
+
+char *container_id(const char *name, const struct account *account) {
+    for (int engine = DOCKER; engine < ENGINES; engine++) {
+        AUTO_JSON json_t *answer = ask(engine, name, account);
+        if (is_digest(json_get_text(answer, "Id")))
+            return xstrdup(json_get_text(answer, "Id"));
+    }
+    return NULL;
+}
+
 char *container_find(const char *name, const struct account *account, struct container *container) {
-    enum { DOCKER, PODMAN, OWN_PODMAN, ENGINES };
     AUTO_FREE char *first_fault = NULL;
     for (int engine = DOCKER; engine < ENGINES; engine++) {
-        AUTO_JSON json_t *answer = engine == DOCKER        ? ask_docker(name)
-                                   : engine == PODMAN      ? ask_podman(name, NULL)
-                                   : account->identity.uid ? ask_podman(name, account)
-                                                           : NULL;
+        AUTO_JSON json_t *answer = ask(engine, name, account);
         const char *message = json_get_text(answer, "message");
         if (message && !strcasestr(message, "no such container") && !first_fault)
             first_fault = xformat("%s cannot say whether it has a container '%s': %s",

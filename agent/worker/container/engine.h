@@ -16,6 +16,8 @@ struct container {
 
 /* By name or id. The account's own Podman is asked last. Returns null, or why there is none to enter. */
 char *container_find(const char *name, const struct account *account, struct container *container);
+/* Of one that an engine knows, running or not; else null. */
+char *container_id(const char *name, const struct account *account);
 /* False when no engine knows the process. */
 bool container_find_by_process(pid_t pid, const struct account *account, struct container *container);
 void container_free(struct container *container);

@@ -16,6 +16,7 @@
 #include "confine.h"
 #include "doorman.h"
 #include "luggage.h"
+#include "stores.h"
 #include "wire/schema.h"
 
 void enter_seal_self(char **argv) {
@@ -68,6 +69,8 @@ static void settle_in(struct worker *worker, struct container *container, struct
             (struct account){.name = xformat("%u", geteuid()), .home = xstrdup("/"), .identity = identity_of_self()};
     worker->user = worker->account.name;
     worker->tree = NULL;
+    worker->store = STORE_FOLDER;
+    worker->store_user = geteuid();
     worker->ceiling = PRIVILEGE_USER;
     helpers_are_in(seen_at ? HELPER_DIR : LENT_FOLDER HELPER_DIR);
     self_starts_as(self);
@@ -160,7 +163,14 @@ bool enter_container(struct worker *worker, enum job_kind kind, const char *lend
     static struct container container = CONTAINER_NONE;
     const char *name = json_get_text(worker->request, "container");
     pid_t asked = (pid_t)json_get_number(worker->request, "pid");
+    /* These go into each store by themselves. */
+    if (kind == JOB_LIST_TREES || kind == JOB_CLEAR_TREES)
+        return true;
     AUTO_FREE char *fault = name ? container_find(name, &worker->account, &container) : NULL;
+    if (fault && (kind == JOB_MIRROR || kind == JOB_DOWNLOAD) && !asked && stores_enter(worker)) {
+        worker->not_running = TAKE(fault);
+        return true;
+    }
     if (fault)
         return REFUSED("no-container", NULL, "%s", fault);
     if (!name && !container_find_by_process(asked, &worker->account, &container)) {

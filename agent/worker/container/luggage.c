@@ -1,7 +1,6 @@
 #include "luggage.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -10,34 +9,14 @@
 #include "base/text.h"
 #include "probe/program.h"
 #include "probe/tree.h"
-
-/* Only root may enter it, so that what a container's root makes there is of no use to an account of the board. */
-#define STORES "/var/cache/jetson-debug"
-
-/* An engine removes a container's config when that has gone, or with Docker has stopped. */
-static void sweep_stores(void) {
-    AUTO_STRV struct strv ids = folder_names(STORES);
-    STRV_FOREACH(id, ids) {
-        AUTO_FREE char *folder = path_under(STORES, *id);
-        AUTO_FREE char *link = path_under(folder, "config");
-        if (access(link, F_OK) < 0 && errno == ENOENT)
-            folder_remove(folder);
-    }
-}
+#include "stores.h"
 
 void luggage_add_store(struct view *view, const struct container *container, uid_t account) {
-    AUTO_FREE char *folder = path_under(STORES, container->facts.id);
-    AUTO_FREE char *link = path_under(folder, "config");
-    AUTO_FREE char *store = xformat("%s/%u", folder, account);
-    int r = folder_make(STORES, 0700);
-    AUTO_CLOSE int turn = folder_lock(STORES, LOCK_EX);
-    sweep_stores();
-    if (r == 0 && (r = folder_make(folder, 0700)) == 0 && symlink(container->config_path, link) < 0 && errno != EEXIST)
-        r = -errno;
-    if (r == 0 && (r = folder_make(store, 01777)) == 0)
+    AUTO_FREE char *store = stores_open(container, account);
+    if (store)
         view_add_store(view, store);
-    if (r < 0 && !view->fault)
-        view->fault = xformat("%s: %s", store, strerror(-r));
+    else if (!view->fault)
+        view->fault = xformat("its folder on the board cannot be made: %s", strerror(errno));
 }
 
 /* Returns the path of its loader, or null. */

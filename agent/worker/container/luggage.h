@@ -4,7 +4,7 @@
 #include "probe/facts.h"
 #include "view.h"
 
-/* The account's folder for this container, which lies on the board. Those of containers that are gone are removed. */
+/* The account's folder for this container, which lies on the board. */
 void luggage_add_store(struct view *view, const struct container *container, uid_t account);
 /* Our programs with their libraries, since the image's may be too old or missing. Gives the command for the worker. */
 struct strv luggage_add_helpers(struct view *view);

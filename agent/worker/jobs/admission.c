@@ -104,8 +104,9 @@ static bool examine_program(struct session_job *job) {
 }
 
 bool session_examine(struct session_job *job) {
-    if (!slot_enter(job->worker, &job->slot))
+    if (!store_enter(job->worker, &job->hold))
         return false;
+    remains_hand_over(job->worker->remains, job->worker, json_get_text(job->worker->request, "tree"));
     return job->target ? examine_target(job) : examine_program(job);
 }
 

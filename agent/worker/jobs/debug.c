@@ -33,14 +33,15 @@ static bool refuse_folder(int error) {
 
 static bool prepare(struct session_job *job) {
     const struct worker *worker = job->worker;
-    AUTO_JSON json_t *desktop = json_get_flag(worker->request, "display") ? launch_desktop(worker) : NULL;
+    bool wants_desktop = json_get_flag(worker->request, "display") || json_get_text(worker->request, "display");
+    AUTO_JSON json_t *desktop = wants_desktop ? launch_desktop(worker) : NULL;
     if (json_get_flag(worker->request, "display") && !desktop && worker->container)
         return REFUSED("not-ready", NULL,
                        "The container has no display. Start it with -e DISPLAY -v /tmp/.X11-unix:/tmp/.X11-unix");
     if (json_get_flag(worker->request, "display") && !desktop)
         return REFUSED("not-ready", NULL,
                        "%s is not logged in at the board's desktop, so there is no display to use. Log in there, or "
-                       "run again without --display",
+                       "run again with --no-display in place of --display",
                        worker->user);
     struct terminal *terminal = job->debugger == DEBUGGER_SERVER       ? &job->stream.terminal
                                 : json_get_flag(worker->request, "mi") ? &job->stdio.aside
@@ -106,16 +107,17 @@ static void finish(struct session_job *job) {
         exec_describe_end(job, outcome);
         json_object_update(end, outcome);
     }
+    exec_release_report(job);
     if (cut_short)
         json_set_text(outcome, "reason", ending_cause(stream));
     if (exited)
         json_set_text(end, "reason", job->debugger == DEBUGGER_NONE ? "program-exited" : "debugger-left");
-    if (exited || (cut_short && job->stdio.exit_code >= 0))
+    if (exited || (cut_short && job->stdio.exit_code >= 0 && !streq(ending_cause(stream), "debugger-left")))
         stdio_send_exit(&job->stdio, outcome);
     /* The tree stays ours while the host fetches from it. */
     if (exited && json_get_flag(job->worker->request, "hold"))
         ending_linger(stream);
-    slot_leave(&job->slot, false);
+    runs_leave(&job->hold);
     if (write_all(AGENT_FD, stream->to_agent.data, stream->to_agent.length) == 0)
         worker_send(FRAME_END, json_incref(end));
 }
@@ -145,7 +147,7 @@ int job_debug(struct worker *worker) {
                               .debugger = schema_debugger(worker->request),
                               .tool = tool_named(json_get_text(worker->request, "tool")),
                               .target = (pid_t)json_get_number(worker->request, "pid"),
-                              .slot = SLOT_NONE};
+                              .report_lock = -1};
     bool admitted = session_examine(&job) && session_admit(&job);
     stream_open(&job.stream, worker);
     stdio_init(&job.stdio, &job.stream.to_agent);
@@ -156,7 +158,8 @@ int job_debug(struct worker *worker) {
     stream_close(&job.stream);
     scratch_remove(&job.scratch);
     scratch_remove(&job.server_scratch);
-    slot_leave(&job.slot, false);
+    runs_leave(&job.hold);
+    exec_release_report(&job);
     findings_free(&job.findings);
     program_free(&job.program);
     facts_free(job.facts);

@@ -1,5 +1,5 @@
 /* Sends the host files of the board, as a parcel. Each file that it asks for gets one entry, in order. A folder that it
- * asks for gets an entry for all that is in it, by relative names and without content. */
+ * asks for gets a listing, without content. */
 
 #include <errno.h>
 #include <string.h>
@@ -9,6 +9,8 @@
 #include "parcel/content.h"
 #include "probe/tree.h"
 #include "worker/parcels.h"
+#include "worker/target/launch.h"
+#include "worker/trees/listing.h"
 
 struct wish {
     struct entry entry; /* of the host's copy */
@@ -18,9 +20,19 @@ struct wish {
 struct download {
     char *tree;
     VEC(struct wish) wishes;
-    size_t next, listed;
+    size_t next;
     struct outgoing outgoing;
 };
+
+/* ~ stands for the folder in which a program of the board would start. Of a container that is not running, the
+ * job has only the store. */
+static bool locate(const struct worker *worker, struct entry *entry) {
+    if (after_prefix(entry->name, "~/"))
+        replace(&entry->name, xformat("%s%s", launch_folder(worker), entry->name + 1));
+    if (worker->not_running && path_below(entry->name, STORE_FOLDER))
+        replace(&entry->name, xformat("/%s", path_below(entry->name, STORE_FOLDER)));
+    return entry->name[0] == '/';
+}
 
 static int read_wishes(struct worker *worker, struct download *download) {
     AUTO_PARCEL_READER struct parcel_reader reader = {0};
@@ -32,36 +44,10 @@ static int read_wishes(struct worker *worker, struct download *download) {
             return -E2BIG;
         if (frame.type == PARCEL_SIGNATURE && last)
             buffer_add(&last->signature, frame.data, frame.length);
-        else if (!entry_read(&frame, &(last = VEC_ADD(download->wishes))->entry) || last->entry.name[0] != '/')
+        else if (!entry_read(&frame, &(last = VEC_ADD(download->wishes))->entry) || !locate(worker, &last->entry))
             return -EBADMSG;
     }
     return r;
-}
-
-static void add_gone(struct buffer *plain, const char *name, int error) {
-    AUTO_ENTRY struct entry gone = entry_make(ENTRY_GONE, name, file_error(error));
-    entry_add(plain, &gone);
-}
-
-static void add_listing(struct download *download, const char *path, const char *name, struct buffer *plain) {
-    struct stat status;
-    AUTO_STRV struct strv children = {0};
-    int r = (*name ? lstat : stat)(path, &status) < 0 ? -errno
-            : S_ISDIR(status.st_mode)                 ? folder_list(path, &children)
-                                                      : 0;
-    if (r < 0 || ++download->listed > MAX_ENTRIES_IN_TREE) {
-        add_gone(plain, name, r < 0 ? r : -EMFILE);
-        return;
-    }
-    AUTO_FREE char *target = *name ? path_of_symlink(path) : NULL;
-    AUTO_ENTRY struct entry entry = entry_of(name, &status, target ? target : "");
-    if (target || S_ISDIR(status.st_mode) || S_ISREG(status.st_mode) || !*name)
-        entry_add(plain, &entry);
-    for (size_t i = 0; i < children.count && download->listed <= MAX_ENTRIES_IN_TREE; i++) {
-        AUTO_FREE char *child_path = path_under(path, children.items[i]);
-        AUTO_FREE char *child_name = *name ? path_under(name, children.items[i]) : xstrdup(children.items[i]);
-        add_listing(download, child_path, child_name, plain);
-    }
 }
 
 static void add_file(struct download *download, const struct wish *wish, struct buffer *plain) {
@@ -69,7 +55,8 @@ static void add_file(struct download *download, const struct wish *wish, struct 
     const char *path = wish->entry.name;
     AUTO_CLOSE int fd = tree_open(after_prefix(path, "/proc/") ? NULL : download->tree, path, &status);
     if (fd < 0) {
-        add_gone(plain, "", fd);
+        AUTO_ENTRY struct entry gone = entry_make(ENTRY_GONE, "", file_error(fd));
+        entry_add(plain, &gone);
         return;
     }
     AUTO_ENTRY struct entry entry = entry_of("", &status, "");
@@ -95,7 +82,7 @@ static int add_answer(void *context, struct buffer *plain) {
         return 0;
     const struct wish *wish = &download->wishes.items[download->next++];
     if (wish->entry.kind == ENTRY_FOLDER)
-        add_listing(download, wish->entry.name, "", plain);
+        listing_add(plain, wish->entry.name);
     else
         add_file(download, wish, plain);
     return 1;

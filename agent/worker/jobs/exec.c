@@ -1,8 +1,10 @@
 /* A program with no debugger: as it is, under one of NVIDIA's tools, or under the catcher. */
 
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
@@ -13,14 +15,40 @@
 #include "wire/stdio.h"
 #include "worker/catcher.h"
 #include "worker/target/launch.h"
+#include "worker/trees/label.h"
 
-/* Less its ending. Beside a tree it is in nobody's way, and only the last run's is kept. */
-static char *report_stem(const struct session_job *job) {
-    const json_t *request = job->worker->request;
-    const json_t *script = json_object_get(request, "script");
-    const char *name = json_string_value(json_array_get(script, json_array_size(script) - 1));
-    return path_under(json_get_text_or(request, "tree", job->worker->container ? STORE_FOLDER : job->folder),
-                      basename(name ? name : job->program_path));
+/* Each report has a folder of its own in the account's store, so it replaces no file and no other account can read it.
+ */
+static bool prepare_report(struct session_job *job, const char *ending) {
+    const struct worker *worker = job->worker;
+    const json_t *script = json_object_get(worker->request, "script");
+    const char *program = json_string_value(json_array_get(script, json_array_size(script) - 1));
+    AUTO_FREE char *name = xformat("%.200s%s", basename(program ? program : job->program_path), ending);
+    AUTO_FREE char *id = random_hex(6);
+    AUTO_FREE char *top = NULL;
+    AUTO_JSON json_t *label = json_pack("{soso}", "report", json_text(name), "program", json_text(name));
+    ACTING acting = store_act_as_account(worker);
+    int r = store_folder(worker, "trees", &top);
+    AUTO_FREE char *folder = xformat("%s/report-%s", top, id);
+    label_renew(label, json_get_text(worker->request, "owner"));
+    job->report = path_under(folder, name);
+    if (r == 0 && (r = folder_make(folder, 0700)) == 0 && (r = job->report_lock = folder_lock(folder, LOCK_SH)) >= 0)
+        r = label_write(folder, label);
+    remains_hand_over(worker->remains, worker, folder);
+    if (r < 0)
+        store_refuse(job->report, r);
+    return r == 0;
+}
+
+void exec_release_report(struct session_job *job) {
+    if (job->report_lock < 0)
+        return;
+    AUTO_FREE char *folder = path_folder(job->report);
+    ACTING acting = store_act_as_account(job->worker);
+    /* A tool may leave its data under another name. */
+    if (access(job->report, F_OK) < 0 && (job->gdb || !store_content_size(folder)))
+        folder_remove(folder);
+    closep(&job->report_lock);
 }
 
 static bool prepare_tool(struct session_job *job) {
@@ -31,7 +59,10 @@ static bool prepare_tool(struct session_job *job) {
     if (!path || tree_locate(job->worker->tree, path, &real) < 0)
         return REFUSED("not-ready", NULL, "The %s has no tool for %s. There: %s",
                        job->facts->container ? "image" : "board", tool->name, advice);
-    AUTO_FREE char *stem = report_stem(job);
+    if (tool->ending && !prepare_report(job, tool->ending))
+        return false;
+    AUTO_FREE char *stem =
+        tool->ending ? xstrndup(job->report, strlen(job->report) - strlen(tool->ending)) : xstrdup("");
     /* The profilers expand a % in their report's name. */
     AUTO_FREE char *escaped = SWAPPED(stem, "%", "%%");
     AUTO_STRV struct strv command = strv_of(tool->arguments, "|");
@@ -40,7 +71,6 @@ static bool prepare_tool(struct session_job *job) {
     strv_insert_first(&command, real);
     json_get_texts(job->worker->request, "tool_args", &command);
     json_object_set_new(job->worker->request, "tool_command", json_texts(&command));
-    job->report = tool->ending ? xformat("%s%s", stem, tool->ending) : NULL;
     job->stdio.refusals = tool->refusals;
     return true;
 }
@@ -48,9 +78,14 @@ static bool prepare_tool(struct session_job *job) {
 bool exec_prepare(struct session_job *job) {
     if (!json_get_flag(job->worker->request, "catch"))
         return !job->tool || prepare_tool(job);
-    AUTO_FREE char *stem = report_stem(job);
-    job->report = xformat("%s.core", stem);
-    return board_gdb_find(job);
+    if (!board_gdb_find(job) || !prepare_report(job, ".core"))
+        return false;
+    const char *tree = json_get_text(job->worker->request, "tree");
+    ACTING acting = store_act_as_account(job->worker);
+    VEC_FOREACH(file, job->program.files)
+        if (tree && path_below(file->image.path, tree))
+            free(catcher_pin(job->report, file->image.path, false));
+    return true;
 }
 
 void exec_start(struct session_job *job) {
@@ -59,8 +94,6 @@ void exec_start(struct session_job *job) {
     AUTO_STRV struct strv environment = {0};
     AUTO_FREE char *self = self_command();
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
-    if (job->report)
-        unlink(job->report);
     self_add_command(&argv);
     if (job->gdb) {
         board_gdb_environment(job, &environment);
@@ -102,7 +135,8 @@ static json_t *find_causes(const struct session_job *job) {
 }
 
 void exec_describe_end(struct session_job *job, json_t *outcome) {
-    AUTO_FREE char *note = path_under(job->scratch.path, CATCHER_NOTE);
+    AUTO_FREE char *folder = path_folder(job->report ? job->report : "/");
+    AUTO_FREE char *note = path_under(folder, CATCHER_NOTE);
     json_t *crash = NULL;
     json_t *results = json_array();
     int code = job->stdio.exit_code;
@@ -115,6 +149,6 @@ void exec_describe_end(struct session_job *job, json_t *outcome) {
         json_array_append_new(results, json_text(job->report));
     json_object_set_new(outcome, "results", results);
     json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
-    if (job->gdb && json_read_file(note, 1 << 19, &crash) == 0)
+    if (job->gdb && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(outcome, "crash", crash);
 }

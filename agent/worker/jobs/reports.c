@@ -3,7 +3,7 @@
 #include "rules/rules.h"
 #include "wire/schema.h"
 #include "worker/target/command.h"
-#include "worker/trees/slot.h"
+#include "worker/trees/store.h"
 
 int job_status(struct worker *worker) {
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
@@ -37,8 +37,6 @@ static int inspect(struct worker *worker) {
 }
 
 int job_inspect(struct worker *worker) {
-    struct slot slot = SLOT_NONE;
-    int code = slot_enter(worker, &slot) ? inspect(worker) : 0;
-    slot_leave(&slot, false);
-    return code;
+    CLEANUP(runs_leave) struct run_hold hold = {0};
+    return store_enter(worker, &hold) ? inspect(worker) : 0;
 }

@@ -8,7 +8,7 @@
 #include "rules/finding.h"
 #include "wire/schema.h"
 #include "worker/stream.h"
-#include "worker/trees/slot.h"
+#include "worker/trees/store.h"
 
 struct session_job {
     struct worker *worker;
@@ -16,7 +16,7 @@ struct session_job {
     const struct tool *tool; /* may be null */
     pid_t target;            /* 0 for a launch */
     struct process process;
-    struct slot slot;
+    struct run_hold hold;
     struct facts *facts;
     struct program_facts program;
     struct findings findings;
@@ -26,7 +26,8 @@ struct session_job {
     char *description;             /* the file that the wrapper reads */
     char *alias;                   /* the program, by a name that is safe in a shell */
     char *gdb;                     /* the board's own */
-    char *report;                  /* the file that a tool or the catcher is to write */
+    char *report;                  /* the file that a tool or the catcher is to write, in a folder of its own */
+    int report_lock;               /* on that folder */
     struct stream stream;
     struct stdio stdio;
 };
@@ -50,5 +51,7 @@ void board_gdb_environment(const struct session_job *job, struct strv *environme
 /* exec.c: a program with no debugger. */
 bool exec_prepare(struct session_job *job);
 void exec_start(struct session_job *job);
+/* Lets go of the report's folder, and removes it if there is no report. */
+void exec_release_report(struct session_job *job);
 /* Adds what there is to say about its end. */
 void exec_describe_end(struct session_job *job, json_t *outcome);

@@ -1,42 +1,64 @@
-/* Mirrors a host's tree, and lists or clears the account's trees.
+/* Brings a project's tree up to date, as wire/tree.h describes.
  *
  * A request has the whole list, and then the content of any of its files. The answer lists those that are still
  * lacking, each with the signature of an older copy. So the host asks twice, or once if nothing has changed. */
 
 #include <errno.h>
+#include <sys/file.h>
 
+#include "base/io.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "parcel/content.h"
+#include "wire/tree.h"
 #include "worker/parcels.h"
+#include "worker/trees/label.h"
+#include "worker/trees/migrate.h"
 #include "worker/trees/mirror.h"
-#include "worker/trees/slot.h"
+#include "worker/trees/quota.h"
 #include "worker/trees/store.h"
+
+enum { TURN_MS = 10000 };
 
 struct tree_job {
     struct worker *worker;
     struct parcel_reader reader;
-    struct slot slot;
+    json_t *note;
+    char *top, *path;
+    int lock;
     struct mirror mirror;
     size_t answered;
     uint64_t signatures;
     bool done;
 };
 
-/* Gives the note at its end. */
-static json_t *read_list(struct tree_job *job, uint64_t *size) {
-    entry_list *entries = &job->mirror.entries;
+static bool read_list(struct tree_job *job) {
+    struct mirror *mirror = &job->mirror;
     struct frame frame = {0};
-    for (struct entry entry = {0}; entries->count <= MAX_ENTRIES_IN_TREE &&
-                                   parcels_read(job->worker, &job->reader, &frame) > 0 && entry_read(&frame, &entry);
-         entry = (struct entry){0}) {
-        *VEC_ADD(*entries) = entry;
-        *size += entry.size >> 40 ? (uint64_t)1 << 40 : entry.size;
-    }
-    return frame.type == PARCEL_NOTE && mirror_is_sound(entries) ? json_loadb(frame.data, frame.length, 0, NULL) : NULL;
+    for (struct entry entry = {0};
+         mirror->wanted.count <= MAX_ENTRIES_IN_TREE && mirror->gone.count <= MAX_ENTRIES_IN_TREE &&
+         parcels_read(job->worker, &job->reader, &frame) > 0 && entry_read(&frame, &entry);
+         entry = (struct entry){0})
+        if (entry.kind == ENTRY_GONE)
+            *VEC_ADD(mirror->gone) = entry;
+        else
+            *VEC_ADD(mirror->wanted) = entry;
+    entries_sort(&mirror->gone);
+    return frame.type == PARCEL_NOTE && entries_are_sound(&mirror->wanted) &&
+           (job->note = json_loadb(frame.data, frame.length, 0, NULL));
 }
 
+/* Another project may have been sent the same file. */
 static char *basis_of(const struct tree_job *job, const struct entry *file) {
-    return file->size < SMALLEST_DELTA ? NULL : slot_find_copy(&job->slot, file->name);
+    if (file->size < SMALLEST_DELTA)
+        return NULL;
+    AUTO_FREE char *path = record_path(job->path, file->name);
+    AUTO_STRV struct strv others = access(path, F_OK) < 0 ? folder_names(job->top) : (struct strv){0};
+    for (size_t i = 0; i < others.count && access(path, F_OK) < 0; i++) {
+        AUTO_FREE char *other = path_under(job->top, others.items[i]);
+        replace(&path, record_path(other, file->name));
+    }
+    return access(path, F_OK) == 0 ? TAKE(path) : NULL;
 }
 
 /* A file that does not come whole is simply still lacking. */
@@ -46,18 +68,18 @@ static int receive(struct tree_job *job, struct entry *file) {
     struct entry stored = *file;
     struct frame frame;
     struct stat older;
-    replace(&job->mirror.failed, mirror_path(&job->mirror, file->name));
+    replace(&job->mirror.failed, record_path(job->path, file->name));
     /* gdb knows a new build by the second of its time. */
-    if (stat(job->mirror.failed, &older) == 0 && older.st_mtime == stored.modified.tv_sec && stored.mode & S_IXUSR)
+    if (stored.mode & S_IXUSR && stat(job->mirror.failed, &older) == 0 && older.st_mtime == stored.modified.tv_sec)
         stored.modified.tv_sec++;
-    incoming_begin(&incoming, job->mirror.failed, &stored, basis);
+    incoming_begin(&incoming, entry_is_lacking(file) ? job->mirror.failed : NULL, &stored, basis);
     do
         if (parcels_read(job->worker, &job->reader, &frame) <= 0)
             return -ECONNRESET;
     while (!incoming_take(&incoming, &frame));
     if (!incoming.error)
-        mirror_note(&job->mirror, file, incoming.digest.hex);
-    return incoming.error == -ESTALE || incoming.error == -EBADMSG ? 0 : incoming.error;
+        mirror_note(&job->mirror, file, incoming.digest.hex, incoming.loose);
+    return incoming.error == -ESTALE || incoming.error == -EBADMSG || incoming.error == -ECANCELED ? 0 : incoming.error;
 }
 
 static int receive_all(struct tree_job *job) {
@@ -65,96 +87,157 @@ static int receive_all(struct tree_job *job) {
     struct frame frame;
     int r = 0;
     while (r == 0 && (r = parcels_read(job->worker, &job->reader, &frame)) > 0) {
-        struct entry *file = entry_read(&frame, &named) ? entries_find(&job->mirror.entries, named.name) : NULL;
+        struct entry *file = entry_read(&frame, &named) ? entries_find(&job->mirror.wanted, named.name) : NULL;
         r = file && file->kind == ENTRY_FILE ? receive(job, file) : -EBADMSG;
     }
     return r;
 }
 
 static bool is_complete(const struct mirror *mirror) {
-    VEC_FOREACH(entry, mirror->entries)
+    VEC_FOREACH(entry, mirror->wanted)
         if (entry_is_lacking(entry))
             return false;
     return true;
 }
 
-static int add_answer(void *context, struct buffer *plain) {
-    struct tree_job *job = context;
-    if (job->answered == job->mirror.entries.count) {
-        AUTO_JSON json_t *note =
-            json_pack("{soso}", "path", json_text(job->mirror.slot), "kept", json_texts(&job->mirror.kept));
-        parcel_add_note(plain, note);
-        job->done = true;
-        return 0;
-    }
-    const struct entry *entry = &job->mirror.entries.items[job->answered++];
-    if (!entry_is_lacking(entry))
-        return 1;
+static void add_lacking(struct tree_job *job, const struct entry *entry, struct buffer *plain) {
     AUTO_FREE char *basis = job->signatures < MAX_SIGNATURES ? basis_of(job, entry) : NULL;
     entry_add(plain, entry);
     size_t before = plain->length;
     if (basis)
         signature_add(plain, basis);
     job->signatures += plain->length - before;
-    return 1;
 }
 
-static int update(struct tree_job *job, bool *lease) {
-    struct worker *worker = job->worker;
-    uint64_t size = 0;
-    AUTO_JSON json_t *note = read_list(job, &size);
-    if (!note)
+static void add_other(struct tree_job *job, const struct entry *known, struct buffer *plain) {
+    struct entry other = *known;
+    other.mode =
+        (mirror_is_held(&job->mirror, known->name) ? OTHER_HELD : 0) | (record_is_fetched(known) ? OTHER_FETCHED : 0);
+    other.detail = known->kind == ENTRY_LINK ? known->detail : "";
+    entry_add(plain, &other);
+}
+
+static int add_answer(void *context, struct buffer *plain) {
+    struct tree_job *job = context;
+    const struct mirror *mirror = &job->mirror;
+    size_t at = job->answered++;
+    if (at < mirror->wanted.count) {
+        if (entry_is_lacking(&mirror->wanted.items[at]))
+            add_lacking(job, &mirror->wanted.items[at], plain);
+    } else if (at == mirror->wanted.count) {
+        AUTO_JSON json_t *note = json_pack("{sososo}", "path", json_text(job->lock < 0 ? NULL : job->path), "kept",
+                                           json_texts(&mirror->kept), "differing", json_texts(&mirror->differing));
+        parcel_add_note(plain, note);
+    } else if (json_get_flag(job->note, "others") && at - mirror->wanted.count <= mirror->others.count) {
+        add_other(job, &mirror->others.items[at - mirror->wanted.count - 1], plain);
+    } else {
+        job->done = true;
+    }
+    return !job->done;
+}
+
+/* Whoever had the lock may have deleted the tree. */
+static int lock_tree(const char *path, bool make) {
+    struct stat status;
+    for (int64_t deadline = now_ms() + TURN_MS; now_ms() < deadline; usleep(1000)) {
+        int r = make ? folder_make(path, 0755) : 0;
+        AUTO_CLOSE int lock = r < 0 ? r : folder_lock(path, LOCK_EX | LOCK_NB);
+        if (lock >= 0 ? fstat(lock, &status) == 0 && status.st_nlink
+                      : lock != -EWOULDBLOCK && !(make && r == 0 && lock == -ENOENT))
+            return take_fd(&lock);
+    }
+    return -EBUSY;
+}
+
+static int open_tree(struct tree_job *job, bool make) {
+    const json_t *request = job->worker->request;
+    int r = store_folder(job->worker, "trees", &job->top);
+    job->path = path_under(job->top, json_get_text(request, "folder"));
+    if (r < 0)
+        return r;
+    struct newcomer newcomer = {json_get_text(job->note, "host"), json_get_text(job->note, "project"),
+                                json_get_flag(job->note, "marked"), &job->mirror.wanted};
+    migrate_into(job->path, &newcomer);
+    if ((job->lock = lock_tree(job->path, make)) < 0)
+        return job->lock == -ENOENT ? 0 : job->lock;
+    AUTO_JSON json_t *label = label_read(job->path);
+    label_renew(label, json_get_text(request, "owner"));
+    json_set_text(label, "host", newcomer.host);
+    json_set_text(label, "project", newcomer.project);
+    if (make && !json_get_text(label, "program"))
+        json_set_text(label, "program", json_get_text(job->note, "program"));
+    job->mirror.run = json_get_text(request, "run");
+    mirror_open(&job->mirror, job->path);
+    return label_write(job->path, label);
+}
+
+static int refuse(const char *path, int error) {
+    return error == -EBUSY ? worker_refuse("busy", NULL, "Another run of this project is using %s. Try again", path)
+                           : store_refuse(path, error);
+}
+
+/* What only other runs needed goes first, where all would not fit. */
+static bool reserve(struct tree_job *job) {
+    struct mirror *mirror = &job->mirror;
+    unsigned megabytes = job->worker->config.upload_quota_mb;
+    if (quota_reserve(job->path, mirror_size(mirror, mirror->sheds), (uint64_t)megabytes << 20))
+        return true;
+    uint64_t least = mirror_size(mirror, mirror->sheds = true);
+    return quota_reserve(job->path, least, (uint64_t)megabytes << 20) ||
+           REFUSED("too-large", NULL,
+                   "These %ju MB do not fit the upload quota of %u MB, with the files of the runs that are going "
+                   "on. Leave some out with --exclude, or raise 'upload-quota-mb' in agent.conf",
+                   (uintmax_t)(least >> 20), megabytes);
+}
+
+static int update(struct tree_job *job) {
+    struct mirror *mirror = &job->mirror;
+    if (!reserve(job))
+        return 0;
+    int r = mirror_arrange(mirror);
+    if (r < 0)
+        return refuse(mirror->failed, r);
+    r = receive_all(job);
+    int finished = mirror_finish(mirror);
+    if (r < 0)
+        return refuse(mirror->failed, r);
+    bool lease = json_get_flag(job->note, "hold") || !is_complete(mirror);
+    r = finished < 0 ? finished : runs_note(job->path, mirror->run, lease ? &mirror->wanted : NULL);
+    return r < 0 ? refuse(job->path, r) : parcels_write(add_answer, job);
+}
+
+static int serve(struct tree_job *job) {
+    if (!read_list(job))
         return worker_refuse("bad-request", NULL, "The body is not a parcel with a sorted list of at most %d entries",
                              MAX_ENTRIES_IN_TREE);
-    int r = slot_claim(worker, &job->slot);
-    if (r < 0)
-        return store_refuse(job->slot.top, r);
-    if (!slot_reserve(worker, &job->slot, size, json_get_text(note, "program")))
-        return worker_refuse(
-            "too-large", NULL,
-            "These %ju MB do not fit the upload quota of %u MB, with the files of the runs that are going "
-            "on. Leave some out with --exclude, or raise 'upload-quota-mb' in agent.conf",
-            (uintmax_t)(size >> 20), worker->config.upload_quota_mb);
-    job->mirror.slot = job->slot.path;
-    if ((r = mirror_arrange(&job->mirror)) < 0)
-        return store_refuse(job->mirror.failed, r);
-    r = receive_all(job);
-    int finished = mirror_finish(&job->mirror);
-    if (r < 0 || finished < 0)
-        return store_refuse(r < 0 ? job->mirror.failed : job->slot.path, r < 0 ? r : finished);
-    *lease = json_get_flag(note, "hold") || !is_complete(&job->mirror);
-    return parcels_write(add_answer, job);
+    if (json_get_number(job->note, "version") < TREE_PROTOCOL)
+        return worker_refuse("bad-request", NULL,
+                             "This command is too old for the board's agent. On the host, run 'sudo apt install "
+                             "jetson-debug' to upgrade it");
+    const char *purpose = json_get_text_or(job->note, "purpose", "send");
+    bool sends = streq(purpose, "send");
+    if (sends && job->worker->not_running)
+        return worker_refuse("no-container", NULL, "%s", job->worker->not_running);
+    int r = open_tree(job, sends);
+    if (r == 0 && sends)
+        return update(job);
+    if (r == 0 && job->lock >= 0 && streq(purpose, "fetched"))
+        r = mirror_note_fetched(&job->mirror);
+    entries_free(&job->mirror.wanted);
+    return r < 0 ? refuse(job->path, r) : parcels_write(add_answer, job);
 }
 
 int job_mirror(struct worker *worker) {
-    struct tree_job job = {.worker = worker, .slot = SLOT_NONE};
-    bool lease = false;
-    int code = update(&job, &lease);
-    slot_leave(&job.slot, lease && code == 0);
+    struct tree_job job = {.worker = worker, .lock = -1};
+    int code = serve(&job);
+    closep(&job.lock);
     /* Only now may the host start the session, or the next run. */
     if (job.done)
         frame_write(AGENT_FD, FRAME_DONE, NULL, 0);
     mirror_free(&job.mirror);
     parcel_reader_free(&job.reader);
+    json_decref(job.note);
+    free(job.top);
+    free(job.path);
     return code;
-}
-
-static int list(struct worker *worker, bool clear) {
-    static const char *const kinds[] = {"trees", "uploads"};
-    json_t *trees = json_array();
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        AUTO_FREE char *top = NULL;
-        if (store_folder(worker, kinds[i], &top) == 0)
-            slots_list(top, clear, trees);
-    }
-    return worker_send(FRAME_REPLY,
-                       json_pack("{sosI}", "trees", trees, "quota", (json_int_t)worker->config.upload_quota_mb << 20));
-}
-
-int job_list_trees(struct worker *worker) {
-    return list(worker, false);
-}
-
-int job_clear_trees(struct worker *worker) {
-    return list(worker, true);
 }

@@ -1,6 +1,7 @@
 /* Uploads of single files: a folder for each program, within a quota. The command line uses trees. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/xattr.h>
 #include <time.h>
 
 #include "base/digest.h"
@@ -28,8 +29,12 @@ static int store_open(const struct worker *worker, struct store *store) {
     if (r == 0)
         r = folder_make(store->folder, 0755);
     store->in_use = r < 0 ? r : folder_lock(store->folder, LOCK_SH);
-    /* The folder's time says when it was last used. */
-    return store->in_use < 0 ? store->in_use : futimens(store->in_use, NULL) < 0 ? -errno : 0;
+    if (store->in_use < 0)
+        return store->in_use;
+    /* The folder's time says when it was last used. Its files may have any name, so the owner is an attribute. */
+    const char *owner = json_get_text_or(worker->request, "owner", "");
+    fsetxattr(store->in_use, OWNER_ATTRIBUTE, owner, strlen(owner), 0);
+    return futimens(store->in_use, NULL) < 0 ? -errno : 0;
 }
 
 struct tenant {

@@ -34,6 +34,9 @@ static bool source_setup(const struct worker *worker, const struct facts *facts,
     AUTO_BUFFER struct buffer output = {0};
     AUTO_FREE char *path = after_prefix(script, "~/") ? path_under(worker->account.home, script + 2)
                                                       : path_under(launch_folder(worker), script);
+    AUTO_FREE char *fault = script_fault(path);
+    if (fault)
+        return REFUSED("not-ready", NULL, "%s", fault);
     /* With no arguments left, since ROS's scripts pass theirs on. */
     char line[] = "file=$1; shift; . \"$file\" && printf '\\0" MARK "\\0' && exec /usr/bin/env -0";
     char *argv[] = {"/bin/bash", "-c", line, "setup", path, NULL};
@@ -83,6 +86,9 @@ static bool find_program(const struct worker *worker, const struct facts *facts)
         if (!path)
             return false;
         replace(&command.items[0], path);
+        AUTO_FREE char *fault = script_fault(path);
+        if (fault)
+            return REFUSED("not-ready", NULL, "%s", fault);
         AUTO_FREE char *line = depth < MAX_INTERPRETERS ? script_interpreter(path) : NULL;
         if (!line)
             break;

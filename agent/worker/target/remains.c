@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "detach.h"
+#include "worker/trees/handover.h"
 
 struct remains *remains_new(void) {
     int ends[2];
@@ -34,12 +35,25 @@ static void remove_litter(struct remains *remains) {
     remains->litter[0] = '\0';
 }
 
+void remains_hand_over(struct remains *remains, const struct worker *worker, const char *tree) {
+    if (!tree || geteuid() != 0 || worker->container || worker->account.identity.uid == 0)
+        return;
+    remains->heir = worker->account.identity.uid;
+    remains->heir_group = worker->account.identity.gid;
+    snprintf(remains->trees[remains->trees[0][0] != 0], PATH_MAX, "%s", tree);
+}
+
 void remains_clear(struct remains *remains, const struct backend_fifos *fifos, const struct pastime *pastime) {
     if (remains->ledger.target)
         detach(&remains->ledger, remains->server, remains->our_end, fifos);
     remains->ledger.target = 0;
     descendants_kill_debuggers(remains->server, remains->child_debugs ? remains->child : 0);
     descendants_end(pastime);
+    for (size_t i = 0; i < COUNT(remains->trees); i++) {
+        if (remains->trees[i][0])
+            handover(remains->trees[i], remains->heir, remains->heir_group);
+        remains->trees[i][0] = '\0';
+    }
     if (remains->litter[0])
         remove_litter(remains);
 }

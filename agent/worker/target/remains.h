@@ -5,6 +5,7 @@
 
 #include "backend.h"
 #include "descendants.h"
+#include "worker/worker.h"
 
 struct remains {
     int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */
@@ -13,10 +14,15 @@ struct remains {
     char litter[PATH_MAX]; /* the server's folder in the target's TMPDIR */
     uid_t litter_owner;
     bool own_litter_parent;
+    char trees[2][PATH_MAX]; /* in which a root session may write: the project's, and its report's */
+    uid_t heir;
+    gid_t heir_group;
     struct ledger ledger;
 };
 
 /* Null, with errno set, on failure. */
 struct remains *remains_new(void);
+/* Notes a tree, which may be null, whose files are to be the account's afterwards. */
+void remains_hand_over(struct remains *remains, const struct worker *worker, const char *tree);
 /* Lets an attached process go unharmed, then ends every descendant. It may be called twice. */
 void remains_clear(struct remains *remains, const struct backend_fifos *fifos, const struct pastime *pastime);

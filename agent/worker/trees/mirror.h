@@ -1,30 +1,44 @@
-/* Makes a slot's root/ what the host's list says. The slot's record tells our files from those that a program wrote,
- * which are never deleted: one that is in the way moves to kept/. */
+/* Keeps a tree's root/ as a folder would be that the host and its runs share: of two versions of a file, the one that
+ * was written last. What a program wrote is never deleted. Where it must make way, it moves to kept/. The caller holds
+ * the tree's lock. Functions that return int give 0 or a negative errno. */
 #pragma once
 
-#include "base/strv.h"
-#include "parcel/entry.h"
+#include "base/json.h"
+#include "record.h"
 
 struct mirror {
-    const char *slot;
-    /* As the host has them. The detail of a file whose copy is current has its hash and stamp; else it is empty. */
-    entry_list entries;
-    struct strv kept; /* the first of the names that were moved */
-    char *failed;     /* the path at which an error came */
+    const char *tree;
+    const char *run; /* may be null */
+    /* What this run needs, as the host has it. Once arranged, each has its detail as in the record. */
+    entry_list wanted;
+    entry_list gone; /* sorted; what the host has said of other runs' entries */
+    bool sheds;      /* all that other runs have sent is to go, unless one of them is live */
+
+    entry_list others;     /* what stays of other runs */
+    struct strv kept;      /* the first of the names that were moved */
+    struct strv differing; /* and of those whose program's version stands in place of the host's */
+    char *failed;          /* the path at which an error came */
+    struct record record;
+    json_t *held;
+    bool changed;
 };
 
-/* Whether a list is sorted, has each entry's folder, and stays below root/. */
-bool mirror_is_sound(const entry_list *entries);
-/* Does all that takes no content. These two return 0 or a negative errno. */
+void mirror_open(struct mirror *mirror, const char *tree);
+/* The bytes that the tree would then hold of the host's. */
+uint64_t mirror_size(struct mirror *mirror, bool shedding);
+/* Does all that takes no content. -EBUSY when a live run has another link under the name of an alias. */
 int mirror_arrange(struct mirror *mirror);
+/* Notes that a file has arrived. */
+void mirror_note(struct mirror *mirror, struct entry *file, const char *sha256, bool loose);
 /* Writes the record, and gives the folders their modes. */
 int mirror_finish(struct mirror *mirror);
-/* Notes that a file has arrived. */
-void mirror_note(const struct mirror *mirror, struct entry *file, const char *sha256);
-char *mirror_path(const struct mirror *mirror, const char *name);
+/* In place of those three: takes `wanted` for results that the host has fetched. */
+int mirror_note_fetched(struct mirror *mirror);
+bool mirror_is_held(struct mirror *mirror, const char *name);
 void mirror_free(struct mirror *mirror);
 #define AUTO_MIRROR CLEANUP(mirror_free)
 
-static inline bool entry_is_lacking(const struct entry *entry) {
-    return entry->kind == ENTRY_FILE && !*entry->detail;
-}
+/* Deletes what the host has sent, and leaves what programs wrote. */
+int mirror_empty(const char *tree);
+/* Moves a file or folder to kept/, where nothing is replaced. */
+int mirror_keep(const char *tree, const char *path);

@@ -6,17 +6,26 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "label.h"
+#include "record.h"
+
+/* In a container the job is its account already. */
+bool store_act_as_account(const struct worker *worker) {
+    const struct identity *account = &worker->account.identity;
+    return !worker->store && act_as_owner(&(struct stat){.st_uid = account->uid, .st_gid = account->gid});
+}
 
 int store_folder(const struct worker *worker, const char *kind, char **path) {
     struct stat status;
+    uid_t uid = worker->store || geteuid() != 0 ? geteuid() : worker->account.identity.uid;
     /* A service account has no home. */
-    bool at_home = !worker->container && stat(worker->account.home, &status) == 0 && status.st_uid == geteuid() &&
+    bool at_home = !worker->store && stat(worker->account.home, &status) == 0 && status.st_uid == uid &&
                    !streq(worker->account.home, "/");
-    *path = at_home             ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
-            : worker->container ? xformat(STORE_FOLDER "/%s-%u", kind, geteuid())
-                                : xformat("/var/tmp/jetson-debug-%s-%u", kind, geteuid());
+    *path = at_home         ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
+            : worker->store ? xformat("%s/%s-%u", worker->store, kind, worker->store_user)
+                            : xformat("/var/tmp/jetson-debug-%s-%u", kind, uid);
     int r = folder_make(*path, 0700);
-    if (r == 0 && !at_home && (lstat(*path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()))
+    if (r == 0 && !at_home && (lstat(*path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != uid))
         return -EPERM;
     return r;
 }
@@ -38,6 +47,23 @@ static uint64_t size_of(const char *path, unsigned depth) {
 
 uint64_t store_size(const char *path) {
     return size_of(path, 0);
+}
+
+uint64_t store_content_size(const char *tree) {
+    AUTO_STRV struct strv names = folder_names(tree);
+    uint64_t size = 0;
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *path = path_under(tree, *name);
+        if (!streq(*name, LABEL_NAME) && !streq(*name, RECORD_NAME) && !streq(*name, RUNS_NAME))
+            size += store_size(path);
+    }
+    return size;
+}
+
+bool store_enter(const struct worker *worker, struct run_hold *hold) {
+    const char *tree = json_get_text(worker->request, "tree");
+    return !tree || runs_enter(hold, tree, json_get_text(worker->request, "run")) ||
+           REFUSED("busy", NULL, "The files that were sent for this run are no longer held for it. Try again");
 }
 
 int store_refuse(const char *path, int error) {

@@ -1,0 +1,107 @@
+/* Lists what the board holds of an account's, and deletes what one owner asks to. */
+
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "worker/catcher.h"
+#include "worker/container/stores.h"
+#include "worker/trees/label.h"
+#include "worker/trees/migrate.h"
+#include "worker/trees/store.h"
+
+struct survey {
+    bool clears;
+    json_t *trees, *removed;
+};
+
+static json_t *label_of_upload(const char *path) {
+    char owner[128] = "";
+    getxattr(path, OWNER_ATTRIBUTE, owner, sizeof owner - 1);
+    return json_pack("{so}", "owner", json_text(owner));
+}
+
+static json_t *describe(const struct worker *worker, const char *path, bool is_upload, bool in_use) {
+    AUTO_JSON json_t *label = is_upload ? label_of_upload(path) : label_read(path);
+    AUTO_FREE char *note = path_under(path, CATCHER_NOTE);
+    json_t *crash = NULL;
+    json_int_t held = (json_int_t)(is_upload ? store_size : store_content_size)(path);
+    json_int_t sent = is_upload ? held : json_get_number(label, "size");
+    bool own = streq(json_get_text(label, "owner"), json_get_text(worker->request, "owner")) ||
+               (label_is_old(label) && migrate_is_of_host(path, json_get_text(worker->request, "host")));
+    json_t *row = json_pack("{sososososIsIsbsb}", "path", json_text(path), "program",
+                            json_text(json_get_text(label, "program")), "project",
+                            json_text(json_get_text(label, "project")), "host", json_text(json_get_text(label, "host")),
+                            "sent", sent, "written", held > sent ? held - sent : 0, "in_use", in_use, "own", own);
+    if (json_get_text(label, "report")) {
+        json_object_set(row, "report", json_object_get(label, "report"));
+        json_object_set(row, "used", json_object_get(label, "used"));
+    }
+    if (!is_upload && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
+        json_object_set_new(row, "crash", crash);
+    return row;
+}
+
+/* The label goes last, so that what cannot be deleted still has its owner. */
+static bool remove_tree(const char *path) {
+    AUTO_STRV struct strv names = folder_names(path);
+    bool emptied = true;
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *part = path_under(path, *name);
+        if (streq(*name, LABEL_NAME))
+            continue;
+        folder_remove(part);
+        emptied &= lstat(part, &(struct stat){0}) < 0;
+    }
+    if (emptied)
+        folder_remove(path);
+    return access(path, F_OK) < 0;
+}
+
+static void visit(const struct worker *worker, const char *path, bool is_upload, struct survey *survey) {
+    const char *only = json_get_text(worker->request, "name");
+    if (only && !streq(only, basename(path)))
+        return;
+    AUTO_CLOSE int lock = is_upload ? folder_lock(path, LOCK_EX | LOCK_NB) : runs_lock_idle(path);
+    json_t *row = describe(worker, path, is_upload, lock < 0);
+    bool goes = survey->clears && lock >= 0 && (json_get_flag(row, "own") || json_get_flag(worker->request, "all"));
+    bool removed = goes && remove_tree(path);
+    if (goes && !removed)
+        json_object_set_new(row, "stuck", json_true());
+    json_array_append_new(removed ? survey->removed : survey->trees, row);
+}
+
+static json_t *survey_store(struct worker *worker, const void *clears) {
+    static const char *const kinds[] = {"trees", "uploads"};
+    struct survey survey = {*(const bool *)clears, json_array(), json_array()};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        AUTO_FREE char *top = NULL;
+        AUTO_STRV struct strv names = store_folder(worker, kinds[i], &top) == 0 ? folder_names(top) : (struct strv){0};
+        STRV_FOREACH(name, names) {
+            AUTO_FREE char *path = path_under(top, *name);
+            visit(worker, path, streq(kinds[i], "uploads"), &survey);
+        }
+    }
+    return json_pack("{soso}", "trees", survey.trees, "removed", survey.removed);
+}
+
+static int answer(struct worker *worker, bool clears) {
+    bool of_containers = json_object_get(worker->request, "container") || json_get_flag(worker->request, "containers");
+    json_t *found = of_containers ? stores_survey(worker, survey_store, &clears) : survey_store(worker, &clears);
+    if (!found)
+        return 0;
+    json_object_set_new(found, "quota", json_integer((json_int_t)worker->config.upload_quota_mb << 20));
+    json_object_set_new(found, "containers",
+                        json_boolean(!of_containers && worker->ceiling == PRIVILEGE_ROOT && stores_exist()));
+    return worker_send(FRAME_REPLY, found);
+}
+
+int job_list_trees(struct worker *worker) {
+    return answer(worker, false);
+}
+
+int job_clear_trees(struct worker *worker) {
+    return answer(worker, true);
+}

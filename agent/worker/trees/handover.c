@@ -1,0 +1,44 @@
+#include "handover.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "label.h"
+#include "probe/tree.h"
+
+enum { MAX_DEPTH = 256 };
+
+struct heir {
+    uid_t uid;
+    gid_t gid;
+    dev_t disk;
+    bool trusts_links; /* the kernel lets nobody make a hard link to a file of root's */
+};
+
+static void hand_over(const struct heir *heir, int parent, const char *name, unsigned depth) {
+    AUTO_CLOSE int handle = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) < 0 || S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+        return;
+    bool is_folder = S_ISDIR(status.st_mode);
+    if (is_folder && status.st_dev != heir->disk)
+        return;
+    if (status.st_uid == 0 && (is_folder || status.st_nlink == 1 || heir->trusts_links) &&
+        fchownat(handle, "", heir->uid, heir->gid, AT_EMPTY_PATH) < 0)
+        return;
+    AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
+    AUTO_STRV struct strv names = is_folder && depth < MAX_DEPTH ? folder_names(by_handle) : (struct strv){0};
+    STRV_FOREACH(child, names)
+        hand_over(heir, handle, *child, depth + 1);
+}
+
+void handover(const char *tree, uid_t uid, gid_t gid) {
+    AUTO_CLOSE int top = open(tree, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (top < 0 || fstat(top, &status) < 0 || status.st_uid != uid || faccessat(top, LABEL_NAME, F_OK, 0) < 0)
+        return;
+    AUTO_FREE char *protected = tree_value(NULL, "/proc/sys/fs/protected_hardlinks");
+    hand_over(&(struct heir){uid, gid, status.st_dev, streq(protected, "1")}, top, ".", 0);
+}

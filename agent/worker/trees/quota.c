@@ -1,0 +1,76 @@
+#include "quota.h"
+
+#include <sys/file.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "label.h"
+#include "mirror.h"
+#include "runs.h"
+#include "store.h"
+
+void quota_evict(const char *tree) {
+    AUTO_JSON json_t *label = label_read(tree);
+    AUTO_FREE char *root = record_path(tree, "");
+    if (json_get_text(label, "report") || mirror_empty(tree) < 0)
+        return;
+    json_object_del(label, "size");
+    label_write(tree, label);
+    if (rmdir(root) == 0 && !store_content_size(tree))
+        folder_remove(tree);
+}
+
+struct idle_tree {
+    char *path;
+    int lock;
+    json_int_t used, size;
+};
+
+static int compare_use(const void *left, const void *right) {
+    const struct idle_tree *a = left;
+    const struct idle_tree *b = right;
+    return (a->used > b->used) - (a->used < b->used);
+}
+
+static bool make_room(const char *top, const char *tree, json_int_t room) {
+    AUTO_VEC VEC(struct idle_tree) idle = {0};
+    AUTO_STRV struct strv names = folder_names(top);
+    json_int_t spare = 0;
+    STRV_FOREACH(name, names) {
+        replace(name, path_under(top, *name));
+        AUTO_JSON json_t *label = label_read(*name);
+        json_int_t size = streq(*name, tree) ? 0 : json_get_number(label, "size");
+        int lock = size ? runs_lock_idle(*name) : -1;
+        room -= size;
+        if (lock >= 0) {
+            *VEC_ADD(idle) = (struct idle_tree){*name, lock, json_get_number(label, "used"), size};
+            spare += size;
+        }
+    }
+    bool fits = room + spare >= 0;
+    if (idle.count)
+        qsort(idle.items, idle.count, sizeof *idle.items, compare_use);
+    VEC_FOREACH(each, idle) {
+        if (fits && (room < 0 || each->used < time(NULL) - KEEP_SECONDS)) {
+            quota_evict(each->path);
+            room += each->size;
+        }
+        close(each->lock);
+    }
+    return fits;
+}
+
+bool quota_reserve(const char *tree, uint64_t size, uint64_t quota) {
+    AUTO_FREE char *top = path_folder(tree);
+    AUTO_JSON json_t *label = label_read(tree);
+    if (size > quota || (json_int_t)size == json_get_number(label, "size"))
+        return size <= quota;
+    AUTO_CLOSE int turn = folder_lock(top, LOCK_EX);
+    if ((json_int_t)size > json_get_number(label, "size") && !make_room(top, tree, (json_int_t)(quota - size)))
+        return false;
+    json_object_set_new(label, "size", json_integer((json_int_t)size));
+    label_write(tree, label);
+    return true;
+}
