@@ -15,7 +15,18 @@ struct heir {
     gid_t gid;
     dev_t disk;
     bool trusts_links; /* the kernel lets nobody make a hard link to a file of root's */
+    json_t *links;     /* how many of each inode's have been met */
 };
+
+/* A file that has a name outside the tree too may be one of the system's. */
+static bool lies_only_here(const struct heir *heir, const struct stat *status) {
+    if (S_ISDIR(status->st_mode) || status->st_nlink == 1)
+        return true;
+    AUTO_FREE char *inode = xformat("%ju", (uintmax_t)status->st_ino);
+    json_int_t met = json_get_number(heir->links, inode) + 1;
+    json_object_set_new(heir->links, inode, json_integer(met));
+    return heir->trusts_links && (nlink_t)met == status->st_nlink;
+}
 
 static void hand_over(const struct heir *heir, int parent, const char *name, unsigned depth) {
     AUTO_CLOSE int handle = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -25,7 +36,7 @@ static void hand_over(const struct heir *heir, int parent, const char *name, uns
     bool is_folder = S_ISDIR(status.st_mode);
     if (is_folder && status.st_dev != heir->disk)
         return;
-    if (status.st_uid == 0 && (is_folder || status.st_nlink == 1 || heir->trusts_links) &&
+    if (status.st_uid == 0 && lies_only_here(heir, &status) &&
         fchownat(handle, "", heir->uid, heir->gid, AT_EMPTY_PATH) < 0)
         return;
     AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
@@ -40,5 +51,6 @@ void handover(const char *tree, uid_t uid, gid_t gid) {
     if (top < 0 || fstat(top, &status) < 0 || status.st_uid != uid || faccessat(top, LABEL_NAME, F_OK, 0) < 0)
         return;
     AUTO_FREE char *protected = tree_value(NULL, "/proc/sys/fs/protected_hardlinks");
-    hand_over(&(struct heir){uid, gid, status.st_dev, streq(protected, "1")}, top, ".", 0);
+    AUTO_JSON json_t *links = json_object();
+    hand_over(&(struct heir){uid, gid, status.st_dev, streq(protected, "1"), links}, top, ".", 0);
 }
