@@ -75,6 +75,7 @@ install(FILES man/jetson-debug-agent.conf.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/
 install(FILES man/jetson-debug-agent.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES etc/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME jetson-debug)
 install(FILES etc/prometheus.yml etc/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/jetson-debug-agent/examples)
+install(FILES etc/pam DESTINATION /etc/pam.d RENAME jetson-debug)
 install(FILES etc/avahi.service DESTINATION /etc/avahi/services RENAME jetson-debug.service)
 # A second installation leaves the user's settings alone.
 install(CODE "if(NOT EXISTS \"\$ENV{DESTDIR}/etc/jetson-debug/agent.conf\")

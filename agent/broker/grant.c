@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
-#include "base/path.h"
-#include "probe/tree.h"
 #include "rules/access.h"
 
+/* A chroot shares our mounts, and a service with a sandbox our root. */
 static bool is_in_container(pid_t pid) {
-    AUTO_FREE char *top = xformat("/proc/%d/root", pid);
-    return tree_is_container(top) && !path_is_same(top, "/");
+    AUTO_FREE char *mounts = xformat("/proc/%d/ns/mnt", pid);
+    pid_t self = getpid();
+    return access(mounts, F_OK) == 0 && !process_shares(pid, self, "ns/mnt") &&
+           (!process_shares(pid, self, "root") || !process_shares(pid, self, "ns/pid"));
 }
 
 static char *why_ptrace_takes_root(int yama, pid_t pid, const struct identity *who) {
@@ -59,10 +60,13 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
     AUTO_NEED struct need need = need_for_gpu(&gpu, request->kind == JOB_RUN ? NODES_CUDA : NODES_ALL, &grant.identity);
     if (request->wish == WISH_ROOT)
         grant.why_root = xstrdup("root was asked for");
-    else if (need.level == NEED_ROOT)
+    /* In an attach, it is the process that opens the nodes. */
+    else if (need.level == NEED_ROOT && !request->pid)
         grant.why_root = xformat("only root can open %s", need.reason->file.path);
     else if (request->kind != JOB_RUN)
         grant.why_root = why_ptrace_takes_root(yama_scope(tree), (pid_t)request->pid, &grant.identity);
+    if (!grant.why_root && grant.ceiling == PRIVILEGE_ROOT && request->pid && process_watched((pid_t)request->pid))
+        grant.why_root = xstrdup("only root can have the service's watchdog wait");
 
     if (grant.why_root && grant.ceiling == PRIVILEGE_ROOT) {
         raise_to_root(&grant);

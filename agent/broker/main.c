@@ -1,4 +1,4 @@
-/* The only program that runs as root. It reads one request from standard input, a socket; verifies the token itself;
+/* Each job starts here, as root. It reads one request from standard input, a socket; verifies the token itself;
  * takes on an identity; and becomes the worker. Any surprise ends it.
  *
  * Its options come from whoever starts it. systemd gives none. A foreground agent gives its own, and has no more
@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/spawn.h"
 #include "grant.h"
+#include "login.h"
 #include "wire/frame.h"
 
 enum { REQUEST_TIMEOUT_MS = 5000 };
@@ -106,10 +107,19 @@ int main(int argc, char **argv) {
     if (grant.enters)
         strv_add(&worker, "--enter");
 
+    struct strv environment = {0};
+    strv_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
+    bool launches =
+        (request.kind == JOB_DEBUG || request.kind == JOB_RUN || request.kind == JOB_INSPECT) && !request.pid;
+    const char *fault = launches && !grant.enters && !options.tree ? login_apply(account.name, &environment) : NULL;
+    if (fault)
+        deny("not-ready", "The board's limits allow %s no session (%s). See /etc/security/limits.conf", account.name,
+             fault);
+
     if (chdir("/") < 0 || !grant_assume(&grant))
         deny("worker-failed", "Cannot become %s: %s", account.name, strerror(errno));
     umask(022);
     reset_signals();
-    execve(worker.items[0], worker.items, (char *[]){"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL});
+    execve(worker.items[0], worker.items, environment.items);
     deny("worker-failed", "Cannot run %s as %s: %s", worker.items[0], account.name, strerror(errno));
 }

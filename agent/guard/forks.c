@@ -9,11 +9,13 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,6 +32,8 @@ struct patch {
 static struct patch *patches;
 static size_t patch_count;
 static bool guarding;
+static pid_t trapped;  /* the thread that has just stopped with SIGTRAP */
+static pid_t attached; /* the process that the server has attached to, and not yet let go */
 /* By thread: 0 if the server has not touched it; else the request that last resumed it, or KNOWN. */
 static unsigned char threads[PID_LIMIT];
 
@@ -82,6 +86,12 @@ static void release(pid_t child) {
     trace(PTRACE_DETACH, child, 0);
 }
 
+/* If the worker is gone too, the server leaves at the end of its input, with its traps still in place. */
+__attribute__((destructor)) static void take_traps_out(void) {
+    if (attached)
+        swap_traps(attached, false);
+}
+
 /* From gdb 13, the server writes to /proc/PID/mem. */
 ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset) {
     off_t word = offset & ~(off_t)(sizeof(long) - 1);
@@ -98,6 +108,25 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset) {
     return pwrite64(fd, buf, n, offset);
 }
 
+#if defined(__x86_64__)
+/* A trap leaves the thread behind itself. The server reads that, and corrects only its own copy until the thread next
+ * runs. Were it to die before, the thread would go on in the middle of an instruction. */
+static void rewind_trap(enum __ptrace_request request, pid_t pid, long data) {
+    siginfo_t stop;
+    if (request != PTRACE_GETREGS || pid != trapped || trace(PTRACE_GETSIGINFO, pid, (long)&stop) < 0)
+        return;
+    trapped = 0;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): ptrace() takes its pointers as numbers */
+    long trap = (long)((const struct user_regs_struct *)data)->rip - 1;
+    const struct patch *patch = patch_at(trap & ~(long)(sizeof(long) - 1));
+    if (stop.si_code == SI_KERNEL && patch &&
+        patch->patched[trap - patch->address] != patch->original[trap - patch->address])
+        syscall(SYS_ptrace, (long)PTRACE_POKEUSER, (long)pid, offsetof(struct user, regs.rip), trap);
+}
+#else
+#define rewind_trap(...) (void)trapped
+#endif
+
 long ptrace(enum __ptrace_request request, ...) {
     static long (*real)(enum __ptrace_request, ...);
     if (!real)
@@ -112,6 +141,12 @@ long ptrace(enum __ptrace_request request, ...) {
     unsigned char *thread = &threads[(unsigned)pid % PID_LIMIT];
     bool resumes = request == PTRACE_CONT || request == PTRACE_SINGLESTEP || request == PTRACE_SYSCALL;
     *thread = request == PTRACE_DETACH ? 0 : resumes ? (unsigned char)request : *thread ? *thread : KNOWN;
+    if (request == PTRACE_ATTACH && !attached)
+        attached = pid;
+    if (request == PTRACE_DETACH)
+        take_traps_out();
+    if (request == PTRACE_DETACH && pid == attached)
+        attached = 0;
     if (request == PTRACE_SETOPTIONS && data & PTRACE_O_TRACECLONE) {
         guarding = !(data & PTRACE_O_TRACEFORK);
         data |= guarding ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE : 0;
@@ -122,6 +157,8 @@ long ptrace(enum __ptrace_request request, ...) {
     long result = real(request, pid, address, data);
     if (writes && result == 0)
         note_write(address, (const char *)&before, (const char *)&data);
+    if (attached && result == 0)
+        rewind_trap(request, pid, data);
     return result;
 }
 
@@ -159,6 +196,8 @@ pid_t waitpid(pid_t pid, int *stat_loc, int options) {
     while (found > 0 && guarding && WIFSTOPPED(status) && take_stop(found, status));
     if (found > 0 && !WIFSTOPPED(status))
         threads[found] = 0;
+    if (found > 0 && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP)
+        trapped = found;
     if (found > 0 && stat_loc)
         *stat_loc = status;
     return found;

@@ -56,10 +56,10 @@ char *getenv(const char *name) {
     if (!real)
         real = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
     char *value = real(name);
-    char *own = value && strcmp(name, "TMPDIR") == 0 ? real(GUARD_FOLDER_VARIABLE) : NULL;
-    if (own && !led) {
+    const char *shared = value && strcmp(name, "TMPDIR") == 0 ? real(GUARD_ATTACH_VARIABLE) : NULL;
+    if (shared && *shared && !led) {
         led = true;
-        lead_to_shared(own, value);
+        lead_to_shared(value, shared);
     }
-    return own ? own : value;
+    return value;
 }

@@ -90,6 +90,28 @@ const char *environment_get(const struct strv *environment, const char *name) {
     return NULL;
 }
 
+static char *cgroups_of(pid_t pid) {
+    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
+    return tree_value(NULL, path);
+}
+
+bool process_shares_cgroups(pid_t one, pid_t other) {
+    AUTO_FREE char *first = cgroups_of(one);
+    AUTO_FREE char *second = cgroups_of(other);
+    return streq(first, second);
+}
+
+/* A process that has left the service may still have the variables. */
+pid_t process_watched(pid_t pid) {
+    AUTO_STRV struct strv environment = {0};
+    uint64_t watched = (uint64_t)pid;
+    process_environment(pid, &environment);
+    if (!environment_get(&environment, "WATCHDOG_USEC"))
+        return 0;
+    parse_number(environment_get(&environment, "WATCHDOG_PID"), INT_MAX, &watched);
+    return process_shares_cgroups(pid, (pid_t)watched) ? (pid_t)watched : 0;
+}
+
 char *process_mapped_file(pid_t pid, uint64_t address) {
     AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
     AUTO_FREE char *link = xformat("/proc/%d/root", pid);

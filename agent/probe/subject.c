@@ -59,7 +59,6 @@ void subject_free(struct subject *subject) {
     free(subject->user);
     free(subject->tmpdir);
     free(subject->view);
-    free(subject->granted.items);
     free(subject->library_path);
     identity_free(&subject->identity);
     identity_free(&subject->login);

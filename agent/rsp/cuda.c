@@ -54,3 +54,8 @@ bool cuda_is_initialized(const char *answer) {
     static const size_t offset = 3 * (sizeof "00000000;" - 1);
     return answer && strlen(answer) > offset && after_prefix(answer + offset, "01");
 }
+
+bool rsp_lists_driver(const struct rsp_item *item) {
+    return (rsp_packet(item, "l") || rsp_packet(item, "m")) && strstr(item->body, " l_ld=") &&
+           strstr(item->body, "/libcuda.so");
+}

@@ -1,6 +1,7 @@
 #include "rsp/registers.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 
@@ -50,9 +51,30 @@ uint64_t registers_prepare_call(char *registers, uint64_t function, uint64_t ret
     return LINK < 0 ? stack : 0;
 }
 
-void registers_end_sleep(char *registers) {
+void registers_skip_call(char *registers, uint64_t returns_to) {
+    set(registers, PC, LINK < 0 ? returns_to : get(registers, LINK));
+    set(registers, STACK, registers_stack(registers) + (LINK < 0 ? sizeof returns_to : 0));
+}
+
+#if defined(__aarch64__)
+/* This kernel has moved the pc back to the system call before the stop. It goes on from the note if the pc is still
+ * where the call's own sleep had it, and so does a thread that was restarted that way before. */
+void registers_end_sleep(char *registers, const char *now, uint32_t instruction) {
+    enum { RESULT = 0, NUMBER = 8 * 8 };
+    const uint32_t system_call = 0xd4000001;
+    uint64_t number = get(registers, NUMBER);
+    bool sleeps = number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_futex;
+    if (instruction != system_call ||
+        (number != SYS_restart_syscall && !(sleeps && registers_pc(registers) == registers_pc(now))))
+        return;
+    set(registers, RESULT, (uint64_t)-EINTR);
+    set(registers, PC, registers_pc(registers) + sizeof instruction);
+}
+#else
+void registers_end_sleep(char *registers, UNUSED const char *now, UNUSED uint32_t instruction) {
     enum { RESULT = 0, RESTART_BY_NOTE = -516 };
     if (has(registers, SYSTEM_CALL) && get(registers, SYSTEM_CALL) != UINT64_MAX &&
         (int64_t)get(registers, RESULT) == RESTART_BY_NOTE)
         set(registers, RESULT, (uint64_t)-EINTR);
 }
+#endif

@@ -74,21 +74,30 @@ static void advise_passing(const struct facts *facts, enum node_set set, struct 
     advise_nodes(facts, finding, &paths, &need.groups);
 }
 
+/* A running process keeps its groups, but the kernel reads a node's ACL at each open. */
+static void advise_process(const struct facts *facts, enum node_set set, const struct need *need,
+                           struct finding *finding) {
+    const struct identity *who = &facts->subject.identity;
+    VEC_FOREACH(node, facts->gpu.nodes)
+        if (node_in_set(node, set) && !permissions_missing(&node->file) &&
+            access_obstacle(&node->file, who, node->wanted))
+            strv_format(&finding->commands, "sudo setfacl -m u:%u:rw %s", who->uid, node->file.path);
+    finding_advise(
+        finding,
+        "Open it to the process's account until the next boot, and attach again. The process needs no restart.");
+    AUTO_FREE char *groups = need->level == NEED_GROUPS ? group_labels(facts, &need->groups, " ") : NULL;
+    if (groups)
+        finding_advise(finding, "For later starts of a service, put 'SupplementaryGroups=%s' in its unit.", groups);
+}
+
 static void advise_access(const struct facts *facts, enum node_set set, const struct need *need,
                           struct finding *finding) {
     if (facts->board.container) {
         advise_in_container(facts, need, finding);
         return;
     }
-    bool granted = facts->subject.process && need->level == NEED_GROUPS;
-    VEC_FOREACH(gid, need->groups)
-        granted &= gids_contain(&facts->subject.granted, *gid);
-    if (granted) {
-        AUTO_FREE char *groups = group_labels(facts, &need->groups, " ");
-        finding_advise(finding,
-                       "Its account has the group, but the process does not. Start it again from a new login; for a "
-                       "service, put 'SupplementaryGroups=%s' in its unit.",
-                       groups);
+    if (facts->subject.process) {
+        advise_process(facts, set, need, finding);
         return;
     }
     AUTO_CURE struct cure cure = {0};
@@ -103,8 +112,6 @@ static void advise_access(const struct facts *facts, enum node_set set, const st
         finding_advise(finding,
                        "Only root can open it. Open it with a udev rule, and put that rule in a recipe of the image.");
     }
-    if (facts->subject.process)
-        finding_advise(finding, "A running process keeps its groups, so start it again afterwards.");
     if (facts->subject.via_agent && need->level == NEED_ROOT) {
         AUTO_FREE char *user = shell_quote(facts->subject.user ? facts->subject.user : "USER");
         finding_advise(finding,

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -104,4 +105,16 @@ char *our_canonicalize(const char *path) STANDS_FOR("canonicalize_file_name");
 char *our_canonicalize(const char *path) {
     struct copy copy;
     return find_copy(path, &copy) ? strdup(copy.name) : realpath(path, NULL);
+}
+
+/* Nobody could clear up after a gdb that traces someone's process by itself and is then killed. */
+long our_ptrace(int request, pid_t pid, void *address, void *data) STANDS_FOR("ptrace");
+long our_ptrace(int request, pid_t pid, void *address, void *data) {
+    if ((request != PTRACE_ATTACH && request != PTRACE_SEIZE) || !strstr(program_invocation_short_name, "gdb"))
+        return NEXT("ptrace", long (*)(int, ...))(request, pid, address, data);
+    fputs("jetson-debug: this session cannot make sure that it would leave that process unharmed. Use 'jetson-debug "
+          "attach'\n",
+          stderr);
+    errno = EPERM;
+    return -1;
 }

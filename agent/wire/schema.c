@@ -204,6 +204,8 @@ static const struct field *const schemas[JOB_KINDS] = {
                                          {"tool_args", arguments, false},
                                          {"catch", flag, false},
                                          {"start", flag, false},
+                                         {"cpu_only", flag_or_auto, false},
+                                         {"gpu_taken", flag, false},
                                          {"owner", folder_name, false},
                                          {"container", container, false},
                                          {0}},
@@ -263,6 +265,8 @@ static char *check_session(json_t *request) {
     char *fault = forbid(request, foreign[schema_debugger(request)], "that \"debugger\"");
     if (!fault && json_object_get(request, "pid"))
         return forbid(request, "program args env cwd stdin display interactive setup", "\"pid\"");
+    if (!fault)
+        fault = forbid(request, "cpu_only", "\"program\"");
     if (!fault && json_get_flag(request, "catch"))
         fault = forbid(request, "tool", "\"catch\"");
     return fault || json_object_get(request, "program") ? fault

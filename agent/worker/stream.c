@@ -12,18 +12,24 @@
 #include "probe/process.h"
 #include "rsp/libraries.h"
 #include "worker/target/detach.h"
+#include "worker/target/driver.h"
+#include "worker/target/mask.h"
 
 enum { BACKLOG = 256 * 1024, START_TIMEOUT_MS = 10000, READER_INTERVAL_MS = 100, LAST_WORDS = 1024 };
 
-void stream_open(struct stream *stream, struct worker *worker) {
+void stream_init(struct stream *stream, struct worker *worker) {
     *stream = (struct stream){.worker = worker,
-                              .signals = keeper_signals(),
+                              .signals = -1,
                               .messages = -1,
                               .server_status = -1,
                               .fifos = NO_FIFOS,
                               .terminal = NO_TERMINAL,
                               .dial = DIAL_NONE,
                               .from_server.has_runs = true};
+}
+
+void stream_open(struct stream *stream) {
+    stream->signals = keeper_signals();
 }
 
 void stream_close(struct stream *stream) {
@@ -39,6 +45,7 @@ void stream_close(struct stream *stream) {
     buffer_free(&stream->last_words);
     free(stream->detail);
     free(stream->stop_reason);
+    free(stream->gate.passed_signals);
     free(stream->ahead.ranges);
     backend_let_go(&stream->fifos);
     symbols_free(&stream->answers);
@@ -50,7 +57,14 @@ static void end(struct stream *stream, const char *reason) {
         stream->end_reason = reason;
 }
 
+void stream_give_up(struct stream *stream, const char *detail) {
+    replace(&stream->detail, xstrdup(detail));
+    end(stream, "server-exited");
+}
+
 static void lose_server(struct stream *stream) {
+    if (!stream->server_gone)
+        detach_freeze(&stream->worker->remains->ledger, stream->worker->remains->server);
     stream->server_gone = true;
     buffer_clear(&stream->to_server);
     end(stream, "server-exited");
@@ -157,7 +171,7 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
     const struct remains *remains = stream->worker->remains;
     int signal = 0;
     /* A launched program's process group is its own. */
-    stream->has_attached |= remains->ledger.target || rsp_packet(item, "vAttach;");
+    stream->has_attached |= remains->ledger.target != 0;
     if (!stream->has_attached && !rsp_packet(item, "QProgramSignals:"))
         return false;
     bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &stream->to_server, &signal);
@@ -170,38 +184,78 @@ static bool take_interrupt(struct stream *stream, const struct rsp_item *item, s
     return taken;
 }
 
-/* If so, says why. */
-static bool is_forbidden(struct stream *stream, const struct rsp_item *item) {
+static void tell_user(struct stream *stream, const char *text) {
+    AUTO_FREE char *line = xformat("jetson-debug: %s\n", text);
+    add_output(stream, line, strlen(line), false);
+}
+
+/* The signals that gdb lets pass count for its next process too. */
+static bool detach_now(struct stream *stream) {
+    struct remains *remains = stream->worker->remains;
+    write_all(remains->our_end, stream->to_server.data, stream->to_server.length);
+    buffer_clear(&stream->to_server);
+    bool detached = detach_for_gdb(&remains->ledger, remains->our_end);
+    if (detached)
+        backend_let_go(&stream->fifos);
+    ledger_add_packet(&remains->ledger, &stream->to_server,
+                      stream->gate.passed_signals ? stream->gate.passed_signals : "QPassSignals:", "");
+    return detached;
+}
+
+static struct ruling rule(struct stream *stream, const struct rsp_item *item) {
     const struct container_facts *container = stream->worker->container;
-    const char *why = NULL;
+    struct ledger *ledger = &stream->worker->remains->ledger;
     if (container && container->seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
-        why = "jetson-debug: this server has more rights than the container, so it starts nothing there\n";
-    /* The kernel would drop the signal, and the server wait for ever. */
-    if (stream->worker->remains->ledger.target == 1 && rsp_packet(item, "vKill;"))
-        why = "jetson-debug: process 1 cannot be killed from inside; stop its container\n";
-    if (why)
-        add_output(stream, why, strlen(why), false);
-    return why;
+        return (struct ruling){.refusal = "this server has more rights than the container, so it starts nothing there"};
+    /* The server may not join an attached process's mounts, and sees the same files in its own. */
+    if (container && rsp_packet(item, "vFile:setfs:"))
+        return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
+    struct ruling ruling = gate_rule(&stream->gate, ledger, item);
+    if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)
+        return ruling;
+    if ((ruling.rewritten = ledger_unwind_crash(ledger, item, &stream->to_server)))
+        tell_user(stream, "the function that was called has crashed, so the thread goes on from where it was before");
+    else if (stream->cpu_only)
+        mask_from_gdb(ledger, item, &ruling);
+    return ruling;
+}
+
+/* Gives the answer, if the packet does not reach the server. */
+static char *pass_to_server(struct stream *stream, const struct rsp_item *item) {
+    CLEANUP(ruling_free) struct ruling ruling = rule(stream, item);
+    struct rsp_item passed = *item;
+    if (ruling.rewritten)
+        passed =
+            (struct rsp_item){.kind = RSP_PACKET, .body = ruling.rewritten, .body_length = strlen(ruling.rewritten)};
+    if (ruling.detaches)
+        return xstrdup(detach_now(stream) ? "OK" : "E01");
+    if (ruling.refusal)
+        tell_user(stream, ruling.refusal);
+    if (ruling.answer)
+        return TAKE(ruling.answer);
+    if (ruling.refusal || !ledger_from_gdb(&stream->worker->remains->ledger, &passed, &stream->to_server))
+        return xstrdup("E01");
+    if (ruling.rewritten)
+        rsp_add_packet(&stream->to_server, "%s", ruling.rewritten);
+    else
+        buffer_add(&stream->to_server, item->raw, item->raw_length);
+    stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
+    return NULL;
 }
 
 static void take_from_gdb(struct stream *stream) {
-    struct ledger *ledger = &stream->worker->remains->ledger;
+    const struct ledger *ledger = &stream->worker->remains->ledger;
     struct rsp_item item;
     while (stream->server == SERVER_ANSWERS && !stream->end_reason && !stream->ahead.waiting &&
            rsp_take(&stream->from_gdb, &item)) {
         struct buffer answer = {0};
+        AUTO_FREE char *body = NULL;
         if (rsp_notice(&item, RSP_OURS)) {
             take_notice(stream, rsp_notice(&item, RSP_OURS));
-        } else if (ahead_from_gdb(&stream->ahead, &item) || take_interrupt(stream, &item, &answer)) {
-        } else if (stream->worker->container && rsp_packet(&item, "vFile:setfs:")) {
-            /* The server may not join an attached process's mounts, and sees the same files in its own. */
-            rsp_add_packet(&stream->to_server, "vFile:setfs:0");
-        } else if (is_forbidden(stream, &item) || !ledger_from_gdb(ledger, &item, &stream->to_server)) {
+        } else if (!ahead_from_gdb(&stream->ahead, &item) && !take_interrupt(stream, &item, &answer) &&
+                   (body = pass_to_server(stream, &item))) {
             buffer_add_text(&answer, ledger->tracker.no_acks ? "" : "+");
-            rsp_add_packet(&answer, "E01");
-        } else {
-            buffer_add(&stream->to_server, item.raw, item.raw_length);
-            stream->next_look_for_reader = now_ms() + READER_INTERVAL_MS;
+            rsp_add_packet(&answer, "%s", body);
         }
         stream->ahead.owed &= !answer.length;
         if (answer.length)
@@ -223,7 +277,7 @@ static void locate_libraries(struct stream *stream, const struct rsp_item *item)
     }
 }
 
-static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
+static void pass_to_gdb(struct stream *stream, const struct rsp_item *item, const char *rewritten) {
     struct remains *remains = stream->worker->remains;
     struct buffer packet = {0};
     /* What the program printed before it stopped goes first. */
@@ -231,6 +285,8 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
         stream_drain(stream);
     if (!ledger_from_server(&remains->ledger, item))
         return;
+    if (rsp_is_stop(item))
+        ledger_park_calls(&remains->ledger, &stream->to_server);
     if (!remains->ledger.target)
         backend_let_go(&stream->fifos);
     else if (stream->fifos.requests < 0 && rsp_packet(item, "OK;"))
@@ -238,7 +294,9 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item) {
     if (stream->relayed && (rsp_packet(item, "l") || rsp_packet(item, "m")) && strstr(item->body, " l_ld="))
         locate_libraries(stream, item);
     ahead_from_server(&stream->ahead, &remains->ledger.tracker, item, &packet, &stream->to_server);
-    if (!interrupt_from_server(&stream->interrupt, item, &packet))
+    if (rewritten)
+        rsp_add_packet(&packet, "%s", rewritten);
+    else if (!interrupt_from_server(&stream->interrupt, item, &packet))
         buffer_add(&packet, item->raw, item->raw_length);
     send_to_gdb(stream, &packet);
 }
@@ -260,6 +318,19 @@ static bool answer_symbol(struct stream *stream, const struct rsp_item *item) {
     return address != NULL;
 }
 
+static void take_from_server(struct stream *stream, const struct rsp_item *item) {
+    struct ledger *ledger = &stream->worker->remains->ledger;
+    if (ledger->target && rsp_lists_driver(item))
+        driver_locate(ledger);
+    CLEANUP(ruling_free) struct ruling ruling = stream->cpu_only ? mask_from_server(ledger, item) : (struct ruling){0};
+    if (ruling.answer) {
+        buffer_add_text(&stream->to_server, ledger->tracker.no_acks ? "" : "+");
+        rsp_add_packet(&stream->to_server, "%s", ruling.answer);
+    } else if (!(stream->in_round && item->kind == RSP_PACKET && answer_symbol(stream, item))) {
+        pass_to_gdb(stream, item, ruling.rewritten);
+    }
+}
+
 static void read_server(struct stream *stream) {
     struct remains *remains = stream->worker->remains;
     struct rsp_item item;
@@ -275,8 +346,8 @@ static void read_server(struct stream *stream) {
                 buffer_clear(&stream->last_words);
                 stream->server = SERVER_ANSWERS;
             }
-        } else if (!(stream->in_round && item.kind == RSP_PACKET && answer_symbol(stream, &item))) {
-            pass_to_gdb(stream, &item);
+        } else {
+            take_from_server(stream, &item);
         }
     }
 }
@@ -437,7 +508,8 @@ bool stream_start_server(struct stream *stream, struct spawn how, pid_t target) 
         return false;
     }
     remains->server = pid;
-    remains->ledger.target = target;
+    remains->ledger.target = stream->gate.admitted = target;
+    snprintf(remains->server_path, sizeof remains->server_path, "%s", how.argv[0]);
 
     /* A packet that changes nothing. The server answers it once it holds the program. */
     stream->server = SERVER_STARTING;

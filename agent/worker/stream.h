@@ -9,6 +9,7 @@
 #include "rsp/symbols.h"
 #include "worker.h"
 #include "worker/stdio/child.h"
+#include "worker/target/gate.h"
 #include "worker/target/interrupt.h"
 #include "worker/target/remains.h"
 #include "worker/target/terminal.h"
@@ -36,7 +37,8 @@ struct stream {
     struct buffer to_board_gdb;
 
     /* For an attached process. */
-    bool has_attached;
+    bool has_attached, cpu_only;
+    struct gate gate;
     struct interrupt interrupt;
     struct backend_fifos fifos;
 
@@ -49,7 +51,9 @@ struct stream {
     struct strv asked;
 };
 
-void stream_open(struct stream *stream, struct worker *worker);
+void stream_init(struct stream *stream, struct worker *worker);
+/* From now on the signals that end a job end the session in good order. */
+void stream_open(struct stream *stream);
 void stream_close(struct stream *stream);
 /* Starts the server with that command and those surroundings, and waits until it answers. If not, `detail` says why. */
 bool stream_start_server(struct stream *stream, struct spawn how, pid_t target);
@@ -59,5 +63,7 @@ void stream_pump(struct stream *stream, int64_t deadline);
 bool stream_turn(struct stream *stream, int64_t deadline);
 /* Reads what the program and the server have printed so far. */
 void stream_drain(struct stream *stream);
+/* Ends the session, as if the server had given this reason. */
+void stream_give_up(struct stream *stream, const char *detail);
 /* Sets `detail` from the last words of a server that has ended. */
 void stream_explain_server(struct stream *stream);

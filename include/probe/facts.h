@@ -21,7 +21,6 @@ struct subject {
     bool has_login;
     struct identity login; /* what the subject's present login really holds */
     pid_t process;         /* not 0 when the subject is a running process, the target of an attach */
-    gid_list granted;      /* the groups of that process's account */
     char *tmpdir, *library_path;
     char *view; /* the tree in which its TMPDIR lies, if not in the board's: a service can have a /tmp of its own */
 };

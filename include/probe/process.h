@@ -22,10 +22,14 @@ void process_free(struct process *process);
 #define AUTO_PROCESS CLEANUP(process_free)
 /* Whether an entry of /proc/PID, such as "root" or "ns/pid", is the same for both. False when it cannot be seen. */
 bool process_shares(pid_t one, pid_t other, const char *what);
+bool process_shares_cgroups(pid_t one, pid_t other);
 /* Adds its NAME=VALUE strings; none when they cannot be read. */
 void process_environment(pid_t pid, struct strv *environment);
 /* The value of a variable in such a list, or null. */
 const char *environment_get(const struct strv *environment, const char *name);
+
+/* The process of its service from which systemd awaits signs of life, going by its variables; or 0. */
+pid_t process_watched(pid_t pid);
 
 /* The file that it has mapped at an address, by the path that it would use. Null for none, or a deleted one. */
 char *process_mapped_file(pid_t pid, uint64_t address);

@@ -39,6 +39,9 @@ bool cuda_read_answer(const struct rsp_item *item, struct cuda_answer *answer);
 size_t cuda_request_size(const struct cuda_request *request);
 void cuda_add_request(struct buffer *out, const struct cuda_request *request);
 
+/* Whether it is a piece of the list of libraries, with libcuda in it. */
+bool rsp_lists_driver(const struct rsp_item *item);
+
 /* The server's own CUDA packets, "qnv.", are numbered anew in each release. gdb's first always initialises, and the
  * number of the one that asks "was Ctrl-C typed while the device stepped?" is 3 more. */
 bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize);

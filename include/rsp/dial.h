@@ -7,6 +7,15 @@
  * command prints no table. */
 #define GDB_PASS_HANG_UP "eval \"handle SIGHUP nostop noprint pass\""
 
+/* In an attach, the worker lets gdb kill the process only after the first of these `monitor` commands. With the script,
+ * a typed `kill` does, and `run` does not. */
+#define GDB_ALLOW_KILL "allow-kill"
+#define GDB_FORBID_KILL "forbid-kill"
+#define GDB_HOOK(command, word) "define hook-" command "\nmonitor " word "\nend\n"
+#define GDB_ATTACH_SCRIPT \
+    GDB_HOOK("kill", GDB_ALLOW_KILL) \
+    GDB_HOOK("run", GDB_FORBID_KILL) GDB_HOOK("start", GDB_FORBID_KILL) "set displaced-stepping off\n"
+
 struct dial {
     int listener;     /* for a gdb that can connect to a unix socket */
     int ours, theirs; /* for one that cannot; the second must be its descriptor 3 */

@@ -20,5 +20,9 @@ uint64_t registers_return_address(const char *registers);
 /* Changes them to those of a call with no arguments. If the return address belongs on the stack, returns where. */
 uint64_t registers_prepare_call(char *registers, uint64_t function, uint64_t returns_to);
 /* For those of a thread whose call was abandoned: a sleep that it was in ends with EINTR. The kernel has one note of
- * how long a thread has yet to sleep, and the call may have put its own there. */
-void registers_end_sleep(char *registers);
+ * how long a thread has yet to sleep, and the call may have put its own there. `now` are those in the call, and the
+ * instruction is the one at the pc of the others. */
+void registers_end_sleep(char *registers, const char *now, uint32_t instruction);
+/* Changes those of a function that is about to start, to those after its return. `returns_to` is from the stack, where
+ * it is there. */
+void registers_skip_call(char *registers, uint64_t returns_to);

@@ -5,6 +5,8 @@
 
 /* gdb numbers signals in its own way. */
 enum { GDB_SIGINT = 2, GDB_SIGILL = 4, GDB_SIGTRAP = 5, GDB_SIGSEGV = 11, GDB_SIGURG = 16, GDB_SIGSTOP = 17 };
+/* As bits, those of a crash: SIGILL, SIGABRT, SIGFPE, SIGBUS, SIGSEGV and SIGSYS. */
+enum { GDB_FAULTS = 1 << GDB_SIGILL | 1 << 6 | 1 << 8 | 1 << 10 | 1 << GDB_SIGSEGV | 1 << 12 };
 
 struct tracker {
     bool no_acks, multiprocess, non_stop;

@@ -1,5 +1,12 @@
 /* What the worker tells the library that it preloads into the server. */
 #pragma once
 
-/* For an attach: an empty folder that only the server's account can enter. */
-#define GUARD_FOLDER_VARIABLE "JETSON_DEBUG_OWN_TMPDIR"
+#define GUARD_NAME "server-guard"
+
+/* Is set in an attach: the TMPDIR of the process, in which the server must meet the driver. It is empty for CPU code
+ * alone. The server's own TMPDIR is an empty folder that only its account can enter. */
+#define GUARD_ATTACH_VARIABLE "JETSON_DEBUG_TARGET_TMPDIR"
+
+/* Between packets: a thread's id in hex, a colon, the start of its registers as in a G packet, and a semicolon. */
+#define GUARD_REGISTERS "jd.registers:"
+enum { GUARD_REGISTERS_TEXT = 2 * 544 };

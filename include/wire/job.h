@@ -5,6 +5,9 @@
 
 #include "auth/token.h"
 
+/* Before the name of each of the worker's variables that is meant for the program, and not for the worker itself. */
+#define LOGIN_PREFIX "JETSON_DEBUG_LOGIN_"
+
 #define JOB_MAGIC "jdjob-1"
 
 /* A program that we end has GRACE_MS after its signal, and so have the processes that it leaves. A detach takes at most

@@ -37,6 +37,7 @@ def make_disk(folder):
         shutil.copy(package, root / "root")
     for name in ("device", "spin"):
         compile_c(name, root / "opt" / name, compiler=CROSS)
+    compile_c("drive", root / "opt/drive", compiler=CROSS)
     # Nothing here calls the driver, but the verdict wants a library in its place.
     compile_c("plugin", board.path(f"{DRIVER}/libcuda.so.1"), "-shared", "-fPIC", compiler=CROSS)
     run("mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "3G", timeout=600)
@@ -172,6 +173,47 @@ def test_a_call_that_gdb_left_unfinished_is_undone(machine, folder):
         assert "stopped while in a function called from GDB" in gdb.output()
     wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
     assert machine(f"sleep 2; ps -o state= -p {pid}").stdout.strip() in ("R", "S")
+
+
+def assert_goes_on(machine, pid):
+    def switches():
+        return int(machine(f"grep ^voluntary /proc/{pid}/status").stdout.split()[1])
+
+    wait_until(lambda: "TracerPid:\t0" in machine(f"cat /proc/{pid}/status").stdout, 60)
+    before = switches()
+    wait_until(lambda: switches() > before + 100, 60)
+
+
+def start_drive(machine, mode=""):
+    return machine(
+        f"chmod 666 {DEBUG_NODE}; systemctl stop drive; systemd-run -q --collect --unit drive -p User=nvidia "
+        f"/opt/drive {mode}; sleep 2; systemctl show -p MainPID --value drive"
+    ).stdout.strip()
+
+
+@pytest.mark.parametrize("ending", ["quit", "killed server"])
+@pytest.mark.parametrize(
+    "commands",
+    [["hbreak rarely", "hbreak speed", "c"], ["watch laps", "c"], ["break speed", "p speed(5)"], ["p deref(0)"]],
+    ids=["hbreak", "watch", "call", "crash"],
+)
+def test_a_threaded_process_goes_on(machine, folder, commands, ending):
+    pid = start_drive(machine, "threads")
+    arguments = gdb_args(*commands, "echo held\\n", batch=False)
+    with pair(machine, folder, "--allow-root").start("attach", *arguments, pid) as gdb:
+        gdb.expect("held")
+        assert any(word in gdb.output() for word in ("hit Breakpoint", "hit Hardware", "SIGSEGV"))
+        gdb.type("quit") if ending == "quit" else machine(f"kill -KILL $(awk '/TracerPid/ {{print $2}}' /proc/{pid}/status)")
+        assert_goes_on(machine, pid)
+
+
+def test_a_sleep_does_not_inherit_the_time_of_an_abandoned_call(machine, folder):
+    pid = start_drive(machine)
+    arguments = gdb_args("echo calling\\n", "call (int) usleep(600000000)")
+    with pair(machine, folder, "--allow-root").start("attach", *arguments, pid) as gdb:
+        gdb.expect("calling")
+        wait_until(lambda: machine(f"ps -o state= -p {pid}").stdout.strip() == "S", 60)
+    assert_goes_on(machine, pid)
 
 
 def test_docker_under_yama_and_apparmor(machine, folder):

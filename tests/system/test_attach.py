@@ -223,7 +223,8 @@ def test_the_advice_for_a_process_is_not_that_for_its_account(orin):
     wait_until(lambda: "spin" in orin.sh(f"readlink /proc/{pid}/exe").stdout)
     checks = orin.api("other").post("/sessions", pid=pid).json["checks"]
     fix = next(check["fix"] for check in checks if check["id"] == "gpu.debug-access")
-    assert "SupplementaryGroups=debug" in fix["advice"] and fix["commands"] == []
+    assert "SupplementaryGroups=debug" in fix["advice"]
+    assert fix["commands"] == ["sudo setfacl -m u:1001:rw /dev/nvgpu/igpu0/dbg"]
 
 
 def test_a_sleep_does_not_inherit_the_time_of_an_abandoned_call(orin, paired):

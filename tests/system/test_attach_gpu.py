@@ -15,8 +15,9 @@ from system.test_attach import ENDINGS, kill_job, status_of
 IN_KERNEL, NEVER_REACHED = line_of("int brighter"), line_of("pixels[threadIdx.x] /= 2")
 
 
-def start(orin, mode="forever", user="nvidia", options=""):
-    return Device(orin, orin.spawn(f"{options} {orin.put(compile_cuda('pipeline'), '/opt/pipeline')} {mode}", user))
+def start(orin, mode="forever", user="nvidia", options="", **more):
+    program = orin.put(compile_cuda("pipeline"), "/opt/pipeline")
+    return Device(orin, orin.spawn(f"{options} {program} {mode}", user, **more))
 
 
 def hold(device, running, type_line, expect):
@@ -108,9 +109,7 @@ def test_without_the_server_the_device_is_still_freed(orin, paired, ending, runn
     device = start(orin)
     with attached(paired, device, running) as gdb:
         ENDINGS[ending](orin, paired, gdb)
-        orin.assert_clean()
-        # Only a debugger that holds the process can call cudbgApiDetach() in it.
-        assert device.left() == {"debug_mode": True}
+        assert_as_found(orin, paired, device)
 
 
 def gdb_that_dies_at(folder, event, count):

@@ -152,20 +152,21 @@ def test_a_profile_that_forbids_ptrace(orin, engine):
     assert report["verdict"] == "blocked" and "seccomp=" in troubles(report)["kernel.ptrace"]["fix"]["advice"]
 
 
-def test_a_read_only_container_cannot_be_attached_to(orin, host, engine):
+def test_in_a_read_only_container_only_cpu_code_can_be_attached_to(orin, host, engine):
     read_only = "--read-only --read-only-tmpfs=false --tmpfs /run/simulated-gpu:mode=1777"
 
-    def attach(name, flags):
+    def attach(name, flags, commands=(f"tbreak {line_of('int brighter')}", "continue", "print gain")):
         pid = engine.run("/opt/pipeline forever", f"{read_only} {flags}", name)
         wait_until(orin.board.path(f"/proc/{pid}/root/run/simulated-gpu/1").exists)
-        return host("attach", *batch(f"tbreak {line_of('int brighter')}", "continue", "print gain"), pid, check=False)
+        return host("attach", *batch(*commands), pid)
 
-    refused, report = attach("robot", ""), check(orin)
+    limited, report = attach("robot", "", ["backtrace"]), check(orin)
     ((found, finding),) = troubles(report).items()
     assert (report["verdict"], found, finding["state"]) == ("ready", "debugger.tmpdir", "warn")
     assert finding["summary"] == "Launching works, but not attaching to a CUDA program: /tmp is read-only"
     assert "with --tmpfs /tmp." in finding["fix"]["advice"]
-    assert refused.returncode == 2 and finding["fix"]["advice"] in refused.stderr
+    assert " in main " in limited.stdout and "only CPU code" in limited.stderr
+    assert finding["fix"]["advice"] in limited.stderr
     launched = host("run", "--container", "robot", *batch("continue"), compile_cuda("pipeline"))
     assert "kernel: no error" in launched.stdout
     for name, flags in ("cured", "--tmpfs /tmp"), ("elsewhere", "-e TMPDIR=/dev/shm"):

@@ -132,6 +132,21 @@ TEST(a_seccomp_profile_means_what_it_does_to_runc) {
     assert_int_equal(error_under(RULE("ALLOW", IS("NEAR", 0)), 0), 255);
 }
 
+/* The filter sees a call of x32 even where the kernel has none. */
+TEST(a_seccomp_profiles_other_processors_get_its_rules) {
+#if defined(__x86_64__)
+    AUTO_JSON json_t *profile =
+        parse("{'defaultAction': 'SCMP_ACT_ALLOW', 'architectures': ['SCMP_ARCH_X86_64', 'SCMP_ARCH_X32'], "
+              "'syscalls': [{'names': ['getpgid'], 'action': 'SCMP_ACT_ERRNO', 'errnoRet': 31}]}");
+    pid_t child = fork();
+    if (child == 0)
+        syscall(SYS_exit_group, filter_load(profile) == 0 && syscall(SYS_getpgid | 1 << 30, 0) < 0 ? errno : 0);
+    assert_int_equal(spawn_wait(child), 31);
+#else
+    skip();
+#endif
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dockers_answer_is_read),
@@ -140,6 +155,7 @@ int main(void) {
         cmocka_unit_test(the_board_lends_the_images_release_else_its_newest),
         cmocka_unit_test(a_path_is_found_on_its_disk),
         cmocka_unit_test(a_seccomp_profile_means_what_it_does_to_runc),
+        cmocka_unit_test(a_seccomp_profiles_other_processors_get_its_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

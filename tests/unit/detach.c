@@ -72,7 +72,7 @@ static const char *detach_now(const char *registers) {
     if (server == 0)
         _exit(0);
     close(ends[1]);
-    detach(&ledger, server, ends[0], &(struct backend_fifos)NO_FIFOS);
+    detach(&ledger, &(struct lost_session){server, ends[0], NULL, &(struct backend_fifos)NO_FIFOS});
     close(ends[0]);
     assert_int_equal(spawn_wait(server), 0);
     return code + 16;
@@ -113,13 +113,13 @@ TEST(registers_that_gdb_left_edited_are_put_back) {
     assert_non_null(strstr(detach_now(edited), " Hg2 g G00770000000000000077000000000 D"));
 }
 
-TEST(after_gdbs_own_detach_nothing_is_owed) {
-    GDB_SAYS("D;%x", target + 1);
+TEST(after_gdbs_kill_nothing_is_owed) {
+    GDB_SAYS("vKill;%x", target + 1);
     ledger_from_server(&ledger, packet("OK"));
-    GDB_SAYS("D;%x", target);
+    GDB_SAYS("vKill;%x", target);
     ledger_from_server(&ledger, packet("E01"));
     assert_int_equal(ledger.target, target);
-    GDB_SAYS("D;%x", target);
+    GDB_SAYS("vKill;%x", target);
     ledger_from_server(&ledger, packet("OK"));
     assert_int_equal(ledger.target, 0);
 }
@@ -147,7 +147,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(breakpoints_are_lifted_before_the_detach, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_dead_servers_traps_are_taken_out_of_the_code, set_up, tear_down),
         cmocka_unit_test_setup_teardown(registers_that_gdb_left_edited_are_put_back, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(after_gdbs_own_detach_nothing_is_owed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(after_gdbs_kill_nothing_is_owed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives, set_up,
                                         tear_down),
     };

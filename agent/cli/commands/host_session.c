@@ -86,6 +86,7 @@ static int describe_attach(struct host_session *session, bool sends_symbols, jso
     if (!parse_number(target, INT_MAX, &pid) && processes_find(&session->client, target, &pid) < 0)
         return -1;
     json_object_set_new(request, "pid", json_integer((json_int_t)pid));
+    json_object_set_new(request, "cpu_only", options->cpu_only ? json_true() : json_string("auto"));
     session->sysroot.pid = (pid_t)pid;
     if (!options->symbols || !sends_symbols)
         return 0;
@@ -127,11 +128,14 @@ static void show_warnings(const struct host_session *session) {
         const char *id = json_get_text(check, "id");
         if ((after_prefix(id, "program.") && built_here) || streq(id, "cuda.versions") ||
             (streq(id, "debugger.server") && host_session_container(session)) ||
-            streq(json_get_text(check, "state"), "fail") ||
+            (streq(json_get_text(check, "state"), "fail") && !options->cpu_only) ||
             (streq(id, "display.watchdog") && !options->software_preemption))
             json_array_append(shown, check);
     }
     console_checks(shown, STATE_WARN);
+    if (json_get_text(session->document, "cpu_only_reason"))
+        log_warning("only CPU code can be debugged in this session. %s",
+                    json_get_text(session->document, "cpu_only_reason"));
     if (host_session_container(session) && !options->container)
         log_info("the process is in container %s", host_session_container(session));
     if (json_get_text(session->document, "privilege_reason"))
@@ -149,12 +153,18 @@ static int require_same_build(const struct host_session *session) {
     image_read(file_open(symbols, NULL), symbols, false, &image);
     if (image.state != IMAGE_SOUND)
         return fail("cannot use %s: %s", symbols, image.fault);
-    return options->force || streq(image.build_id, theirs) ? 0
-           : image.build_id && theirs
-               ? fail("%s is not the build that the process runs: their build ids differ", symbols)
-               : fail("cannot tell whether %s is the build that the process runs, for want of a build id. If it is, "
-                      "give --force",
-                      symbols);
+    if (image.build_id && theirs)
+        return streq(image.build_id, theirs) ? 0
+                                             : fail("%s is not the build that the process runs: their build ids "
+                                                    "differ. Its breakpoints would land in the middle of instructions",
+                                                    symbols);
+    if (!options->force)
+        return fail(
+            "cannot tell whether %s is the build that the process runs, for want of a build id. If it is, give --force",
+            symbols);
+    log_warning("nothing shows that %s is the build that the process runs. If it is not, backtraces will be wrong",
+                symbols);
+    return 0;
 }
 
 int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected) {

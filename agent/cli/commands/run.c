@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -72,6 +73,10 @@ static int debug_on_host(struct host_session *session) {
     int r = dial_open(&process.dial, process.gdb.release, process.scratch.path);
     if (r < 0)
         return fail("cannot make a socket: %s", strerror(-r));
+    AUTO_FREE char *script =
+        session->attaches && process.scratch.path ? path_under(process.scratch.path, "hooks") : NULL;
+    if (script && file_write(script, 0600, GDB_ATTACH_SCRIPT) == 0)
+        strv_format(&process.settings, "source %s", script);
     strv_add(&process.settings, process.dial.command);
     if (!session->attaches)
         host_gdb_after_launch(&process.gdb, &process.settings);

@@ -91,7 +91,8 @@ static void on_nobody_came(void *owner) {
 
 /* Takes from the worker's message what a worker may say, and no more. False when it is not to be believed. */
 static bool describe(struct session *session, const json_t *ready) {
-    static const char *const texts[] = {"privilege_reason", "program", "cwd", "interpreter", "build_id", "release"};
+    static const char *const texts[] = {"privilege_reason", "program",        "cwd", "interpreter", "build_id",
+                                        "release",          "cpu_only_reason"};
     const char *privilege = json_get_text(ready, "privilege");
     bool as_root = streq(privilege, "root");
     bool inside = streq(privilege, "container");
@@ -111,6 +112,8 @@ static bool describe(struct session *session, const json_t *ready) {
         const char *text = json_get_text(ready, texts[i]);
         json_set_text(document, texts[i], text && strlen(text) < 4096 ? text : NULL);
     }
+    json_object_set_new(document, "cpu_only", json_boolean(json_get_flag(ready, "cpu_only")));
+    session->debugs &= !json_get_flag(ready, "cpu_only");
     json_object_set_new(document, "relay", json_integer(json_get_number(ready, "relay")));
     json_object_set_new(document, "checks", job_checks(ready));
     return true;
@@ -309,8 +312,11 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                             .link_timeout = link_timeout,
                                             .moved = on_debugger,
                                             .owner = session};
+    AUTO_JSON json_t *request = json_deep_copy(order->request);
+    if (pid)
+        json_object_set_new(request, "gpu_taken", json_boolean(gpu_is_taken(sessions)));
     session->job =
-        job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, order->request, &events, session);
+        job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, request, &events, session);
     TAILQ_INSERT_TAIL(&sessions->all, session, entry);
     return session;
 }

@@ -1,5 +1,6 @@
 #include "filter.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <seccomp.h>
 
@@ -52,6 +53,18 @@ static int add_rule(scmp_filter_ctx filter, uint32_t action, int call, const jso
     return r;
 }
 
+/* Without these, a 32-bit program of the image would be killed at its first call. libseccomp refuses the processor that
+ * it has already, and one of the other byte order. */
+static void add_architectures(scmp_filter_ctx filter, const json_t *names) {
+    JSON_FOREACH(name, names) {
+        AUTO_FREE char *word = xstrdup(after_prefix(json_string_value(name), "SCMP_ARCH_"));
+        for (char *at = word; at && *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        if (word && seccomp_arch_resolve_name(word))
+            seccomp_arch_add(filter, seccomp_arch_resolve_name(word));
+    }
+}
+
 int filter_load(const json_t *profile) {
     if (!json_is_object(profile))
         return 0;
@@ -60,12 +73,14 @@ int filter_load(const json_t *profile) {
     usual = usual == SCMP_ACT_ERRNO(EPERM) ? SCMP_ACT_ERRNO(ENOSYS) : usual;
     scmp_filter_ctx filter = seccomp_init(usual);
     int r = filter ? 0 : -EINVAL;
+    if (filter)
+        add_architectures(filter, json_object_get(profile, "architectures"));
     JSON_FOREACH(rule, json_object_get(profile, "syscalls")) {
         uint32_t action = action_of(rule, "action", "errnoRet");
         JSON_FOREACH(name, json_object_get(rule, "names")) {
             int call = json_is_string(name) ? seccomp_syscall_resolve_name(json_string_value(name)) : __NR_SCMP_ERROR;
             /* Profiles name the calls of every processor. */
-            if (r == 0 && action != usual && call >= 0)
+            if (r == 0 && action != usual && call != __NR_SCMP_ERROR)
                 r = add_rule(filter, action, call, json_object_get(rule, "args"));
         }
     }

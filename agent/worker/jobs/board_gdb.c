@@ -46,6 +46,11 @@ static bool has_starti(const struct session_job *job) {
     return !release.parts || release.major > 10;
 }
 
+static int write_script(const char *path, const char *text) {
+    AUTO_FILE FILE *file = fopen(path, "we");
+    return file && fputs(text, file) >= 0 && fflush(file) == 0 ? 0 : -1;
+}
+
 /* gdb reads the program again at each run, so the board must have the host's latest build by then. */
 static int write_hooks(const struct session_job *job, const char *path) {
     static const char *const commands[] = {"run", "start", "starti"};
@@ -56,8 +61,7 @@ static int write_hooks(const struct session_job *job, const char *path) {
         job->scratch.path, self, job->scratch.path);
     for (size_t i = 0; i < COUNT(commands) - !has_starti(job); i++)
         buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
-    AUTO_FILE FILE *file = fopen(path, "we");
-    return file && fputs(text.data, file) >= 0 && fflush(file) == 0 ? 0 : -1;
+    return write_script(path, text.data);
 }
 
 static void add_launch(const struct session_job *job, struct strv *argv) {
@@ -83,7 +87,10 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
 static void add_attach(const struct session_job *job, struct strv *argv) {
     AUTO_FREE char *root = xformat("/proc/%d/root", job->target);
     add_command(argv, "-ex", "set sysroot %s", path_is_same(root, "/") ? "/" : root);
+    AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     add_command(argv, "-ex", "set remotetimeout 3600");
+    if (write_script(hooks, GDB_ATTACH_SCRIPT) == 0)
+        add_command(argv, "-ex", "source %s", hooks);
     if (gdb_is_recent(job->facts->cuda.server->release))
         STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off", "-ex", "set exec-file-mismatch off");
     add_command(argv, "-ex", "%s", job->stream.dial.command);

@@ -78,15 +78,17 @@ static int announce(struct session_job *job) {
     AUTO_FREE char *why_root = job->tool && job->tool->needs == TOOL_NEEDS_ROOT
                                    ? xformat("%s needs it, for the GPU's counters", job->tool->name)
                                    : xstrdup(worker->why_root);
-    json_t *ready =
-        json_pack("{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege",
-                  worker->container ? "container" : privileges[worker->privilege], "privilege_reason",
-                  json_text(worker->privilege == PRIVILEGE_ROOT && !worker->container ? why_root : NULL), "program",
-                  json_text(job->program_path), "cwd", json_text(job->folder), "interpreter",
-                  json_text(image->interpreter), "build_id", json_text(image->build_id), "release",
-                  json_version(job->facts->cuda.server ? job->facts->cuda.server->release : (struct version){0}, 2),
-                  "exclusive", rules_single_session(job->facts) && schema_debugs(worker->request), "relay",
-                  RSP_RELAY_VERSION, "checks", report_checks(&job->findings));
+    json_t *ready = json_pack(
+        "{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege",
+        worker->container ? "container" : privileges[worker->privilege], "privilege_reason",
+        json_text(worker->privilege == PRIVILEGE_ROOT && !worker->container ? why_root : NULL), "program",
+        json_text(job->program_path), "cwd", json_text(job->folder), "interpreter", json_text(image->interpreter),
+        "build_id", json_text(image->build_id), "release",
+        json_version(job->facts->cuda.server ? job->facts->cuda.server->release : (struct version){0}, 2), "exclusive",
+        rules_single_session(job->facts) && schema_debugs(worker->request) && !job->stream.cpu_only, "relay",
+        RSP_RELAY_VERSION, "checks", report_checks(&job->findings));
+    json_object_set_new(ready, "cpu_only", json_boolean(job->stream.cpu_only));
+    json_set_text(ready, "cpu_only_reason", job->why_cpu_only);
     if (worker->container)
         json_object_set_new(ready, "container", report_container(job->facts->container));
     /* The agent takes the stream's data only after this, and the output only before it. */
@@ -148,8 +150,9 @@ int job_debug(struct worker *worker) {
                               .tool = tool_named(json_get_text(worker->request, "tool")),
                               .target = (pid_t)json_get_number(worker->request, "pid"),
                               .report_lock = -1};
+    stream_init(&job.stream, worker);
     bool admitted = session_examine(&job) && session_admit(&job);
-    stream_open(&job.stream, worker);
+    stream_open(&job.stream);
     stdio_init(&job.stdio, &job.stream.to_agent);
     if (admitted && begin(&job))
         serve(&job);
@@ -163,7 +166,8 @@ int job_debug(struct worker *worker) {
     findings_free(&job.findings);
     program_free(&job.program);
     facts_free(job.facts);
-    char *texts[] = {job.program_path, job.folder, job.server, job.description, job.alias, job.gdb, job.report};
+    char *texts[] = {job.program_path, job.folder, job.server, job.description,
+                     job.alias,        job.gdb,    job.report, job.why_cpu_only};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     identity_free(&job.process.identity);

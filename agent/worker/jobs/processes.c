@@ -6,9 +6,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probe/process.h"
-#include "probe/tree.h"
 #include "rules/access.h"
 #include "worker/target/driver.h"
+#include "worker/target/unit.h"
 #include "worker/worker.h"
 
 enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };
@@ -22,17 +22,6 @@ static struct strv command_of(pid_t pid) {
     for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
         strv_add(&words, bytes.data + at);
     return words;
-}
-
-/* The innermost service in the path of its cgroup, or null. */
-static char *unit_of(pid_t pid) {
-    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
-    AUTO_FREE char *text = tree_value(NULL, path);
-    AUTO_STRV struct strv parts = strv_of(text, "/\n");
-    for (size_t i = parts.count; i-- > 0;)
-        if (has_suffix(parts.items[i], ".service") && !after_prefix(parts.items[i], "user@"))
-            return xstrdup(parts.items[i]);
-    return NULL;
 }
 
 static bool is_interpreter(const char *path) {
@@ -73,6 +62,36 @@ static json_t *describe(const struct container_facts *container, pid_t pid, cons
                      "unit", json_text(unit), "cuda", driver_is_loaded(pid));
 }
 
+static bool has_pid(const json_t *rows, pid_t pid) {
+    JSON_FOREACH(row, rows)
+        if (json_get_number(row, "pid") == pid)
+            return true;
+    return false;
+}
+
+/* Of several that are all the named service's, its main one is meant. Failing systemd's word, that is the ancestor of
+ * all. */
+static void keep_main_process(json_t *rows, const char *name, const char *service) {
+    const char *unit = json_get_text(json_array_get(rows, 0), "unit");
+    AUTO_JSON json_t *eldest = json_array();
+    AUTO_JSON json_t *told = json_array();
+    if (json_array_size(rows) < 2 || !(streq(unit, name) || streq(unit, service)))
+        return;
+    pid_t main = unit_ask((pid_t)json_get_number(json_array_get(rows, 0), "pid")).main;
+    JSON_FOREACH(row, rows) {
+        AUTO_PROCESS struct process process = {0};
+        pid_t pid = (pid_t)json_get_number(row, "pid");
+        if (!streq(json_get_text(row, "unit"), unit))
+            return;
+        if (pid == main)
+            json_array_append(told, row);
+        if (process_read(pid, &process) && !has_pid(rows, process.parent))
+            json_array_append(eldest, row);
+    }
+    if (json_array_size(main ? told : eldest) == 1 && json_array_clear(rows) == 0)
+        json_array_extend(rows, main ? told : eldest);
+}
+
 int job_processes(struct worker *worker) {
     const char *name = json_get_text(worker->request, "name");
     AUTO_FREE char *service = name ? xformat("%s.service", name) : NULL;
@@ -96,5 +115,8 @@ int job_processes(struct worker *worker) {
         if (list && json_array_size(list) < MAX_LISTED)
             json_array_append_new(list, describe(worker->container, *pid, &process, &command, unit));
     }
-    return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", json_array_size(listed) ? listed : of_unit));
+    json_t *found = json_array_size(listed) ? listed : of_unit;
+    if (name && !worker->container)
+        keep_main_process(found, name, service);
+    return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", found));
 }

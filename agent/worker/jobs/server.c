@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
@@ -17,10 +18,31 @@
 
 static struct strv server_environment(const struct session_job *job, const char *tmpdir) {
     struct strv environment = {0};
-    AUTO_FREE char *guard = helper_path("server-guard");
+    AUTO_FREE char *guard = helper_path(GUARD_NAME);
     launch_login_environment(job->worker, job->facts, tmpdir, &environment);
     strv_format(&environment, "LD_PRELOAD=%s", guard);
     return environment;
+}
+
+#define UNGUARDED \
+    "it does not load our library " GUARD_NAME ", without which a child of the process would die of a breakpoint. It " \
+    "is linked statically, or a script around it drops LD_PRELOAD"
+
+static bool is_guarded(pid_t server) {
+    AUTO_FREE char *path = xformat("/proc/%d/maps", server);
+    AUTO_FREE char *maps = NULL;
+    file_read_text(path, 16 << 20, &maps);
+    return maps && strstr(maps, "/" GUARD_NAME);
+}
+
+/* GNU's server looks after a launched program's children itself. */
+static bool require_guard(const struct session_job *job) {
+    bool needs_one = !job->facts->cuda.server->plain && !json_get_flag(job->worker->request, "force");
+    AUTO_VEC pid_list traced =
+        needs_one && !is_guarded(job->worker->remains->server) ? descendants_traced() : (pid_list){0};
+    AUTO_PROCESS struct process program = {0};
+    return !traced.count || !process_read(traced.items[0], &program) || is_guarded(program.tracer) ||
+           REFUSED("not-ready", NULL, "Cannot use %s: " UNGUARDED, job->server);
 }
 
 bool server_launch(struct session_job *job) {
@@ -30,20 +52,18 @@ bool server_launch(struct session_job *job) {
     self_add_command(&argv);
     STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->description, "--", "-", job->alias);
     struct spawn how = {.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1};
-    return stream_start_server(&job->stream, how, 0) ||
-           REFUSED(
-               "not-ready", NULL,
-               "cuda-gdbserver could not start the program: %s. 'jetson-debug status --prove' tries the board for real",
-               job->stream.detail);
+    if (stream_start_server(&job->stream, how, 0))
+        return require_guard(job);
+    return REFUSED(
+        "not-ready", NULL,
+        "cuda-gdbserver could not start the program: %s. 'jetson-debug status --prove' tries the board for real",
+        job->stream.detail);
 }
 
 /* The target's TMPDIR, by a path that leads there for us. That through /proc goes when the target does. */
 static char *shared_tmpdir(const struct session_job *job) {
     const char *tmpdir = job->facts->system.tmpdir.path;
     AUTO_FREE char *theirs = NULL;
-    /* Where it has no use of its folder, the session was forced, and CPU code can still be debugged. */
-    if (findings_get(&job->findings, "debugger.tmpdir")->state == STATE_FAIL)
-        return xstrdup(access(tmpdir, W_OK) == 0 ? tmpdir : job->worker->container ? getenv("TMPDIR") : "/tmp");
     bool differs = tree_locate(job->facts->subject.view, tmpdir, &theirs) == 0 &&
                    stat(theirs, &(struct stat){0}) == 0 && !path_is_same(theirs, tmpdir);
     return differs ? TAKE(theirs) : xstrdup(tmpdir);
@@ -61,7 +81,7 @@ int server_prepare_attach(struct session_job *job) {
 void server_attach(struct session_job *job) {
     AUTO_STRV struct strv argv = {0};
     struct remains *remains = job->worker->remains;
-    AUTO_FREE char *tmpdir = shared_tmpdir(job);
+    AUTO_FREE char *tmpdir = job->stream.cpu_only ? xstrdup("") : shared_tmpdir(job);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
     bool hands_over = attaching_uid(job) != geteuid();
     /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
@@ -71,8 +91,13 @@ void server_attach(struct session_job *job) {
     remains->ledger.native = program_image(&job->program)->wide;
     STRV_ADD_ALL(&argv, job->server, "--once", "--attach", "-");
     strv_format(&argv, "%d", job->target);
-    AUTO_STRV struct strv environment = server_environment(job, handle < 0 ? tmpdir : "/proc/self/fd/3");
-    strv_format(&environment, GUARD_FOLDER_VARIABLE "=%s", job->server_scratch.path);
+    AUTO_STRV struct strv environment = server_environment(job, job->server_scratch.path);
+    strv_format(&environment, GUARD_ATTACH_VARIABLE "=%s", handle < 0 ? tmpdir : "/proc/self/fd/3");
+    remains->watchdog = watchdog_hold(&job->watchdog, job->target);
+    if (remains->watchdog < 0) {
+        stream_give_up(&job->stream, "it was not started, because the watchdog of the process cannot be made to wait");
+        return;
+    }
     stream_start_server(&job->stream,
                         (struct spawn){.argv = argv.items,
                                        .env = environment.items,
@@ -83,6 +108,8 @@ void server_attach(struct session_job *job) {
                         job->target);
     /* What we started may be a script, and the server its child. */
     pid_t holder = detach_holder(job->target, remains->server);
-    if (remains->server)
+    if (holder && !is_guarded(holder))
+        stream_give_up(&job->stream, "it was ended because " UNGUARDED);
+    if (remains->server && *tmpdir)
         snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, holder ? holder : remains->server);
 }

@@ -8,6 +8,7 @@
 #include "rules/finding.h"
 #include "wire/schema.h"
 #include "worker/stream.h"
+#include "worker/target/watchdog.h"
 #include "worker/trees/store.h"
 
 struct session_job {
@@ -16,6 +17,8 @@ struct session_job {
     const struct tool *tool; /* may be null */
     pid_t target;            /* 0 for a launch */
     struct process process;
+    struct watchdog watchdog;
+    char *why_cpu_only; /* if that was not asked for */
     struct run_hold hold;
     struct facts *facts;
     struct program_facts program;
@@ -35,6 +38,12 @@ struct session_job {
 /* admission.c: gathers the facts, and judges the request by them. */
 bool session_examine(struct session_job *job);
 bool session_admit(struct session_job *job);
+
+/* attach.c: the same for a running process, with its findings in place for the second. That may settle for CPU code. */
+bool attach_examine(struct session_job *job);
+bool attach_admit(struct session_job *job);
+/* Whether a check matters even to a session of CPU code alone. */
+bool attach_needs(const struct finding *finding);
 
 /* server.c */
 bool server_launch(struct session_job *job);

@@ -7,7 +7,7 @@
 
 void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to) {
     struct ledger *ledger = talk->ledger;
-    struct function_call *call = &ledger->call;
+    struct function_call *call = &ledger->calls[0];
     const char *thread = after_prefix(talk_ask(talk, "qC"), "QC");
     if (!thread || !ledger->native || ledger->tracker.non_stop)
         return;
@@ -22,38 +22,50 @@ void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to) {
         return;
     call->stack = registers_stack(registers);
     call->returns_to = returns_to;
+    call->fault = 0;
+    call->parked = false;
     call->phase = CALL_EDITED;
     if (streq(talk_ask(talk, "G%s", registers), "OK"))
         call->phase = CALL_RUNNING;
 }
 
-bool call_advance(struct talk *talk) {
-    struct function_call *call = &talk->ledger->call;
-    const struct tracker *tracker = &talk->ledger->tracker;
-    if (call->phase != CALL_RUNNING)
-        return false;
-    /* Where gdb has a call return to the stack, that faults by itself. */
-    if (call->returns_to && !streq(talk_ask(talk, "Z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND), "OK"))
-        return false;
-    if (!talk_run(talk))
-        return false;
-    if (streq(tracker->thread, call->thread) &&
-        (tracker->signal == GDB_SIGTRAP || tracker->signal == GDB_SIGSEGV || tracker->signal == GDB_SIGILL))
-        call->phase = CALL_EDITED;
-    return call->phase == CALL_RUNNING;
-}
-
-void call_end(struct talk *talk) {
-    struct function_call *call = &talk->ledger->call;
-    if (call->phase == CALL_NONE)
-        return;
+static void call_end(struct talk *talk, struct function_call *call) {
     if (call->returns_to)
         talk_ask(talk, "z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND);
     const char *now = streq(talk_ask(talk, "Hg%s", call->thread), "OK") ? talk_ask(talk, "g") : NULL;
-    if (call->phase == CALL_RUNNING)
-        registers_end_sleep(call->registers);
+    if (now && call->phase == CALL_RUNNING && !call->fault)
+        registers_end_sleep(call->registers, now, (uint32_t)ledger_peek(talk->ledger, registers_pc(call->registers)));
     /* A function can leave by longjmp() or an exception, and the thread has then gone its own way. */
-    if (now && (call->phase == CALL_EDITED || registers_stack(now) <= call->stack))
+    if (now && (call->phase == CALL_EDITED || call->fault || registers_stack(now) <= call->stack))
         talk_ask(talk, "G%s", call->registers);
-    call->phase = CALL_NONE;
+    /* If the server has died, the next one finds the call as it was. */
+    if (!talk->lost)
+        call->phase = CALL_NONE;
+}
+
+bool calls_advance(struct talk *talk) {
+    const struct tracker *tracker = &talk->ledger->tracker;
+    bool any = false;
+    CALLS_FOREACH(call, talk->ledger)
+        if (call->phase == CALL_EDITED || (call->phase == CALL_RUNNING && call->fault))
+            call_end(talk, call);
+    CALLS_FOREACH(call, talk->ledger) {
+        any |= call->phase == CALL_RUNNING;
+        /* Where gdb has a call return to the stack, that faults by itself. */
+        if (call->phase == CALL_RUNNING && call->returns_to &&
+            !streq(talk_ask(talk, "Z0,%jx,%x", (uintmax_t)call->returns_to, TRAP_KIND), "OK"))
+            return false;
+    }
+    if (!any || !talk_run(talk))
+        return false;
+    CALLS_FOREACH(call, talk->ledger)
+        if (call->phase == CALL_RUNNING && streq(tracker->thread, call->thread) && tracker->signal == GDB_SIGTRAP)
+            call->phase = CALL_EDITED;
+    return true;
+}
+
+void calls_end(struct talk *talk) {
+    CALLS_FOREACH(call, talk->ledger)
+        if (call->phase == CALL_EDITED || call->phase == CALL_RUNNING)
+            call_end(talk, call);
 }

@@ -3,9 +3,10 @@
 
 #include "talk.h"
 
-/* Has a thread call a function with no arguments. `returns_to` is code that no thread runs. */
+/* Has a thread call a function with no arguments. `returns_to` is code that no thread runs. No other call may be open.
+ */
 void call_begin(struct talk *talk, uint64_t function, uint64_t returns_to);
-/* Lets the call, if there is one, run for a moment. True while there is more of it. */
-bool call_advance(struct talk *talk);
-/* Gives the thread back its registers, whether or not the function has returned. */
-void call_end(struct talk *talk);
+/* Ends the calls that are over or have crashed, and lets the others run for a moment. True while any is left. */
+bool calls_advance(struct talk *talk);
+/* Gives each thread back its registers, whether or not its function has returned. */
+void calls_end(struct talk *talk);

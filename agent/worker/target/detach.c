@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "call.h"
 #include "driver.h"
 #include "probe/process.h"
+#include "rescue.h"
 #include "wire/job.h"
 
 /* For each of: a call that gdb left, the back end's start, our own call, and the driver's cleanup. */
@@ -43,11 +45,11 @@ static void lift_host_breakpoints(struct talk *talk) {
 }
 
 /* The function may wait for the GPU, or for a thread that waits for us. */
-static void finish_call(struct backend *backend) {
-    for (int64_t until = now_ms() + STEP_MS; call_advance(backend->talk) && now_ms() < until;)
+static void finish_calls(struct backend *backend) {
+    for (int64_t until = now_ms() + STEP_MS; calls_advance(backend->talk) && now_ms() < until;)
         if (backend->talk->ledger->reached_backend)
             backend_release(backend);
-    call_end(backend->talk);
+    calls_end(backend->talk);
 }
 
 static bool in_debug_mode(const struct ledger *ledger, const struct driver *driver) {
@@ -76,7 +78,7 @@ static void leave_debug_mode(struct backend *backend, const struct driver *drive
     driver_clear(driver, DRIVER_SUSPENDED_DEVICES);
     if (driver->addresses[DRIVER_DETACH] && driver->addresses[DRIVER_ATTACH])
         call_begin(backend->talk, driver->addresses[DRIVER_DETACH], driver->addresses[DRIVER_ATTACH]);
-    finish_call(backend);
+    finish_calls(backend);
 
     uint32_t cleanup = driver_get(driver, DRIVER_NEEDS_CLEANUP);
     bool cleaning = cleanup && backend_tell(backend, CUDA_CLEAN_UP, cleanup);
@@ -88,67 +90,120 @@ static void leave_debug_mode(struct backend *backend, const struct driver *drive
     driver_clear(driver, DRIVER_CALLS_DEBUGGER);
 }
 
-static void detach_through_server(struct backend *backend, const struct driver *driver) {
+static bool detach_through_server(struct backend *backend, const struct driver *driver) {
     struct talk *talk = backend->talk;
     struct ledger *ledger = talk->ledger;
-    set_signals(talk, "QPassSignals", 0);
-    /* A call ends in one of the last two. If a thread has really faulted, it will again. */
-    set_signals(talk, "QProgramSignals", 1 << GDB_SIGINT | 1 << GDB_SIGSEGV | 1 << GDB_SIGILL);
+    set_signals(talk, "QPassSignals", GDB_FAULTS);
+    /* A call can end in a fault. If a thread has really faulted, it will again. */
+    set_signals(talk, "QProgramSignals", 1 << GDB_SIGINT | GDB_FAULTS);
     lift_host_breakpoints(talk);
     if (ledger->reached_backend) {
         backend_disarm(backend);
         backend_release(backend);
     }
-    finish_call(backend);
-    if (in_debug_mode(ledger, driver))
+    finish_calls(backend);
+    /* Another server cannot reach the back end, so then it takes the FIFOs. */
+    if (in_debug_mode(ledger, driver) && (!backend->fifos || ledger->reached_backend))
         leave_debug_mode(backend, driver);
     withdraw_capabilities(ledger, driver);
     /* This takes back the SIGSTOP of a Ctrl-C that gdb did not wait for. */
     kill(ledger->target, SIGCONT);
-    if (ledger->tracker.multiprocess)
-        talk_ask(talk, "D;%x", (unsigned)ledger->target);
-    else
-        talk_ask(talk, "D");
+    return streq(ledger->tracker.multiprocess ? talk_ask(talk, "D;%x", (unsigned)ledger->target) : talk_ask(talk, "D"),
+                 "OK");
+}
+
+bool detach_for_gdb(struct ledger *ledger, int fd) {
+    struct talk talk;
+    struct backend backend = {.talk = &talk};
+    CLEANUP(driver_close) struct driver driver = driver_open(ledger);
+    /* cuda-gdb has left the GPU by now, unless its attach failed halfway. */
+    ledger->reached_backend &= in_debug_mode(ledger, &driver);
+    ledger_settle_edits(ledger);
+    bool detached =
+        talk_begin(&talk, ledger, fd, true, now_ms() + DETACH_MS) && detach_through_server(&backend, &driver);
+    talk_end(&talk);
+    if (detached)
+        ledger_forget_target(ledger);
+    return detached;
 }
 
 /* All that can be done without holding the process, which is all but the call of cudbgApiDetach(). */
-static void detach_without_server(struct backend *backend, const struct driver *driver,
-                                  const struct backend_fifos *fifos) {
+static void detach_without_server(struct backend *backend, const struct driver *driver) {
     struct ledger *ledger = backend->talk->ledger;
     withdraw_capabilities(ledger, driver);
-    if (in_debug_mode(ledger, driver)) {
-        driver_clear(driver, DRIVER_CALLS_DEBUGGER);
-        driver_clear(driver, DRIVER_INITIALIZED);
-    }
-    if (fifos->requests < 0)
+    if (!in_debug_mode(ledger, driver))
         return;
-    backend->fifos = fifos;
+    driver_clear(driver, DRIVER_CALLS_DEBUGGER);
+    driver_clear(driver, DRIVER_INITIALIZED);
+    if (!ledger->reached_backend)
+        return;
     backend_disarm(backend);
     backend_tell(backend, CUDA_CLEAR_ATTACH_STATE, 0);
     backend_release(backend);
-    backend_tell(backend, CUDA_FINALIZE, 0);
 }
 
-void detach(struct ledger *ledger, pid_t server, int fd, const struct backend_fifos *fifos) {
-    bool held = detach_holder(ledger->target, server);
+static bool has_open_call(struct ledger *ledger) {
+    bool open = false;
+    CALLS_FOREACH(call, ledger) {
+        call->phase = call->phase == CALL_ASKED || call->parked ? CALL_NONE : call->phase;
+        open |= call->phase != CALL_NONE;
+    }
+    return open;
+}
+
+/* The process stands still meanwhile. Only a server can restore a thread or call the driver, so that takes another. */
+static void detach_after_server(struct ledger *ledger, const struct lost_session *session,
+                                const struct driver *driver) {
+    struct talk talk = {.ledger = ledger, .fd = -1, .lost = true, .deadline = now_ms() + DETACH_MS};
+    struct backend backend = {.talk = &talk, .fifos = session->fifos};
+    struct rescuer rescuer = {.fd = -1};
+    detach_freeze(ledger, session->server);
+    ledger_repair_code(ledger);
+    if (detach_holder(ledger->target, session->server))
+        kill(-session->server, SIGKILL);
+    for (int64_t until = now_ms() + STEP_MS; tracer_of(ledger->target) > 0 && now_ms() < until;)
+        usleep(1000);
+    rescue_debug_registers(ledger);
+    ledger->reached_backend = session->fifos->requests >= 0;
+    ledger->own_packets = 0;
+    ledger->tracker.running = ledger->tracker.no_acks = ledger->tracker.non_stop = false;
+    bool takes_server = has_open_call(ledger) || (ledger->reached_backend && in_debug_mode(ledger, driver));
+    if (takes_server && rescuer_start(&rescuer, session->server_path, ledger->target) &&
+        talk_begin(&talk, ledger, rescuer.fd, true, talk.deadline) && talk_ask(&talk, "%s", ledger->features)) {
+        kill(ledger->target, SIGCONT);
+        detach_through_server(&backend, driver);
+        talk_dismiss(&talk);
+    }
+    detach_without_server(&backend, driver);
+    if (session->fifos->requests >= 0)
+        backend_tell(&backend, CUDA_FINALIZE, 0);
+    talk_end(&talk);
+    rescuer_stop(&rescuer);
+    /* This also takes back the SIGSTOPs by which the dead server was stopping threads. */
+    kill(ledger->target, SIGCONT);
+}
+
+void detach_freeze(const struct ledger *ledger, pid_t server) {
+    if (ledger->target && server && (tracer_of(ledger->target) == 0 || detach_holder(ledger->target, server)))
+        kill(ledger->target, SIGSTOP);
+}
+
+void detach(struct ledger *ledger, const struct lost_session *session) {
+    bool held = detach_holder(ledger->target, session->server);
     /* With no tracer the server has died, or has yet to take hold. */
     if (!held && tracer_of(ledger->target) != 0)
         return;
-    if (!held)
-        ledger_repair_code(ledger);
     ledger->tracker.running &= held;
 
     struct talk talk;
     struct backend backend = {.talk = &talk};
     CLEANUP(driver_close) struct driver driver = driver_open(ledger);
-    /* The answers that gdb did not wait for may say that it has detached after all. */
-    if (talk_begin(&talk, ledger, fd, now_ms() + DETACH_MS) && ledger->target)
+    /* The answers that gdb did not wait for may say that the process has ended. */
+    if (talk_begin(&talk, ledger, session->fd, false, now_ms() + DETACH_MS) && ledger->target)
         detach_through_server(&backend, &driver);
-    if (talk.lost && ledger->target) {
-        ledger_repair_code(ledger);
-        if (detach_holder(ledger->target, server))
-            kill(-server, SIGKILL);
-        detach_without_server(&backend, &driver, fifos);
-    }
+    if (talk.lost && ledger->target)
+        detach_after_server(ledger, session, &driver);
+    else
+        talk_dismiss(&talk);
     talk_end(&talk);
 }

@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,7 +13,8 @@ static const char *const names[DRIVER_SYMBOLS] = {[DRIVER_ATTACH] = "cudbgApiAtt
                                                   [DRIVER_INITIALIZED] = "cudbgDebuggerInitialized",
                                                   [DRIVER_NEEDS_CLEANUP] = "cudbgResumeForAttachDetach",
                                                   [DRIVER_CAPABILITIES] = "cudbgDebuggerCapabilities",
-                                                  [DRIVER_SUSPENDED_DEVICES] = "cudbgDetachSuspendedDevicesMask"};
+                                                  [DRIVER_SUSPENDED_DEVICES] = "cudbgDetachSuspendedDevicesMask",
+                                                  [DRIVER_SESSION] = "cudbgSessionId"};
 
 /* Its path, or null. A file's first line in the map is where it starts. */
 static char *find_library(pid_t pid, uint64_t *start) {
@@ -48,19 +50,43 @@ static int open_if_loaded(const char *path, int memory, uint64_t start) {
                : -1;
 }
 
-struct driver driver_open(const struct ledger *ledger) {
-    struct driver driver = {.memory = ledger_open_memory(ledger)};
+/* -1 if it is not loaded, or no longer there. */
+static int open_library(pid_t pid, uint64_t *start) {
+    AUTO_FREE char *library = find_library(pid, start);
+    AUTO_FREE char *path = xformat("/proc/%d/mem", pid);
+    AUTO_CLOSE int memory = library ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (memory < 0)
+        return -1;
+    /* The map has the path as the process sees it if it has mounts of its own, and as we see it in a mere chroot. A
+     * package that was installed again has put the same file there. */
+    AUTO_FREE char *ours = SWAPPED(library, " (deleted)", "");
+    AUTO_FREE char *theirs = xformat("/proc/%d/root%s", pid, ours);
+    int fd = open_if_loaded(theirs, memory, *start);
+    return fd >= 0 ? fd : open_if_loaded(ours, memory, *start);
+}
+
+bool driver_is_replaced(pid_t pid) {
     uint64_t start = 0;
-    AUTO_FREE char *library = find_library(ledger->target, &start);
-    if (!library)
-        return driver;
-    /* The map has the path as the process sees it if it has mounts of its own, and as we see it in a mere chroot. */
-    AUTO_FREE char *theirs = xformat("/proc/%d/root%s", ledger->target, library);
-    AUTO_CLOSE int fd = open_if_loaded(theirs, driver.memory, start);
-    if (fd >= 0 || (fd = open_if_loaded(library, driver.memory, start)) >= 0)
-        exports_find(fd, names, DRIVER_SYMBOLS, driver.addresses);
+    AUTO_CLOSE int fd = open_library(pid, &start);
+    return start && fd < 0;
+}
+
+void driver_locate(struct ledger *ledger) {
+    uint64_t start = 0;
+    uint64_t offsets[DRIVER_SYMBOLS] = {0};
+    AUTO_CLOSE int fd = open_library(ledger->target, &start);
+    if (fd < 0)
+        return;
+    exports_find(fd, names, DRIVER_SYMBOLS, offsets);
     for (size_t i = 0; i < DRIVER_SYMBOLS; i++)
-        driver.addresses[i] += driver.addresses[i] ? start : 0;
+        ledger->driver[i] = offsets[i] ? start + offsets[i] : 0;
+}
+
+struct driver driver_open(struct ledger *ledger) {
+    struct driver driver = {.memory = ledger_open_memory(ledger)};
+    driver_locate(ledger);
+    if (driver_is_loaded(ledger->target))
+        memcpy(driver.addresses, ledger->driver, sizeof driver.addresses);
     return driver;
 }
 

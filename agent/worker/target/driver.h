@@ -3,25 +3,19 @@
 
 #include "ledger.h"
 
-enum driver_symbol {
-    DRIVER_ATTACH,
-    DRIVER_DETACH,
-    DRIVER_CALLS_DEBUGGER,
-    DRIVER_INITIALIZED,
-    DRIVER_NEEDS_CLEANUP,
-    DRIVER_CAPABILITIES,
-    DRIVER_SUSPENDED_DEVICES,
-    DRIVER_SYMBOLS
-};
-
 struct driver {
     int memory;
     uint64_t addresses[DRIVER_SYMBOLS]; /* 0 for what it lacks */
 };
 
 bool driver_is_loaded(pid_t pid);
+/* Whether it is loaded, and its file is no longer the one that was. A debugger would then find wrong addresses there.
+ */
+bool driver_is_replaced(pid_t pid);
+/* Puts its addresses into the ledger, where they outlast an upgrade of its file. */
+void driver_locate(struct ledger *ledger);
 /* In a process without libcuda, every address is 0. */
-struct driver driver_open(const struct ledger *ledger);
+struct driver driver_open(struct ledger *ledger);
 void driver_close(struct driver *driver);
 
 /* A variable that it lacks reads as 0. */

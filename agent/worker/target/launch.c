@@ -28,10 +28,9 @@ static char *compat_folder(const struct worker *worker, const struct facts *fact
 
 /* What any process of the session has, or null. */
 static char *usual_library_path(const struct worker *worker, const struct facts *facts) {
-    const char *of_container = worker->container ? getenv("LD_LIBRARY_PATH") : NULL;
+    const char *theirs = getenv(worker->container ? "LD_LIBRARY_PATH" : LOGIN_PREFIX "LD_LIBRARY_PATH");
     AUTO_FREE char *compat = worker->container && worker->container->seen_at ? NULL : compat_folder(worker, facts);
-    return compat && of_container && *of_container ? xformat("%s:%s", compat, of_container)
-                                                   : xstrdup(compat ? compat : of_container);
+    return compat && theirs && *theirs ? xformat("%s:%s", compat, theirs) : xstrdup(compat ? compat : theirs);
 }
 
 char *launch_library_path(const struct worker *worker, const struct facts *facts) {
@@ -64,9 +63,12 @@ static void add_login(const struct worker *worker, const struct facts *facts, st
     strv_format(environment, "HOME=%s", account->home);
     strv_format(environment, "USER=%s", account->name);
     strv_format(environment, "LOGNAME=%s", account->name);
-    strv_format(environment, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:%s/bin",
+    const char *path = getenv(LOGIN_PREFIX "PATH");
+    strv_format(environment, "PATH=%s:%s/bin",
+                path ? path : "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                 facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
-    add_language(environment);
+    if (!getenv(LOGIN_PREFIX "LANG"))
+        add_language(environment);
     if (access(runtime, W_OK) == 0)
         strv_format(environment, "XDG_RUNTIME_DIR=%s", runtime);
 }
@@ -83,11 +85,12 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
         strv_format(environment, "LD_LIBRARY_PATH=%s", library_path);
     if (!worker->container)
         add_login(worker, facts, environment);
-    /* In a container, ours are its variables. */
-    for (char **entry = environ; worker->container && *entry; entry++) {
-        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
-        if (!environment_get(environment, name))
-            strv_add(environment, *entry);
+    /* In a container, ours are its variables. What is to be preloaded is for the program, and not for its debugger. */
+    STRV_FOREACH(entry, (struct strv){environ}) {
+        const char *variable = worker->container ? *entry : after_prefix(*entry, LOGIN_PREFIX);
+        AUTO_FREE char *name = variable ? xstrndup(variable, strcspn(variable, "=")) : NULL;
+        if (name && !streq(name, "LD_PRELOAD") && !environment_get(environment, name))
+            strv_add(environment, variable);
     }
 }
 
@@ -120,9 +123,9 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
     json_object_update(environment, json_object_get(worker->request, "env"));
     if (library_path)
         json_set_text(environment, "LD_LIBRARY_PATH", library_path);
-    if (worker->container && worker->container->preload) {
-        AUTO_FREE char *both =
-            xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), worker->container->preload);
+    const char *preload = worker->container ? worker->container->preload : getenv(LOGIN_PREFIX "LD_PRELOAD");
+    if (preload) {
+        AUTO_FREE char *both = xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), preload);
         json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));
     }
     json_object_set_new(description, "env", environment);

@@ -45,8 +45,10 @@ void remains_hand_over(struct remains *remains, const struct worker *worker, con
 
 void remains_clear(struct remains *remains, const struct backend_fifos *fifos, const struct pastime *pastime) {
     if (remains->ledger.target)
-        detach(&remains->ledger, remains->server, remains->our_end, fifos);
+        detach(&remains->ledger,
+               &(struct lost_session){remains->server, remains->our_end, remains->server_path, fifos});
     remains->ledger.target = 0;
+    descendants_kill_debuggers(remains->watchdog, 0);
     descendants_kill_debuggers(remains->server, remains->child_debugs ? remains->child : 0);
     descendants_end(pastime);
     for (size_t i = 0; i < COUNT(remains->trees); i++) {

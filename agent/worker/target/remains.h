@@ -11,6 +11,8 @@ struct remains {
     int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */
     pid_t server, child;     /* the child is the program, or the board's gdb */
     bool child_debugs;
+    char server_path[PATH_MAX];
+    pid_t watchdog;        /* the process that keeps the target's watchdog waiting */
     char litter[PATH_MAX]; /* the server's folder in the target's TMPDIR */
     uid_t litter_owner;
     bool own_litter_parent;

@@ -58,8 +58,11 @@ static void stop(struct talk *talk) {
     kill(talk->ledger->target, SIGCONT);
 }
 
-bool talk_begin(struct talk *talk, struct ledger *ledger, int fd, int64_t deadline) {
-    *talk = (struct talk){.ledger = ledger, .fd = fd, .deadline = now_ms() + FIRST_ANSWER_MS, .reader.has_runs = true};
+bool talk_begin(struct talk *talk, struct ledger *ledger, int fd, bool trusted, int64_t deadline) {
+    *talk = (struct talk){.ledger = ledger,
+                          .fd = fd,
+                          .deadline = trusted ? deadline : now_ms() + FIRST_ANSWER_MS,
+                          .reader.has_runs = true};
     stop(talk);
     /* A server in the middle of a symbol look-up takes the next packet for its answer. */
     for (int i = 0; i < 32; i++)
@@ -73,10 +76,13 @@ bool talk_begin(struct talk *talk, struct ledger *ledger, int fd, int64_t deadli
 }
 
 void talk_end(struct talk *talk) {
+    rsp_reader_free(&talk->reader);
+}
+
+void talk_dismiss(struct talk *talk) {
     shutdown(talk->fd, SHUT_WR);
     for (int64_t until = now_ms() + FIRST_ANSWER_MS; await_packet(talk, until);)
         continue;
-    rsp_reader_free(&talk->reader);
 }
 
 bool talk_run(struct talk *talk) {
@@ -86,6 +92,8 @@ bool talk_run(struct talk *talk) {
         return false;
     rsp_add_packet(&packet, "vCont;c");
     tracker->running = true;
+    CALLS_FOREACH(call, talk->ledger)
+        call->parked = false;
     send_packet(talk, &packet);
     for (int64_t until = now_ms() + MOMENT_MS; tracker->running && await_packet(talk, until);)
         continue;

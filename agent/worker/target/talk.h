@@ -1,4 +1,4 @@
-/* Our own conversation with the server, in gdb's place, once gdb has gone. After the server has failed to answer, each
+/* Our own conversation with the server, in gdb's place. After the server has failed to answer, each
  * function does nothing. */
 #pragma once
 
@@ -13,9 +13,11 @@ struct talk {
     struct rsp_item answer; /* the last */
 };
 
-/* Stops the process, and waits out what gdb had asked. False when the server does not answer. */
-bool talk_begin(struct talk *talk, struct ledger *ledger, int fd, int64_t deadline);
+/* Stops the process, and waits out what gdb had asked. False when the server does not answer. Unless it is `trusted` to
+ * be alive, it has only a moment for that. */
+bool talk_begin(struct talk *talk, struct ledger *ledger, int fd, bool trusted, int64_t deadline);
 /* Closes our side, and waits for the server to leave. */
+void talk_dismiss(struct talk *talk);
 void talk_end(struct talk *talk);
 
 /* These give the answer's body, which is good until the next question; or null. The second frees the buffer. */

@@ -1,0 +1,14 @@
+/* The systemd service that a process belongs to. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* The innermost service in the path of its cgroup, or null. */
+char *unit_of(pid_t pid);
+
+struct unit_state {
+    pid_t main; /* 0 if systemd does not tell, as of a user's own service */
+    bool has_watchdog;
+};
+struct unit_state unit_ask(pid_t pid);
