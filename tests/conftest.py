@@ -13,6 +13,7 @@ from support.container import ADDRESS, installed_container
 from support.engine import Engine
 from support.foreground import Agent
 from support.host import Host
+from support.link import round_trip
 from support.project import Project
 from support.tools import BUILD, CLI, compile_c, conda, cuda_gdb, run, unavailable
 
@@ -97,6 +98,13 @@ def orin(installed):
     """The container, with the packages installed."""
     yield installed
     installed.reset()
+
+
+@pytest.fixture
+def distant(orin, folder):
+    """The link has a round trip of 10 ms, as Wi-Fi does."""
+    with round_trip(10, folder):
+        yield
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import os
 import subprocess
 from contextlib import contextmanager
 
-from .container import HOST
+from .container import HOST, OTHER_HOST
 from .tools import run, wait_until
 
 
@@ -50,4 +50,5 @@ def round_trip(milliseconds, folder, megabits=None):
         for helper in reversed(helpers):
             helper.kill()
             helper.wait()
-        ip(f"link del slow; link del near; link del far; addr add {HOST}/24 dev out0")
+        ip("link del slow; link del near; link del far")
+        ip(f"addr add {HOST}/24 dev out0; addr add {OTHER_HOST}/24 dev out0")

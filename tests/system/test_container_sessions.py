@@ -10,7 +10,7 @@ import pytest
 from support.engine import OWN_DEBUGGER
 from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch, gdb_args
-from support.project import Project
+from support.project import Project, script
 from support.tools import compile_c, cuda_gdb, run, wait_until
 
 IN = ("--container", "robot")
@@ -23,8 +23,8 @@ def rights(status):
     return {name: fields[name].split() for name in RIGHTS} | {"Groups": set(fields["Groups"].split())}
 
 
-def shell(host, script, *options, **more):
-    return host("exec", *IN, *options, "--remote", "sh", "-c", script, **more)
+def shell(host, line, *options, **more):
+    return host("exec", *IN, *options, "--remote", "sh", "-c", line, **more)
 
 
 def server_of(orin):
@@ -132,7 +132,7 @@ def test_a_program_has_the_containers_rights_and_no_more(orin, host, engine, use
     assert shell(host, "echo $ROBOT $MORE $PWD $PATH", "--env", "MORE=x").stdout == "seven x /srv /bin\n"
     assert shell(host, "echo $HOME").stdout.strip() == engine.sh("echo $HOME")
     # What it is lent cannot be changed, and our processes are closed to it.
-    for script in (
+    for line in (
         "touch /dev/mqueue/jetson-debug/board/usr/lib/jetson-debug/server-guard",
         "touch /dev/mqueue/jetson-debug/board/opt/cuda-gdb/bin/new",
         "mkdir /dev/mqueue/new",
@@ -140,7 +140,7 @@ def test_a_program_has_the_containers_rights_and_no_more(orin, host, engine, use
         "ls /proc/$PPID/root/",
         "ls /dev/mqueue/jetson-debug/files/../../../../var/cache/jetson-debug",
     ):
-        assert shell(host, script, check=False).returncode in (1, 2), script
+        assert shell(host, line, check=False).returncode in (1, 2), line
 
 
 def test_a_user_namespace_of_its_own_gains_it_nothing(orin, host, engine):
@@ -163,6 +163,13 @@ def test_the_containers_filter_and_preload_apply(orin, host, engine):
         shell(host, "echo $LD_PRELOAD $LD_LIBRARY_PATH", "--env", "LD_LIBRARY_PATH=/y").stdout
         == "libmotor.so /y:/opt/x\n"
     )
+
+
+def test_a_container_is_known_without_its_engines_marker(orin, host, engine):
+    pid = engine.run()
+    orin.sh(f"cd /proc/{pid}/root; mv run aside; ! test -e run/.containerenv")
+    assert "the process is in container robot" in host.debug("attach", "--force", pid, commands=["backtrace"])
+    engine.assert_turning(pid)
 
 
 def test_links_do_not_lead_out(orin, host, engine):
@@ -188,7 +195,7 @@ def test_a_guarded_process_is_reached_by_the_boards_files_alone(orin, host, engi
         gdb.expect("in motor_run")
         server = server_of(orin)
         held = rights(orin.sh(f"cat /proc/{server}/status").stdout)
-        assert (held["Uid"], held["CapEff"]) == (["1500"] * 4, ["0000000000080002"])
+        assert (held["Uid"], held["CapEff"]) == (["1500"] * 4, ["0000000000080000"])
         assert orin.sh(f"ls /proc/{server}/root/opt").stdout == "cuda-gdb\n"
         assert "ROBOT" not in orin.sh(f"cat /proc/{server}/environ").stdout
         gdb.type("detach")
@@ -252,7 +259,24 @@ def test_sent_files_stay_on_the_board_while_the_container_does(orin, host, engin
     engine("rm -f -t 0 robot")
     engine.run()
     assert json.loads(host("files", *IN, "--json").stdout)["trees"] == []
-    assert orin.sh("ls /var/cache/jetson-debug").stdout.split() == [engine("ps -q --no-trunc")]
+    assert orin.sh("ls /var/cache/jetson-debug").stdout == ""
+
+
+@pytest.mark.parametrize("ending", ["stop -t 0", "rm -f -t 0"])
+def test_results_outlast_their_container(orin, host, engine, ending):
+    engine.run()
+    engine.run(name="second")
+    host("exec", *IN, script(host.folder / "app", "echo whole > result"))
+    engine(f"{ending} robot")
+    host("status", "--container", "second", check=False)
+    assert "in container robot" in host("files").stdout
+    host("files", "fetch", *IN, "result")
+    assert (host.folder / "result").read_text() == "whole\n"
+    if ending.startswith("stop"):
+        engine("start robot")
+        assert host("exec", *IN, script(host.folder / "app", "cat result")).stdout == "whole\n"
+    host("files", "clear")
+    assert not orin.sh("find /var/cache/jetson-debug -name result").stdout
 
 
 def test_catch_brings_the_core_back(host, engine):
@@ -270,10 +294,10 @@ def test_a_project_with_libraries_and_plugins(host, engine):
     commands = gdb_args("set breakpoint pending on", "break range", "continue", "backtrace", "continue")
     output = robot("run", *IN, *commands).stdout
     assert "in main" in output and "robot 1, core 2, range 102" in output
-    script = host.folder / "robot.gdb"
-    script.write_text(robot("ide", "gdbinit", *IN, "build/src/robot").stdout)
-    done = run(cuda_gdb(), "-nx", "-batch", "-x", script, "-ex", "break main", "-ex", "continue", env=host.env)
-    assert "Breakpoint 1, main" in done.stdout and "containers/robot/sysroot" in script.read_text()
+    generated = host.folder / "robot.gdb"
+    generated.write_text(robot("ide", "gdbinit", *IN, "build/src/robot").stdout)
+    done = run(cuda_gdb(), "-nx", "-batch", "-x", generated, "-ex", "break main", "-ex", "continue", env=host.env)
+    assert "Breakpoint 1, main" in done.stdout and "containers/robot/sysroot" in generated.read_text()
 
 
 def test_threads_forks_and_much_data(host, engine, stage):

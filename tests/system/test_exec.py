@@ -16,6 +16,8 @@ from support.project import Project, script
 from support.tools import PROGRAMS, TOP, checks, compile_c, conda, run, shown
 from system.test_host import AWKWARD
 
+pytestmark = pytest.mark.usefixtures("distant")
+
 
 def test_the_streams_stay_apart_and_clean(paired):
     app = script(paired.folder / "app", "tee /dev/stderr; printf end; exit 9")
@@ -239,7 +241,7 @@ def test_the_same_over_http(orin):
     assert (
         caught["exit_code"] == 134 and b"\x7fELF" in api.post("/libraries", files=[{"path": caught["results"][0]}]).body
     )
-    orin.sh(f"rm {caught['results'][0]}")
-    assert api.get("/trees").json["trees"] == [] and api.post("/processes").status == 200
+    assert [tree["report"] for tree in api.get("/trees").json["trees"]] == ["sh.core"]
+    assert api.call("DELETE", "/trees").json["trees"] == [] and api.post("/processes").status == 200
     for method, path in (("PUT", "/trees/a?run=b"), ("POST", "/downloads")):
         assert api.call(method, path, b"nonsense" * 9).problem == (400, "bad-request")

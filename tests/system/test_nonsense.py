@@ -1,4 +1,5 @@
 """A worker that lies to the agent, and a board that lies to the command line."""
+import hashlib
 import http.server
 import json
 import random
@@ -96,7 +97,7 @@ def impostor(as_root, host):
             self.wfile.write(
                 body
                 if body.startswith(b"HTTP")
-                else b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+                else b"HTTP/1.0 200 OK\r\nJetson-Debug-Api: 3\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
             )
 
         do_GET = do_POST = do_PUT = do_DELETE = answer
@@ -174,19 +175,25 @@ def test_a_boards_text_cannot_steer_the_terminal(impostor, host):
     assert host("status", check=False).returncode == 3
 
 
+def parcel(kind=b"f", size=4, content=b"evil", times=1):
+    head = struct.pack("<cHQqI", kind, 0o644, size, 0, 0) + b"../../../../../../escaped\0stamp\0/etc\0"
+    seal = hashlib.sha256(content).hexdigest().encode()
+    return frame(b"r", (frame(b"e", head) + frame(b"b", content) + frame(b"h", seal)) * times)
+
+
 @pytest.mark.parametrize(
-    "bundle", [b"file 4 x\nevil" * 3, b"file 99 x\nshort", b"same\n", b"file -1 ../x\n", b"\0" * 500]
+    "answer, stored",
+    [(parcel(), True), (parcel(times=3), True), (parcel(size=99), False), (parcel(b"l"), False), (bytes(500), False)],
+    ids=["whole", "too many", "short", "a link", "zeros"],
 )
-def test_a_board_cannot_write_outside_the_cache(impostor, host, stage, bundle):
+def test_a_board_cannot_write_outside_the_cache(impostor, host, answer, stored):
     impostor.update(
         {
-            "files": {"path": "/x", "missing": ["../../etc/passwd"]},
-            "trees": b'HTTP/1.1 404 x\r\n\r\n{"code": "not-found", "detail": "As release 1.0 answers"}',
-            "libraries": bundle,
+            "downloads": answer,
             "sessions": {"id": "1", "relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
             "gdb": b"HTTP/1.1 101 x\r\n\r\n%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000),
         }
     )
-    done = host("run", *gdb_args("continue"), stage / "hello", check=False)
-    assert done.returncode == 1 and not (host.folder / "escaped").exists()
-    assert [path.read_bytes() for path in host.sysroot().rglob("escaped")] == [b"evil"] * bundle.startswith(b"file 4")
+    done = host("run", *gdb_args("continue"), "--remote", "/bin/true", check=False)
+    assert done.returncode in (1, 2) and not (host.folder / "escaped").exists()
+    assert [path.read_bytes() for path in host.sysroot().rglob("escaped")] == [b"evil"] * stored

@@ -13,9 +13,9 @@ from support.container import ADDRESS
 from support.host import gdb_args
 from support.project import script
 from support.proxy import Throttle
-from support.tools import TOP, compile_c, run, shown, wait_until
+from support.tools import compile_c, run, shown, wait_until
 
-STORED = TOP / "tests/stored"
+pytestmark = pytest.mark.usefixtures("distant")
 NAMES = ["a", "b c", "größe", "-x", "d\\e", "f\ng", os.fsdecode(b"\xff")]
 
 
@@ -78,6 +78,9 @@ def test_what_the_host_has_dropped_is_gone_and_a_file_can_become_a_folder(paired
     assert paired("exec", "--send", "data", look).stdout == "d \nf becomes\nf gone\n"
     run("sh", "-c", "rm data/*; mkdir data/becomes; touch data/becomes/in", cwd=paired.folder)
     assert paired("exec", "--send", "data", look).stdout == "d \nd becomes\nf becomes/in\n"
+    # What another run has sent stays for as long as the host has it.
+    assert paired("exec", look).stdout == "d \nd becomes\nf becomes/in\n"
+    shutil.rmtree(paired.folder / "data")
     assert paired("exec", look).stdout == ""
 
 
@@ -204,8 +207,10 @@ def test_what_a_program_wrote_is_never_deleted_silently(orin, paired):
         paired.folder / "bin/app", "cat data/state; echo board > data/state; echo run >> data/log; cat data/log"
     )
     assert paired("exec", "--send", "data", app).stdout == "host\nrun\n"
+    assert paired("exec", "--send", "data", app).stdout == "board\nrun\nrun\n"
+    (paired.folder / "data/state").write_text("edited\n")
     again = paired("exec", "--send", "data", app)
-    assert again.stdout == "host\nrun\nrun\n" and "data/state. That was in the way" in again.stderr
+    assert again.stdout == "edited\nrun\nrun\nrun\n" and "data/state. That was in the way" in again.stderr
     assert orin.sh("cat /home/nvidia/.cache/jetson-debug/trees/*/kept/state").stdout == "board\n"
 
 
@@ -239,15 +244,3 @@ def test_a_full_disk_is_named_and_leaves_no_part(orin, paired, stage):
         assert not orin.sh("find /home/nvidia -name big").stdout
     finally:
         orin.sh("umount /home/nvidia/.cache")
-
-
-def test_a_tree_of_release_1_1_is_still_used(orin, paired):
-    """Its record tells what was sent, which may go, from what a program wrote."""
-    app = script(paired.folder / "bin/app", "")
-    slot = paired("files", "send", app).stdout.split("/root/")[0]
-    shutil.rmtree(orin.board.path(slot))
-    shutil.copytree(STORED / "1.1/tree", orin.board.path(slot))
-    orin.sh(f"chown -R nvidia {slot}")
-    assert json.loads(paired("files", "--json").stdout)["trees"][0]["program"] == "/project/app"
-    assert paired("exec", app).stderr == ""
-    assert orin.sh(f"ls {slot}/root/project").stdout == "written\n"
