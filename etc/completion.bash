@@ -13,7 +13,7 @@ _jetson_debug() {
         --user | create) words=$(compgen -u | grep -x '[[:alnum:]_.-]*') ;;
         --privilege) words="auto user root" ;;
         --tool) words="memcheck racecheck initcheck synccheck ncu nsys nvprof" ;;
-        files) words="send clear" ;;
+        files) words="send fetch clear" ;;
         token) words="create list revoke" ;;
         ide) words="vscode gdbinit" ;;
         cache) words="path clear" ;;

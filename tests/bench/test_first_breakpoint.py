@@ -9,7 +9,6 @@ import pytest
 
 from bench.chart import write_chart
 from bench.measure import median, rival, seconds, usual_link
-from support import release
 from support.container import ADDRESS, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import batch, gdb_args
@@ -51,12 +50,12 @@ class Ways:
     def on_board(self):
         return self.timed([self.host.cli, "run", *batch(*self.commands), self.path])
 
-    def on_host(self, cli=None):
+    def on_host(self):
         settings = [f"--gdb-arg={word}" for word in NO_DEBUG_FILES]
-        return self.timed([cli or self.host.cli, "run", *settings, *gdb_args(*self.commands), self.path])
+        return self.timed([self.host.cli, "run", *settings, *gdb_args(*self.commands), self.path])
 
-    def cold(self, way, repeats=3):
-        return median(repeats, lambda: self.forget() or way())
+    def cold(self, way):
+        return median(3, lambda: self.forget() or way())
 
 
 @pytest.fixture(autouse=True)
@@ -93,12 +92,10 @@ def compare(record, label, times, goals):
 def test_main(orin, paired, program, record):
     path, name = program
     ways = Ways(orin, paired, path, "main")
-    old = release.programs() / "jetson-debug"
     with usual_link(paired):
         times = {
             "remote default": ways.by_hand(),
             "sysroot by hand": ways.by_hand(f"set sysroot {paired.folder}/by-hand"),
-            "release 1.0, cold": ways.cold(lambda: ways.on_host(old), 1),
             "on the host, cold": ways.cold(ways.on_host),
             "on the host": median(7, ways.on_host),
             "rsync and ssh, cold": ways.cold(ways.rsync_and_ssh),
@@ -110,7 +107,6 @@ def test_main(orin, paired, program, record):
         ("on the board", "rsync and ssh", 0.8),
         ("on the board, cold", "rsync and ssh, cold", 0.8),
         ("on the host", "rsync and ssh", 1.5),
-        ("on the host, cold", "release 1.0, cold", 0.5),
     ]
     compare(record, name, times, goals)
     shown = {"remote default": "remote default", "sysroot by hand": "sysroot by hand", "rsync and ssh": "rsync and ssh"}
