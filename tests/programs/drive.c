@@ -1,6 +1,5 @@
 /* A service that aborts if a debugger leaves its registers wrong. It feeds systemd's watchdog if it has one. SIGUSR2
  * makes it load CUDA. The argument adds "threads", a "helper" process, or a process with "shared" memory. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
@@ -37,10 +36,11 @@ void rarely(void) {
 
 static void feed_watchdog(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!getenv("NOTIFY_SOCKET"))
+    const char *path = getenv("NOTIFY_SOCKET");
+    if (!path)
         return;
     int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
-    strncpy(address.sun_path, getenv("NOTIFY_SOCKET"), sizeof address.sun_path - 1);
+    strncpy(address.sun_path, path, sizeof address.sun_path - 1);
     sendto(fd, "WATCHDOG=1", strlen("WATCHDOG=1"), 0, (struct sockaddr *)&address, sizeof address);
     close(fd);
 }

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
-char *used;
+char *reserved, *used;
 
 int main(void) {
     size_t size = (size_t)1 << 30;
-    mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    reserved = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     used = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    strcpy(used, "written");
+    memcpy(used, "written", sizeof "written");
     abort();
 }

@@ -203,7 +203,10 @@ def test_a_threaded_process_goes_on(machine, folder, commands, ending):
     with pair(machine, folder, "--allow-root").start("attach", *arguments, pid) as gdb:
         gdb.expect("held")
         assert any(word in gdb.output() for word in ("hit Breakpoint", "hit Hardware", "SIGSEGV"))
-        gdb.type("quit") if ending == "quit" else machine(f"kill -KILL $(awk '/TracerPid/ {{print $2}}' /proc/{pid}/status)")
+        if ending == "quit":
+            gdb.type("quit")
+        else:
+            machine(f"kill -KILL $(awk '/TracerPid/ {{print $2}}' /proc/{pid}/status)")
         assert_goes_on(machine, pid)
 
 

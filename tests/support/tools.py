@@ -62,7 +62,7 @@ def cuda_gdb(release="12.9"):
 
 
 def compile_c(name, output, *flags, compiler="gcc"):
-    run(compiler, "-g", "-pthread", PROGRAMS / f"{name}.c", "-o", output, *flags)
+    run(compiler, "-g", "-pthread", "-D_GNU_SOURCE", PROGRAMS / f"{name}.c", "-o", output, *flags)
     return Path(output)
 
 

@@ -173,9 +173,14 @@ def test_stop_returns_only_once_the_process_is_free(orin, paired, start):
     pid = start()
     with paired.start("attach", *gdb_args("echo held\\n", batch=False), pid) as gdb:
         gdb.expect("held")
-        kill_job(orin, "server", "STOP")
-        done = paired("stop", json.loads(paired("sessions", "--json").stdout)["sessions"][0]["id"])
-        assert "has ended" in done.stdout and status_of(orin, pid)["TracerPid"] == "0"
+        (session,) = json.loads(paired("sessions", "--json").stdout)["sessions"]
+        kill_job(orin, "worker", "STOP")
+        with paired.start("stop", session["id"]) as stop:
+            time.sleep(7)
+            assert stop.output() == ""
+            kill_job(orin, "worker", "CONT")
+            assert stop.process.wait(30) == 0 and "has ended" in stop.output()
+        assert status_of(orin, pid)["TracerPid"] == "0"
     assert ", speed (gear=" in paired.debug("attach", pid, commands=["tbreak speed", "continue"])
 
 

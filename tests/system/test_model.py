@@ -43,7 +43,8 @@ class User:
 
     def run(self, fetches=False, edits=False, killed=False):
         word, names = self.word(), self.chance.sample(NAMES, self.chance.randrange(3))
-        with self.host.start("exec", "--send", "data", *["--fetch", "data"] * fetches, "./app", word, *names) as running:
+        options = ["--send", "data", *["--fetch", "data"] * fetches]
+        with self.host.start("exec", *options, "./app", word, *names) as running:
             running.expect("waiting")
             lines = [line for line in running.output().splitlines()[:-1] if not line.startswith("jetson-debug")]
             assert dict(line.split("=") for line in lines) == self.shared

@@ -158,7 +158,7 @@ def test_a_rebuild_does_not_disturb_a_run(paired, top):
     app = script(top / "app", "echo up; read line; echo first")
     with paired.start("exec", app) as running:
         running.expect("up")
-        assert paired("exec", script(app, "echo the second, which is longer than the first")).stdout[:10] == "the second"
+        assert paired("exec", script(app, "echo second # which is the longer file")).stdout == "second\n"
         running.type("")
         assert running.process.wait(30) == 0 and running.output() == "up\nfirst\n"
 

@@ -120,10 +120,15 @@ def test_a_launch_json_keeps_its_mode_its_link_and_its_entries(robot):
     assert [real.read_text().count(text) for text in ('"name"', "robot on orin")] == [2, 2]
 
 
-def test_a_launch_json_that_cannot_be_read_is_left_alone(robot):
-    path = script(robot.top / ".vscode/launch.json", "")
-    path.chmod(0o200)
+@pytest.mark.parametrize(
+    "mode, encoding, said",
+    [(0o200, "utf-8", "Permission denied"), (0o444, "utf-8", "Permission denied"), (0o644, "utf-16-be", "not UTF-8")],
+)
+def test_a_launch_json_that_cannot_be_changed_is_left_alone(robot, mode, encoding, said):
+    path, content = script(robot.top / ".vscode/launch.json", ""), '{"configurations": []}'.encode(encoding)
+    path.write_bytes(content)
+    path.chmod(mode)
     # Without these capabilities, root goes by the mode like anyone.
     plain = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", robot.host.cli]
     refused = run(*plain, "ide", "vscode", "--add", "build/src/robot", env=robot.host.env, cwd=robot.top, check=False)
-    assert refused.returncode == 2 and "Permission denied" in refused.stderr and path.read_text() == "#!/bin/sh\n\n"
+    assert refused.returncode == 2 and said in refused.stderr and path.read_bytes() == content

@@ -32,7 +32,8 @@ def laptop(orin, host):
     dress = "hostname laptop; mount --bind srv /srv; mount --bind machine-id /etc/machine-id; cd /srv/robot"
 
     def command(*words):
-        return run("unshare", "-mu", "sh", "-ec", f'{dress}; "$@"', "sh", host.cli, *words, env=host.env, cwd=host.folder)
+        as_laptop = ["unshare", "-mu", "sh", "-ec", f'{dress}; "$@"', "sh"]
+        return run(*as_laptop, host.cli, *words, env=host.env, cwd=host.folder)
 
     command.top = top
     yield command

@@ -2,6 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef NUMBER
+#define NUMBER 0
+#endif
+
 int main(int argc, char **argv) {
     static char block[1 << 16];
     FILE *file = argc == 4 ? fopen(argv[2], argv[1][0] == 'w' ? "w" : "r") : NULL;
