@@ -76,7 +76,7 @@ target_link_libraries(jetson-debug-worker worker)
 
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
-add_library(server-guard MODULE guard/forks.c guard/registers.c guard/rights.c guard/tmpdir.c)
+add_library(server-guard MODULE guard/forks.c guard/hardware.c guard/registers.c guard/rights.c guard/tmpdir.c)
 add_library(source-shim MODULE sources/shim.c)
 foreach(name server-guard source-shim)
     target_compile_options(${name} PRIVATE -fno-sanitize=all)

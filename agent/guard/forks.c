@@ -19,6 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hardware.h"
 #include "rsp/registers.h"
 
 enum { PID_LIMIT = 1 << 22, KNOWN = 0xff };
@@ -151,6 +152,8 @@ long ptrace(enum __ptrace_request request, ...) {
         guarding = !(data & PTRACE_O_TRACEFORK);
         data |= guarding ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE : 0;
     }
+    if (attached)
+        hardware_note(request, pid, address, data);
     long before = 0;
     bool writes = (request == PTRACE_POKETEXT || request == PTRACE_POKEDATA) &&
                   syscall(SYS_ptrace, (long)PTRACE_PEEKTEXT, (long)pid, address, &before) == 0;
@@ -196,6 +199,8 @@ pid_t waitpid(pid_t pid, int *stat_loc, int options) {
     while (found > 0 && guarding && WIFSTOPPED(status) && take_stop(found, status));
     if (found > 0 && !WIFSTOPPED(status))
         threads[found] = 0;
+    if (found > 0 && (!WIFSTOPPED(status) || status >> 16 == PTRACE_EVENT_EXEC))
+        hardware_forget(found);
     if (found > 0 && WIFSTOPPED(status) && WSTOPSIG(status) == SIGTRAP)
         trapped = found;
     if (found > 0 && stat_loc)

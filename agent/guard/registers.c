@@ -11,6 +11,7 @@
 #include <sys/user.h>
 #include <unistd.h>
 
+#include "hardware.h"
 #include "wire/guard.h"
 
 static uint64_t word_at(const char *hex, size_t offset) {
@@ -57,6 +58,7 @@ ssize_t our_read(int fd, void *data, size_t room) {
     ssize_t count = readv(fd, &(struct iovec){data, room}, 1);
     if (fd != STDIN_FILENO || count <= 0)
         return count;
+    hardware_switch_off();
     /* Within a packet it would be some program's data. */
     const char *packet = memchr(data, '$', (size_t)count);
     const char *end = packet ? packet : (const char *)data + count;

@@ -1,5 +1,6 @@
 """The arm64 packages on an emulated machine with a kernel of its own: udev and Yama are real there."""
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -208,6 +209,13 @@ def test_a_threaded_process_goes_on(machine, folder, commands, ending):
         else:
             machine(f"kill -KILL $(awk '/TracerPid/ {{print $2}}' /proc/{pid}/status)")
         assert_goes_on(machine, pid)
+
+
+def test_a_watchpoint_that_stays_inserted_still_stops_each_time(machine, folder):
+    commands = ["set breakpoint always-inserted on", "watch laps", *["continue"] * 3]
+    output = pair(machine, folder, "--allow-root").debug("attach", start_drive(machine, "threads"), commands=commands)
+    first, *later = [int(value) for value in re.findall(r"New value = (\d+)", output)]
+    assert "Hardware watchpoint" in output and later == [first + 1, first + 2]
 
 
 def test_a_sleep_does_not_inherit_the_time_of_an_abandoned_call(machine, folder):

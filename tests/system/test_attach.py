@@ -26,7 +26,9 @@ def assert_runs_on(orin, pid):
 def kill_job(orin, pick, name="KILL"):
     workers = sorted(pid for pid, line in orin.session_processes().items() if "jetson-debug-worker debug" in line)
     server = [pid for pid, line in orin.session_processes().items() if "cuda-gdbserver" in line]
-    orin.sh(f"kill -{name} {dict(keeper=workers[0], worker=workers[1], server=server[0])[pick]}")
+    pid = dict(keeper=workers[0], worker=workers[1], server=server[0])[pick]
+    orin.sh(f"kill -{name} {pid}")
+    return pid
 
 
 ENDINGS = {

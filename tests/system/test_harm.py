@@ -1,6 +1,7 @@
 """What a user does in an attach leaves the process whole, or is refused."""
 import json
 import os
+import re
 import shlex
 import signal
 import time
@@ -164,9 +165,20 @@ def test_a_threaded_process_outlives_the_server(orin, paired, start, trap):
     for _ in range(4):
         with paired.start("attach", *gdb_args(trap, "continue", "echo held\\n", batch=False), pid) as gdb:
             gdb.expect("held")
+            # A busy board would be as late in clearing up.
+            worker = kill_job(orin, "worker", "STOP")
             kill_job(orin, "server")
+            orin.sh(f"kill -CONT {worker}")
             assert_runs_on(orin, pid)
             assert "T" not in orin.sh(f"ps -L -o stat= {pid}").stdout.upper()
+
+
+@WAYS
+def test_a_watchpoint_that_stays_inserted_still_stops_each_time(paired, start, way):
+    lines = ["set breakpoint always-inserted on", "watch laps", *["continue"] * 3]
+    output = paired("attach", way, *batch(*lines), start("threads")).stdout
+    first, *later = [int(value) for value in re.findall(r"New value = (\d+)", output)]
+    assert "Hardware watchpoint" in output and later == [first + 1, first + 2]
 
 
 def test_stop_returns_only_once_the_process_is_free(orin, paired, start):
