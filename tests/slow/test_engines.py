@@ -7,6 +7,7 @@ from support.container import ADDRESS, installed_container
 from support.engine import Engine
 from support.gpu import compile_cuda, line_of
 from support.host import gdb_args
+from support.project import script
 from support.tools import checks, wait_until
 
 IN = ("--container", "robot")
@@ -76,6 +77,18 @@ def test_docker(board, host, user):
 def test_docker_without_nvidias_runtime(board, host, flags, cure):
     board.docker.run(gpu=False, flags=flags)
     assert cure in checks(status(host))["container.runtime"]["fix"]["advice"]
+
+
+def test_results_outlast_a_stop_of_docker(board, host):
+    board.docker.run()
+    board.docker.run(name="second")
+    app = script(host.folder / "app", "cat result; echo whole > result")
+    host("exec", *IN, app)
+    board.docker("kill robot")
+    host("status", "--container", "second")
+    host("files", "fetch", *IN, "result")
+    board.docker("start robot")
+    assert host("exec", *IN, app).stdout == (host.folder / "result").read_text() == "whole\n"
 
 
 def test_user_ids_of_its_own(board, host):

@@ -3,8 +3,9 @@ import pytest
 
 from support.container import ADDRESS, installed_container
 from support.gpu import compile_cuda
-from support.host import Host
-from support.tools import PROGRAMS, conda, cuda_gdb
+from support.host import Host, batch, gdb_args
+from support.tools import PROGRAMS, compile_c, conda, cuda_gdb
+from system.test_attach import assert_runs_on, kill_job
 from system.test_attach_gpu import GPU_ENDINGS, IN_KERNEL, assert_as_found, attached, start
 
 
@@ -58,3 +59,22 @@ def test_attach(orin, paired, ending, running):
 
 def test_the_proof(orin):
     assert orin.check("--prove")["verdict"] == "ready"
+
+
+@pytest.mark.parametrize("way", ["--on-host", "--on-board"])
+def test_cpu_code_without_the_debug_group(orin, paired, way):
+    device = start(orin, groups="video render")
+    done = paired("attach", way, *batch("backtrace", "print (int) getpid()"), device.pid)
+    assert f"$1 = {device.pid}" in done.stdout and "only CPU code" in done.stderr
+    orin.assert_clean()
+    assert device.left() == {}
+
+
+@pytest.mark.parametrize("ending", ["quit", "killed server"])
+def test_a_call_that_has_crashed(orin, paired, ending):
+    pid = orin.spawn(orin.put(compile_c("drive", paired.folder / "drive", "-ldl"), "/opt/drive") + " threads")
+    commands = gdb_args("watch laps", "continue", "print deref(0)", "echo held\\n", batch=False)
+    with paired.start("attach", *commands, pid) as gdb:
+        gdb.expect("held")
+        gdb.type("quit") if ending == "quit" else kill_job(orin, "server")
+        assert_runs_on(orin, pid)

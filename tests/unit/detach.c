@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "rsp/registers.h"
 #include "unit.h"
+#include "worker/target/gate.h"
 #include "worker/target/interrupt.h"
 
 enum { PAGE = 4096 };
@@ -142,11 +143,30 @@ TEST(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives) {
     assert_non_null(after_prefix(to_gdb.data, "$T02thread:1;#"));
 }
 
+static bool is_refused(struct gate *gate, const char *body) {
+    CLEANUP(ruling_free) struct ruling ruling = gate_rule(gate, &ledger, packet("%s", body));
+    return ruling.refusal;
+}
+
+TEST(what_could_not_be_undone_is_refused) {
+    static const char *const harmful[] = {"k", "vKill;1", "vRun;", "R00", "vAttach;1"};
+    struct gate gate = {.admitted = target};
+    for (size_t i = 0; i < COUNT(harmful); i++)
+        assert_true(is_refused(&gate, harmful[i]));
+    assert_false(is_refused(&gate, "G00") || is_refused(&gate, "Z0,1000,1") || is_refused(&gate, "vCont;c"));
+    ledger.tracker.non_stop = true;
+    assert_true(is_refused(&gate, "G00") && is_refused(&gate, "P0=00"));
+
+    assert_false(is_refused(&gate, "qRcmd,616c6c6f772d6b696c6c")); /* allow-kill */
+    assert_true(!is_refused(&gate, "vKill;1") && is_refused(&gate, "vRun;"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(breakpoints_are_lifted_before_the_detach, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_dead_servers_traps_are_taken_out_of_the_code, set_up, tear_down),
         cmocka_unit_test_setup_teardown(registers_that_gdb_left_edited_are_put_back, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(what_could_not_be_undone_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(after_gdbs_kill_nothing_is_owed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives, set_up,
                                         tear_down),
