@@ -77,19 +77,19 @@ static void keep_main_process(json_t *rows, const char *name, const char *servic
     AUTO_JSON json_t *told = json_array();
     if (json_array_size(rows) < 2 || !(streq(unit, name) || streq(unit, service)))
         return;
-    pid_t chief = unit_ask((pid_t)json_get_number(json_array_get(rows, 0), "pid")).main;
+    pid_t main_pid = unit_ask((pid_t)json_get_number(json_array_get(rows, 0), "pid")).main;
     JSON_FOREACH(row, rows) {
         AUTO_PROCESS struct process process = {0};
         pid_t pid = (pid_t)json_get_number(row, "pid");
         if (!streq(json_get_text(row, "unit"), unit))
             return;
-        if (pid == chief)
+        if (pid == main_pid)
             json_array_append(told, row);
         if (process_read(pid, &process) && !has_pid(rows, process.parent))
             json_array_append(eldest, row);
     }
-    if (json_array_size(chief ? told : eldest) == 1 && json_array_clear(rows) == 0)
-        json_array_extend(rows, chief ? told : eldest);
+    if (json_array_size(main_pid ? told : eldest) == 1 && json_array_clear(rows) == 0)
+        json_array_extend(rows, main_pid ? told : eldest);
 }
 
 int job_processes(struct worker *worker) {

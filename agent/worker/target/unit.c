@@ -21,14 +21,14 @@ struct unit_state unit_ask(pid_t pid) {
     AUTO_FREE char *unit = unit_of(pid);
     AUTO_BUFFER struct buffer answer = {0};
     char *argv[] = {"/bin/systemctl", "show", "--property=MainPID,WatchdogUSec", "--", unit, NULL};
-    uint64_t main = 0;
+    uint64_t main_pid = 0;
     if (!unit || spawn_capture((struct spawn){.argv = argv}, NULL, ANSWER_MS, &answer) != 0)
         return (struct unit_state){0};
     AUTO_STRV struct strv lines = strv_of(buffer_text(&answer), "\n");
     const char *period = environment_get(&lines, "WatchdogUSec");
-    parse_number(environment_get(&lines, "MainPID"), INT32_MAX, &main);
+    parse_number(environment_get(&lines, "MainPID"), INT32_MAX, &main_pid);
     /* A user's service may have the name of one of the system's. */
-    if (!main || !process_shares_cgroups(pid, (pid_t)main))
+    if (!main_pid || !process_shares_cgroups(pid, (pid_t)main_pid))
         return (struct unit_state){0};
-    return (struct unit_state){(pid_t)main, period && !streq(period, "0") && !streq(period, "infinity")};
+    return (struct unit_state){(pid_t)main_pid, period && !streq(period, "0") && !streq(period, "infinity")};
 }
