@@ -62,6 +62,23 @@ def test_they_can_be_fetched_before_any_run(orin, laptop, release):
     assert sorted(path.name for path in (laptop.top / "out").iterdir()) == ["common", "first", "second"]
 
 
+def test_what_root_wrote_under_release_1_1_is_not_lost(orin, laptop):
+    place(orin, "1.1/trees", TREES)
+    orin.sh(f"cd {TREES}; for out in */root/srv/robot/out; do chown -R root $out; chmod -R go= $out; done")
+    laptop("files", "fetch", "--privilege", "root", "out")
+    assert (laptop.top / "out/second").read_text() == "second\n"
+    laptop("exec", "--privilege", "root", "./first", "true")
+    assert laptop("exec", "./first", "cat out/first out/second").stdout == "first\nsecond\n"
+    assert "holds no files" in laptop("files", "clear").stdout
+
+
+def test_what_an_old_agent_took_from_a_new_host_is_that_hosts(orin, laptop):
+    (name,) = [path.name for path in (STORED / "1.2/trees").iterdir()]
+    place(orin, "1.1/tree", f"{TREES}/{name}-0")
+    laptop("exec", "./first", "true")
+    assert orin.sh(f"ls {TREES}").stdout == f"{name}\n"
+
+
 def test_a_tree_of_an_unknown_host_is_listed_and_left(orin, laptop):
     place(orin, "1.1/tree", f"{TREES}/0123456789abcdef-0")
     laptop("exec", "./first", "true")

@@ -147,7 +147,7 @@ static int try_later(struct client *client, struct tree *tree, const char *board
                      bool in_own_place) {
     AUTO_LISTING struct listing now = {0};
     entry_list alike = {0};
-    struct landing landing = {board_path, local, !in_own_place && streq(tree->options->privilege, "root"), &now,
+    struct landing landing = {board_path, local, streq(tree->options->privilege, "root"), &now,
                               .alike = in_own_place ? &alike : NULL};
     if (download_list(client, board_path, landing.as_root, &now) < 0)
         return -1;

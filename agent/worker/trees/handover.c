@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "label.h"
 #include "probe/tree.h"
@@ -45,7 +46,7 @@ static void hand_over(const struct heir *heir, int parent, const char *name, uns
         hand_over(heir, handle, *child, depth + 1);
 }
 
-void handover(const char *tree, uid_t uid, gid_t gid) {
+static void hand_over_tree(const char *tree, uid_t uid, gid_t gid) {
     AUTO_CLOSE int top = open(tree, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (top < 0 || fstat(top, &status) < 0 || status.st_uid != uid || faccessat(top, LABEL_NAME, F_OK, 0) < 0)
@@ -53,4 +54,16 @@ void handover(const char *tree, uid_t uid, gid_t gid) {
     AUTO_FREE char *protected = tree_value(NULL, "/proc/sys/fs/protected_hardlinks");
     AUTO_JSON json_t *links = json_object();
     hand_over(&(struct heir){uid, gid, status.st_dev, streq(protected, "1"), links}, top, ".", 0);
+}
+
+void handover(const char *tree, uid_t uid, gid_t gid) {
+    AUTO_FREE char *top = path_folder(tree);
+    AUTO_STRV struct strv names = folder_names(top);
+    hand_over_tree(tree, uid, gid);
+    STRV_FOREACH(name, names) {
+        AUTO_FREE char *other = path_under(top, *name);
+        AUTO_JSON json_t *label = label_read(other);
+        if (label_is_old(label))
+            hand_over_tree(other, uid, gid);
+    }
 }

@@ -120,10 +120,12 @@ void migrate_into(const char *tree, const struct newcomer *newcomer) {
     AUTO_STRV struct strv names = folder_names(top);
     AUTO_VEC VEC(struct old_tree) found = {0};
     STRV_FOREACH(name, names) {
-        if (strcspn(*name, "-") != HASH_LENGTH || !after_prefix(newcomer->project, "/"))
+        /* An agent of release 1.1 stored this very tree with a number, before the host saw that it was too old. */
+        bool is_numbered = after_prefix(after_prefix(*name, basename(tree)), "-");
+        if (!is_numbered && (strcspn(*name, "-") != HASH_LENGTH || !after_prefix(newcomer->project, "/")))
             continue;
         replace(name, path_under(top, *name));
-        AUTO_JSON json_t *label = belongs(*name, newcomer) ? label_read(*name) : NULL;
+        AUTO_JSON json_t *label = is_numbered || belongs(*name, newcomer) ? label_read(*name) : NULL;
         if (label)
             *VEC_ADD(found) = (struct old_tree){*name, json_get_number(label, "used")};
     }
