@@ -25,12 +25,15 @@ class User:
         script(folder / "app", PROGRAM)
         self.shared = {}  # what the shared folder would hold
         self.here = {}  # what the host must hold, since a result comes only when it is asked for
+        self.covered = {}  # results whose name the host has taken since the last run, which the board cannot know yet
 
     def word(self):
         return f"<{self.chance.randrange(1000, 10000)}>"
 
     def edit(self, name=None):
         name = name or self.chance.choice(NAMES)
+        if name in self.shared and name not in self.here:
+            self.covered[name] = self.shared[name]
         self.shared[name] = self.here[name] = self.word()
         (self.data / name).parent.mkdir(parents=True, exist_ok=True)
         (self.data / name).write_text(self.here[name])
@@ -40,8 +43,11 @@ class User:
             name = self.chance.choice(sorted(self.here))
             (self.data / name).unlink()
             del self.here[name], self.shared[name]
+            if name in self.covered:
+                self.shared[name] = self.covered.pop(name)
 
     def run(self, fetches=False, edits=False, killed=False):
+        self.covered = {}
         word, names = self.word(), self.chance.sample(NAMES, self.chance.randrange(3))
         options = ["--send", "data", *["--fetch", "data"] * fetches]
         with self.host.start("exec", *options, "./app", word, *names) as running:
@@ -72,7 +78,7 @@ class User:
 
     def clear(self):
         self.host("files", "clear")
-        self.shared = dict(self.here)
+        self.shared, self.covered = dict(self.here), {}
 
     def step(self):
         actions = {
@@ -92,7 +98,7 @@ class User:
         assert {str(path.relative_to(self.data)): path.read_text() for path in files} == self.here
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 13, 18])
 def test_each_host_sees_what_a_shared_folder_would_hold(orin, distant, folder, seed):
     chance = random.Random(seed)
     users = [User(orin, folder / name, chance) for name in ("first", "second")]

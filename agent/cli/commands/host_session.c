@@ -134,7 +134,7 @@ static void show_warnings(const struct host_session *session) {
     }
     console_checks(shown, STATE_WARN);
     if (json_get_text(session->document, "cpu_only_reason"))
-        log_warning("only CPU code can be debugged in this session. %s",
+        log_warning("only CPU code can be debugged in this session: %s",
                     json_get_text(session->document, "cpu_only_reason"));
     if (host_session_container(session) && !options->container)
         log_info("the process is in container %s", host_session_container(session));
