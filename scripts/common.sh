@@ -7,6 +7,7 @@ CACHE=${JETSON_DEBUG_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jetson-debug-dev
 
 BUILD_PACKAGES=(build-essential cmake pkg-config libsystemd-dev libmicrohttpd-dev libjansson-dev libcmocka-dev
     libgnutls28-dev libcurl4-gnutls-dev libelf-dev libacl1-dev liblz4-dev libzstd-dev libseccomp-dev libpam0g-dev)
+CROSS_BUILD="DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage -uc -us -B -aarm64 -Pcross,nocheck"
 
 say() {
     printf '==> %s\n' "$*" >&2
@@ -32,7 +33,33 @@ install_packages() {
     # Scripts that run side by side take turns.
     as_root flock /var/lib/apt apt-get update -qq || say "Some package lists could not be updated"
     as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        "${missing[@]}" >/dev/null
+        -o DPkg::Lock::Timeout=900 "${missing[@]}" >/dev/null
+}
+
+# once DIR COMMAND...: unless DIR is there, has the command make it under another name. Prints DIR.
+once() {
+    mkdir -p "$(dirname "$1")"
+    # Scripts that run side by side may ask at once.
+    (
+        flock 9
+        [ ! -d "$1" ] || exit 0
+        rm -rf --one-file-system "$1.part"
+        "${@:2}" "$1.part" >&2
+        mv "$1.part" "$1"
+    ) 9>"$1.lock"
+    echo "$1"
+}
+
+# On Debian, the machine's own mirror. Elsewhere, nothing.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
+}
+
+# Lets this machine run programs for arm64.
+enable_arm64() {
+    install_packages qemu-user-static binfmt-support arch-test
+    update-binfmts --enable qemu-aarch64
 }
 
 # install_conda NAME SPEC...: puts conda-forge packages in $CACHE/NAME. Fails when that cannot be done.
@@ -68,4 +95,21 @@ build() {
     mkdir -p "$folder"
     (cd "$folder" && cmake "$@" "$TOP" >/dev/null)
     make -s --no-print-directory -C "$folder" -j"$(nproc)" "${TARGET:-all}" >/dev/null
+}
+
+# in_builder DIR SCRIPT: runs it with no network in a Debian 11 that builds for amd64 and arm64, where DIR is /mnt and
+# the cache is /opt. Its output goes to DIR/log, whose end is shown if it fails.
+in_builder() {
+    local root
+    root=$(as_root env "JETSON_DEBUG_DEV_CACHE=$CACHE" "$TOP/scripts/make-root" builder bullseye)
+    # shellcheck disable=SC2016
+    as_root unshare -m -n sh -ec 'mount --bind "$2" "$1/mnt"; mount --bind "$3" "$1/opt"; mount -t proc proc "$1/proc"
+        mount --rbind /dev "$1/dev"; mount -t tmpfs tmpfs "$1/tmp"
+        exec chroot "$1" env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin sh -ec "cd /mnt; $4"' sh "$root" "$1" "$CACHE" "$2" \
+        >"$1/log" 2>&1 || build_failed "$1/log"
+}
+
+build_failed() {
+    tail -n 40 "$1" >&2
+    die "the build failed"
 }

@@ -9,13 +9,18 @@ import pytest
 
 from boards.lay_out import Board
 from support import isolation
-from support.container import ADDRESS, installed_container
+from support.container import Container
 from support.engine import Engine
 from support.foreground import Agent
 from support.host import Host
 from support.link import round_trip
+from support.machine import Machine
+from support.orin import ADDRESS
 from support.project import Project
-from support.tools import BUILD, CLI, compile_c, conda, cuda_gdb, run, unavailable
+from support.target import TARGET
+from support.tools import BUILD, CLI, compile_c, conda, cuda_gdb, machine_parts, run, unavailable
+
+pytest_plugins = ["support.marks"]
 
 ISOLATED = os.geteuid() == 0 and isolation.isolate()
 os.umask(0o022)
@@ -40,6 +45,8 @@ def folder():
 @pytest.fixture(scope="session")
 def stage(as_root):
     """Our programs and the tests' own, where other accounts can run them."""
+    if TARGET.emulated:
+        os.environ["PATH"] = f"{machine_parts()}/cross/bin:{os.environ['PATH']}"
     path = Path(tempfile.mkdtemp(prefix="stage-", dir="/var/tmp"))
     path.chmod(0o755)
     shutil.copytree(BUILD / "bin", path / "bin")
@@ -89,13 +96,13 @@ def serve(simulate, stage, real_server, folder):
 
 @pytest.fixture(scope="session")
 def installed(stage):
-    with installed_container(stage) as container:
-        yield container
+    with (Machine() if TARGET.emulated else Container()).installed(stage) as board:
+        yield board
 
 
 @pytest.fixture
 def orin(installed):
-    """The container, with the packages installed."""
+    """The board, with the packages installed."""
     yield installed
     installed.reset()
 
@@ -127,15 +134,15 @@ def paired_with_root(orin, host):
 
 
 @pytest.fixture(scope="session")
-def podman_with_image(installed):
-    return Engine(installed).prepare()
+def engine_with_image(installed):
+    return Engine(installed, "docker" if "docker" in TARGET.provides else "podman").prepare()
 
 
 @pytest.fixture
-def engine(podman_with_image, paired_with_root):
-    """Podman on the board, which `host` is paired with by a token that allows root."""
-    yield podman_with_image
-    podman_with_image.clear()
+def engine(engine_with_image, paired_with_root):
+    """A container engine on the board, which `host` is paired with by a token that allows root."""
+    yield engine_with_image
+    engine_with_image.clear()
 
 
 @pytest.fixture
@@ -145,7 +152,7 @@ def robot(paired):
 
 @pytest.fixture
 def ssh(orin, host):
-    """Options for `pair` that log in to the container's own sshd with a key."""
+    """Options for `pair` that log in to the board's own sshd with a key."""
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host.folder / "key")
     orin.put(host.folder / "key.pub", "/home/nvidia/.ssh/authorized_keys")
     orin.board.file("/etc/sudoers.d/nvidia", "nvidia ALL=(ALL) NOPASSWD: ALL\n", "440")

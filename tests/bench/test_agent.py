@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from support.container import ADDRESS
+from support.orin import ADDRESS
 from support.tools import BUILD, TOP, linked_sources, memory_kb, run, wait_until
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from bench.chart import write_chart
 from bench.measure import median, rival, seconds, usual_link
-from support.container import ADDRESS, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import batch, gdb_args
+from support.orin import ADDRESS, TOOLKIT
 from support.tools import BUILD, compile_c, cuda_gdb, run, wait_until
 
 LIBRARIES = {"ffmpeg": ["-l:libavcodec.so.59"], "opencv": ["-l:libopencv_videoio.so.406"]}

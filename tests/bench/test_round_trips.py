@@ -6,9 +6,9 @@ import time
 import pytest
 
 from bench.measure import median
-from support.container import ADDRESS
 from support.gpu import compile_cuda, line_of
 from support.link import round_trip
+from support.orin import ADDRESS
 from support.tools import PROGRAMS, run
 
 IN_KERNEL = f"break {line_of('int brighter')}"

@@ -1,11 +1,11 @@
 """Fixtures for the slow suite."""
 import pytest
 
-from support.container import installed_container
+from support.container import Container
 
 
 @pytest.fixture(scope="module")
 def installed(stage):
     """It ends with each module, since others here start containers of their own."""
-    with installed_container(stage) as container:
+    with Container().installed(stage) as container:
         yield container

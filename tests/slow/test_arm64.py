@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from boards.lay_out import Board
-from support.container import DRIVER, make_root
 from support.host import Host, gdb_args
+from support.orin import DRIVER
 from support.tools import TOP, compile_c, run, states, wait_until
 
 CROSS = "aarch64-linux-gnu-gcc"

@@ -3,10 +3,11 @@ import json
 
 import pytest
 
-from support.container import ADDRESS, installed_container
+from support.container import Container
 from support.engine import Engine
 from support.gpu import compile_cuda, line_of
 from support.host import gdb_args
+from support.orin import ADDRESS
 from support.project import script
 from support.tools import checks, wait_until
 
@@ -18,7 +19,7 @@ DAEMON["runtimes"] = {"nvidia": {"path": "/usr/sbin/runc"}}
 
 @pytest.fixture(scope="module")
 def lab(stage):
-    with installed_container(stage, kind="docker", on_disk=True) as board:
+    with Container(kind="docker", on_disk=True).installed(stage) as board:
         board.sh("systemctl stop docker.socket docker containerd; systemctl reset-failed")
         board.board.file("/etc/docker/daemon.json", json.dumps(DAEMON))
         # The board's own units may not call bpf(), which device rules take.

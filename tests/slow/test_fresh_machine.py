@@ -4,16 +4,15 @@ import re
 import shutil
 import subprocess
 
-from support.container import make_root
 from support.isolation import rejoin_network
-from support.tools import CACHE, TOP, run
+from support.tools import CACHE, TOP, made_by, run
 
 
 def test_the_readme_works_as_written(as_root, folder):
     commands = re.findall(r"^(scripts/\S+) +#", (TOP / "README.md").read_text(), re.M)
     assert commands == ["scripts/demo", "scripts/test"]
     root = folder / "root"
-    run("cp", "-a", make_root("bare", "bookworm"), root)
+    run("cp", "-a", made_by("make-root", "bare", "bookworm"), root)
     run("git", "clone", "--bare", TOP, root / "srv/jetson-debug.git")
     for name in ("/etc/resolv.conf", "/etc/hosts"):
         shutil.copy(name, f"{root}{name}")

@@ -3,8 +3,8 @@ import json
 import shutil
 import subprocess
 
-from support.container import ADDRESS
 from support.dap import Adapter
+from support.orin import ADDRESS
 from support.tools import CACHE, TOP, compile_c, conda, run, wait_until
 
 

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support.container import ADDRESS, Container
+from support.container import Container
+from support.orin import ADDRESS
 from support.tools import BUILD, TOP, compile_c, conda, run
 
 REPOSITORY = TOP / "dist/test"
@@ -14,8 +15,7 @@ REPOSITORY = TOP / "dist/test"
 @pytest.mark.parametrize("suite", ["bullseye", "bookworm", "trixie"])
 def test_apt_installs_it_from_the_signed_repository_and_it_does_the_job(as_root, host, suite):
     old_compiler = next((conda("floor") / "bin").glob("*-gnu-gcc"))
-    orin = Container(suite)
-    try:
+    with Container(suite).running() as orin:
         shutil.copytree(REPOSITORY, orin.board.path("/srv/apt"))
         orin.sh(
             "rm -f /etc/apt/sources.list /etc/apt/sources.list.d/*; echo 'deb file:/srv/apt ./' > /etc/apt/sources.list"
@@ -38,8 +38,6 @@ def test_apt_installs_it_from_the_signed_repository_and_it_does_the_job(as_root,
         orin.sh("apt install -y --reinstall jetson-debug-agent")
         assert "Ready for nvidia" in host("status").stdout
         orin.assert_clean()
-    finally:
-        orin.stop()
 
 
 def test_the_system_tests_pass_on_the_newest_libraries():
@@ -70,14 +68,11 @@ def test_the_dependencies_suit_ubuntu_18_04_to_24_04():
 
 def test_cmake_installs_it_without_debians_tools(as_root, host, folder):
     run("cmake", "--install", BUILD, env={"DESTDIR": str(folder / "tree"), "PATH": "/usr/bin"})
-    orin = Container()
-    try:
-        run("cp", "-rT", folder / "tree", f"{orin.board.root}/")
+    with Container().running() as orin:
+        orin.put_folder(folder / "tree", "/")
         orin.sh(
             "systemd-sysusers && systemd-tmpfiles --create jetson-debug.conf && "
             "systemctl enable --now jetson-debug-agent"
         )
         host.pair(ADDRESS, orin.token())
         assert "with 42" in host.debug("run", compile_c("hello", folder / "app"), commands=["continue"])
-    finally:
-        orin.stop()

@@ -1,9 +1,10 @@
 """Other releases of NVIDIA's debugger and server, on the simulated GPU."""
 import pytest
 
-from support.container import ADDRESS, installed_container
+from support.container import Container
 from support.gpu import compile_cuda
 from support.host import Host, batch, gdb_args
+from support.orin import ADDRESS
 from support.tools import PROGRAMS, compile_c, conda, cuda_gdb
 from system.test_attach import assert_runs_on, kill_job
 from system.test_attach_gpu import GPU_ENDINGS, IN_KERNEL, assert_as_found, attached, start
@@ -11,7 +12,7 @@ from system.test_attach_gpu import GPU_ENDINGS, IN_KERNEL, assert_as_found, atta
 
 @pytest.fixture(scope="module", params=["12.2", "13.1", "13.2"])
 def release(request, stage):
-    with installed_container(stage, debugger=request.param) as container:
+    with Container(debugger=request.param).installed(stage) as container:
         yield request.param, container
 
 

@@ -1,16 +1,14 @@
 """A real container engine on the test board, and a small image for it."""
-import functools
-import re
 import shlex
 import shutil
 import tempfile
-from pathlib import Path
 
 from boards.lay_out import Board
 
 from . import gpu
-from .container import DRIVER
-from .tools import compile_c, conda, run, wait_until
+from .orin import DRIVER
+from .target import TARGET
+from .tools import compile_c, wait_until
 
 IMAGE = "localhost/robot"
 CUDA_NODES = ["/dev/nvmap", "/dev/dri/renderD128"] + [
@@ -20,44 +18,47 @@ DEBUG_NODE = "/dev/nvgpu/igpu0/dbg"
 DRIVER_FILES = ["libcuda.so.1", "libnvidia-ptxjitcompiler.so.1", "simulated-gpu", "ptxas"]
 BACKEND = "libcudadebugger.so.1"
 TOOLS = "sh bash cat env id ls sleep touch grep ln mkdir unshare"
+# Besides those of the tools: what NVIDIA's programs need.
+LIBRARIES = "m.so.6 dl.so.2 pthread.so.0 rt.so.1 util.so.1 thread_db.so.1 stdc++.so.6 gcc_s.so.1"
+# What the image has of CUDA: no newer than the board's driver.
+IMAGE_CUDA = "11.2" if TARGET.l4t < "36" else min(TARGET.debugger, "12.6")
 # The board's toolkit, as if it were the image's.
 OWN_DEBUGGER = " ".join(f"-v {path}:{path}:ro" for path in ("/usr/local", "/opt/cuda-gdb", "/opt/cuobjdump"))
 
 
-@functools.cache
-def image():
-    """A tar file. It has user app, the libraries of CUDA 12.6 with no debugger, and /opt/station with its library."""
-    root = Path(tempfile.mkdtemp(prefix="image-", dir="/var/tmp"))
-    tree = Board(root).apply(
+def make_image(orin):
+    """A tar file on the board, made of its programs. It has user app, the libraries of CUDA with no debugger, and
+    /opt/station with its library."""
+    tree = Board(tempfile.mkdtemp(prefix="image-", dir="/var/tmp")).apply(
         f"""user root 0
         user app 1500
+        folder / 755
+        folder /bin
+        link /usr/bin ../bin
         folder /tmp 1777
-        folder /home/app 755 app:app
+        folder /home/app
         folder /srv
         folder /run/simulated-gpu 1777
         file /var/lib/dpkg/status
-        file /usr/local/cuda-12.6/lib64/libcudart.so.12 'a stand-in'
-        link /usr/local/cuda cuda-12.6
+        file /usr/local/cuda-{IMAGE_CUDA}/lib64/libcudart.so.{IMAGE_CUDA[:2]} 'a stand-in'
+        link /usr/local/cuda cuda-{IMAGE_CUDA}
         file /etc/ld.so.conf '{DRIVER}\\n/opt/motor\\n'"""
     )
-    root.chmod(0o755)
     library = compile_c("station", tree.path("/opt/motor/libmotor.so"), "-shared", "-fPIC", "-DLIBRARY")
     compile_c("station", tree.path("/opt/station"), f"-L{library.parent}", "-lmotor")
     shutil.copy(gpu.compile_cuda("pipeline"), tree.path("/opt/pipeline"))
-    programs = [shutil.copy(shutil.which(name, path="/bin"), tree.path(f"/bin/{name}")) for name in TOOLS.split()]
-    tree.link("/usr/bin", "../bin")
-    guests = [conda(gpu.NVCC) / "bin/ptxas", conda("cuda-gdb-12.9") / "bin/cuda-gdb", tree.path("/opt/pipeline")]
-    needed = set(re.findall(r"\s(/lib\S+) \(", run("ldd", *programs, *guests).stdout))
-    folder = Path(next(name for name in needed if name.endswith("libc.so.6"))).parent
-    for name in needed | {f"{folder}/{each}" for each in ("libthread_db.so.1", "libstdc++.so.6", "libgcc_s.so.1")}:
-        shutil.copy(name, tree.path(name))
     # As in NVIDIA's images, the loader knows of a driver that is not there.
     for name in (*DRIVER_FILES[:2], BACKEND):
         shutil.copy(gpu.build() / "libcuda.so.1", tree.path(f"{DRIVER}/{name}"))
-    run("/sbin/ldconfig", "-r", root)
-    tree.remove(DRIVER)
-    run("tar", "-C", root, "-cf", f"{root}.tar", ".")
-    return f"{root}.tar"
+    orin.put_folder(tree.root, "/var/tmp/image")
+    # One debugger has a loader of its own, which must be where it says.
+    orin.sh(
+        f"""set -e; cd /bin; cp {TOOLS} /var/tmp/image/bin; cd /var/tmp/image; chown 1500:1500 home/app
+        cp --parents -L $(ldd bin/* | grep -oP '\\s\\K/lib\\S+' | sort -u) $(find /opt/cuda-gdb/lib -name 'ld-linux*') .
+        for name in {LIBRARIES}; do cp --parents -L /lib/$(uname -m)-linux-gnu/lib$name .; done
+        ldconfig -r .; rm -r .{DRIVER}; tar -cf ../image.tar .; rm -r ../image"""
+    )
+    return "/var/tmp/image.tar"
 
 
 class Engine:
@@ -81,7 +82,7 @@ class Engine:
             '[storage]\ndriver = "vfs"\nrunroot = "/run/containers/storage"\n'
             'graphroot = "/var/lib/containers/storage"\n',
         )
-        self(f"import {self.board.put(image(), '/var/tmp/image.tar')} {IMAGE}")
+        self(f"import {make_image(self.board)} {IMAGE}")
         return self
 
     def gpu_flags(self, without=()):
@@ -121,8 +122,11 @@ class Engine:
         before = int(turns.read_text())
         wait_until(lambda: int(turns.read_text()) > before + 10)
 
+    def remove(self, *names):
+        self(f"rm -f {'-t 0' if self.name == 'podman' else ''} {' '.join(names)}")
+
     def clear(self):
         names = self("ps -aq").split()
         if names:
-            self(f"rm -f {'-t 0' if self.name == 'podman' else ''} {' '.join(names)}")
+            self.remove(*names)
         self.board.board.remove("/var/cache/jetson-debug")

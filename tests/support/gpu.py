@@ -4,7 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from .tools import PROGRAMS, TOP, conda, run, wait_until
+from .target import TARGET
+from .tools import PROGRAMS, TOP, conda, machine_parts, run, wait_until
 
 SOURCES = TOP / "tests/gpu"
 NVCC = "cuda-nvcc-12.2"
@@ -17,18 +18,27 @@ def build():
     gcc = ["gcc", "-O1", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", f"-I{TOP}/include"]
     base = [TOP / f"agent/base/{name}.c" for name in ("buffer", "io", "memory")]
     library = ["-shared", "-pthread", "-fvisibility=hidden"]
-    run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1")
+    run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1", "-ldl")
     run(*gcc, *SOURCES.glob("device/*.c"), *base, "-o", folder / "simulated-gpu")
     run(*gcc, "-c", SOURCES / "runtime.c", "-o", folder / "runtime.o")
     return folder
 
 
+def nvcc():
+    """The start of a command that compiles for the board."""
+    home = conda(NVCC)
+    if not TARGET.emulated:
+        return [home / "bin/nvcc", "-ccbin", next(home.glob("bin/*-gnu-g++"))]
+    if TARGET.debugger < "12":
+        return [machine_parts() / "nvcc/nvcc", "-ccbin", "g++", f"-I{home}/targets/x86_64-linux/include"]
+    return [home / "bin/nvcc", "-ccbin", "g++", "-target-dir", "x86_64-linux"]
+
+
 @functools.cache
 def compile_cuda(name, modules=1):
     """With more modules than one, the others are copies of an object that has one small kernel."""
-    tools, program = conda(NVCC) / "bin", build() / (name if modules == 1 else f"{name}-{modules}")
-    compiler = [tools / "nvcc", "-ccbin", next(tools.glob("*-gnu-g++")), "-g", "-G", "-arch=sm_87"]
-    compiler.append("-Xfatbin=-compress=false")
+    program = build() / (name if modules == 1 else f"{name}-{modules}")
+    compiler = [*nvcc(), "-g", "-G", "-arch=sm_87", "-Xfatbin=-compress=false"]
     simulated = ["-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
     if modules > 1:
         (build() / "module.cu").write_text("__global__ void clear(int *pixels) {\n    pixels[threadIdx.x] = 0;\n}\n")
@@ -45,10 +55,10 @@ def line_of(text, program="pipeline"):
 
 
 class Device:
-    """What the simulated GPU says about itself, for one process of the container."""
+    """What the simulated GPU says about itself, for one process of the board."""
 
-    def __init__(self, container, pid):
-        self.pid, self.report = pid, container.board.path(f"/run/simulated-gpu/{pid}")
+    def __init__(self, orin, pid):
+        self.pid, self.report = pid, orin.board.path(f"/run/simulated-gpu/{pid}")
         self.await_kernels()
 
     def state(self):

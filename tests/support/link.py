@@ -4,7 +4,7 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-from .container import ADDRESS, HOST, OTHER_HOST
+from .orin import ADDRESS, HOST, OTHER_HOST
 from .tools import run, wait_until
 
 

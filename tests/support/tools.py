@@ -1,4 +1,5 @@
 """Where things are, and small helpers."""
+import functools
 import os
 import re
 import subprocess
@@ -7,18 +8,24 @@ from pathlib import Path
 
 import pytest
 
+from .isolation import rejoin_network
+from .target import TARGET
+
 TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JETSON_DEBUG_BUILD", TOP / "build"))
 CACHE = Path(os.environ.get("JETSON_DEBUG_DEV_CACHE", Path.home() / ".cache/jetson-debug-dev"))
 PROGRAMS = TOP / "tests/programs"
 CLI = BUILD / "bin/jetson-debug"
+GNU_GDB = "/usr/bin/gdb-multiarch" if TARGET.emulated else "/usr/bin/gdb"
+# Times in the tests are bounds for a hung test. An emulated board gets this many times as long.
+PATIENCE = 3 if TARGET.emulated else 1
 
 
-def run(*command, check=True, timeout=120, **options):
+def run(*command, check=True, timeout=120, through=subprocess.run, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     text = not isinstance(options.get("input"), bytes)
-    done = subprocess.run(
+    done = through(
         [str(word) for word in command],
         capture_output=True,
         timeout=timeout,
@@ -37,8 +44,7 @@ def assert_no_sanitizer_report(log):
 
 
 def wait_until(condition, seconds=20, what="the condition"):
-    """The time is a bound for a hung test, not a measurement."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while True:
         value = condition()
         if value:
@@ -57,12 +63,26 @@ def conda(package):
     return CACHE / package
 
 
-def cuda_gdb(release="12.9"):
-    return conda(f"cuda-gdb-{release}") / "bin/cuda-gdb"
+@functools.cache
+def made_by(script, *arguments):
+    """The folder that a script makes once, and prints."""
+    environment = {**os.environ, "JETSON_DEBUG_DEV_CACHE": str(CACHE)}
+    done = run(TOP / "scripts" / script, *arguments, timeout=3600, env=environment, preexec_fn=rejoin_network)
+    return Path(done.stdout.strip())
+
+
+def machine_parts():
+    return made_by("make-machine", TARGET.name)
+
+
+def cuda_gdb(release=TARGET.debugger):
+    """The host's. conda-forge has none before 12."""
+    return (conda(f"cuda-gdb-{release}") if int(release[:2]) >= 12 else machine_parts() / "host") / "bin/cuda-gdb"
 
 
 def compile_c(name, output, *flags, compiler="gcc"):
-    run(compiler, "-g", "-pthread", "-D_GNU_SOURCE", PROGRAMS / f"{name}.c", "-o", output, *flags)
+    """In a test, gcc builds for the board."""
+    run(compiler, "-g", "-pthread", "-D_GNU_SOURCE", PROGRAMS / f"{name}.c", "-o", output, *flags, "-ldl")
     return Path(output)
 
 

@@ -3,8 +3,10 @@ import json
 
 import pytest
 
+from support.target import TARGET
 from support.tools import CLI, checks, run
 
+pytestmark = pytest.mark.feature("The verdict, and sessions over HTTP")
 HEALTHY = "user nvidia 1000 video render debug"
 DRIVER = "/usr/lib/aarch64-linux-gnu/nvidia"
 YAMA = "file /proc/sys/kernel/yama/ptrace_scope"
@@ -37,7 +39,7 @@ def test_a_board_in_this_state(simulate, profile, steps, name, state, words):
 
 
 def test_the_stub_on_the_library_path(orin):
-    orin.board.apply(STUB.replace("12.6", "12.9"))
+    orin.board.apply(STUB.replace("12.6", TARGET.debugger))
     done = orin.sh("LD_LIBRARY_PATH=/usr/local/cuda/lib64/stubs/ jetson-debug check", check=False)
     assert done.returncode == 1 and "out of LD_LIBRARY_PATH" in done.stdout
 

@@ -6,7 +6,11 @@ import signal
 import pytest
 
 from support.host import gdb_args
+from support.target import TARGET
 from support.tools import compile_c, run, wait_until
+
+pytestmark = pytest.mark.feature("`attach` and its endings")
+TRAP_SIZE = len(TARGET.trap)
 
 
 def status_of(orin, pid):
@@ -164,13 +168,14 @@ def test_a_detached_session_repairs_nothing(orin):
     with api.upgrade(sessions[0]) as first:
         # In extended mode the server outlives the detach.
         first.ask("?")
-        assert [first.ask(body) for body in ("!", f"Z0,{address:x},1", f"z0,{address:x},1", "D")] == ["OK"] * 4
+        place = f"{address:x},{TRAP_SIZE}"
+        assert [first.ask(body) for body in ("!", f"Z0,{place}", f"z0,{place}", "D")] == ["OK"] * 4
         second = api.upgrade(sessions[1])
-        assert second.ask("?").startswith("T") and second.ask(f"Z0,{address:x},1") == "OK"
+        assert second.ask("?").startswith("T") and second.ask(f"Z0,{place}") == "OK"
     api.ended(sessions[0])
     with second:
-        peek = f"dd if=/proc/{pid}/mem bs=1 skip={address} count=1 status=none | od -An -tx1"
-        assert orin.sh(peek).stdout.split() == ["cc"]
+        peek = f"dd if=/proc/{pid}/mem bs=1 skip={address} count={TRAP_SIZE} status=none | od -An -tx1"
+        assert bytes.fromhex(orin.sh(peek).stdout) == TARGET.trap
     assert_runs_on(orin, pid)
 
 
@@ -200,7 +205,7 @@ def test_a_process_that_gdb_itself_attaches_to_is_let_go_too(orin):
     with api.upgrade(api.start(pid=pid)) as remote:
         remote.ask("?")
         assert remote.ask("!") == "OK" and remote.ask("vAttach;1") == "E01" and remote.ask("D") == "OK"
-        assert remote.ask(f"vAttach;{pid:x}").startswith("T") and remote.ask(f"Z0,{address:x},1") == "OK"
+        assert remote.ask(f"vAttach;{pid:x}").startswith("T") and remote.ask(f"Z0,{address:x},{TRAP_SIZE}") == "OK"
     assert_runs_on(orin, pid)
     assert orin.sh(f"dd if=/proc/{pid}/mem bs=1 skip={address} count=4 status=none").stdout == "\x7fELF"
 

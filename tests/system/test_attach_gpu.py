@@ -6,12 +6,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from support.container import TOOLKIT
 from support.gpu import Device, compile_cuda, line_of
 from support.host import Terminal, gdb_args
-from support.tools import run, wait_until
+from support.orin import TOOLKIT
+from support.tools import GNU_GDB, run, wait_until
 from system.test_attach import ENDINGS, kill_job, status_of
 
+pytestmark = pytest.mark.feature("`attach` to a kernel, and its endings")
 IN_KERNEL, NEVER_REACHED = line_of("int brighter"), line_of("pixels[threadIdx.x] /= 2")
 
 
@@ -122,6 +123,7 @@ def gdb_that_dies_at(folder, event, count):
     return f"--gdb-arg=-ix={script}"
 
 
+@pytest.mark.needs("cuda-gdb 12")
 @pytest.mark.parametrize(
     "event, count", [*(("inferior_call", n) for n in (1, 2, 3, 4)), *(("cont", n) for n in (1, 2, 3))]
 )
@@ -149,7 +151,7 @@ def test_the_simulated_drivers_hooks_take_no_lock_of_the_c_library(orin, paired)
     """An attach finds a thread anywhere, also inside malloc(). A hook that waited for its lock would hang a test."""
     breaks = [f"break {name}" for name in ("malloc", "calloc", "realloc", "free", "dladdr")]
     commands = [*breaks, "call (void) cudbgApiAttach()", "call (void) cudbgApiDetach()", "info breakpoints"]
-    output = paired.debug("attach", "--gdb=/usr/bin/gdb", start(orin).pid, commands=commands)
+    output = paired.debug("attach", f"--gdb={GNU_GDB}", start(orin).pid, commands=commands)
     assert output.count("breakpoint     keep y") == len(breaks) and "already hit" not in output
 
 

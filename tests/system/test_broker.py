@@ -8,6 +8,7 @@ import pytest
 
 from support.tools import BUILD, linked_sources, run
 
+pytestmark = pytest.mark.feature("Tokens and privileges")
 DEBUG, INSPECT = 0, 2
 ROOT, CONTAINER = 2, 3
 
@@ -39,6 +40,7 @@ def ask(orin, data, end=False):
 LAUNCH = frame(b"Q", b'{"program": "/opt/hello"}')
 
 
+@pytest.mark.needs("shared kernel")
 def test_it_verifies_the_token_itself(orin):
     made = orin.token()
     letter, payload = ask(orin, request(made["token"]) + LAUNCH)
@@ -52,6 +54,7 @@ def test_it_verifies_the_token_itself(orin):
     assert json.loads(ask(orin, request(made["token"], pid=1) + sly)[1])["uid"] == 1000
 
 
+@pytest.mark.needs("shared kernel")
 def test_malformed_requests_are_refused(orin):
     token = orin.token()["token"]
     assert (
@@ -73,6 +76,7 @@ def test_malformed_requests_are_refused(orin):
         assert ask(orin, wrong) == ("N", "bad-request The request to the broker is malformed")
 
 
+@pytest.mark.needs("shared kernel")
 def test_what_follows_the_request_never_reaches_root(orin):
     token = orin.token()["token"]
     for more in (request(token, wish=ROOT), b"\xff" * 5000, frame(b"Q", b"[]"), frame(b"D", b"$c#63")):

@@ -7,12 +7,14 @@ import signal
 
 import pytest
 
-from support.engine import OWN_DEBUGGER
+from support.engine import IMAGE_CUDA, OWN_DEBUGGER
 from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch, gdb_args
 from support.project import Project, script
+from support.target import TARGET
 from support.tools import compile_c, cuda_gdb, run, wait_until
 
+pytestmark = pytest.mark.feature("Sessions in containers")
 IN = ("--container", "robot")
 IN_KERNEL = line_of("int brighter")
 RIGHTS = ("Uid", "Gid", "CapPrm", "CapEff", "CapBnd", "CapAmb", "Seccomp")
@@ -187,9 +189,9 @@ def test_links_do_not_lead_out(orin, host, engine):
 def test_a_guarded_process_is_reached_by_the_boards_files_alone(orin, host, engine):
     """Under Yama, every attach goes this way."""
     orin.board.file("/srv/trap/cuda/bin/cuda-gdbserver", "#!/bin/sh\ntouch /tmp/sprung\n", "755")
-    orin.board.file("/srv/trap/cuda/version.json", '{"cuda": {"version": "12.6"}}')
+    orin.board.file("/srv/trap/cuda/version.json", json.dumps({"cuda": {"version": IMAGE_CUDA}}))
     pid = engine.run(
-        "/opt/station guarded", flags="-v /srv/trap:/usr/local:ro -e LD_LIBRARY_PATH=/lib/x86_64-linux-gnu"
+        "/opt/station guarded", flags=f"-v /srv/trap:/usr/local:ro -e LD_LIBRARY_PATH=/lib/{TARGET.machine}-linux-gnu"
     )
     with host.start("attach", *gdb_args("backtrace", batch=False), pid) as gdb:
         gdb.expect("in motor_run")
@@ -256,23 +258,23 @@ def test_sent_files_stay_on_the_board_while_the_container_does(orin, host, engin
     assert len(json.loads(host("files", *IN, "--json").stdout)["trees"]) == 1
     assert orin.sh("stat -c %a:%U /var/cache/jetson-debug").stdout == "700:root\n"
     assert not orin.board.path("/home/nvidia/.cache").exists()
-    engine("rm -f -t 0 robot")
+    engine.remove("robot")
     engine.run()
     assert json.loads(host("files", *IN, "--json").stdout)["trees"] == []
     assert orin.sh("ls /var/cache/jetson-debug").stdout == ""
 
 
-@pytest.mark.parametrize("ending", ["stop -t 0", "rm -f -t 0"])
+@pytest.mark.parametrize("ending", ["stop", "remove"])
 def test_results_outlast_their_container(orin, host, engine, ending):
     engine.run()
     engine.run(name="second")
     host("exec", *IN, script(host.folder / "app", "echo whole > result"))
-    engine(f"{ending} robot")
+    engine("stop -t 0 robot") if ending == "stop" else engine.remove("robot")
     host("status", "--container", "second", check=False)
     assert "in container robot" in host("files").stdout
     host("files", "fetch", *IN, "result")
     assert (host.folder / "result").read_text() == "whole\n"
-    if ending.startswith("stop"):
+    if ending == "stop":
         engine("start robot")
         assert host("exec", *IN, script(host.folder / "app", "cat result")).stdout == "whole\n"
     host("files", "clear")

@@ -1,15 +1,16 @@
 """What `check --container` says of a real container, for each way in which people start one wrongly."""
 import json
-import os
-import stat
 
 import pytest
 
-from support.container import DRIVER, TOOLKIT
-from support.engine import BACKEND, DEBUG_NODE, OWN_DEBUGGER
+from support.engine import BACKEND, DEBUG_NODE, IMAGE_CUDA, OWN_DEBUGGER
 from support.gpu import compile_cuda, line_of
 from support.host import batch
+from support.orin import DRIVER, TOOLKIT
+from support.target import TARGET
 from support.tools import checks, wait_until
+
+pytestmark = pytest.mark.feature("The verdict on containers")
 
 
 def on_board(orin, command, **options):
@@ -32,16 +33,17 @@ def test_a_correct_container_is_ready(orin, host, engine):
     assert report["container"] == {
         "name": "robot",
         "id": engine("ps -q --no-trunc"),
-        "image": "localhost/robot:latest",
-        "engine": "podman",
+        "image": "localhost/robot" + ":latest" * (engine.name == "podman"),
+        "engine": engine.name,
     }
     # The image has no file that names the board.
-    assert (report["board"]["l4t"], report["cuda"]["toolkits"][0]["version"]) == ("36.4.3", "12.6")
-    assert "the board's cuda-gdbserver 12.9 fits" in checks(report)["debugger.server"]["summary"]
+    assert (report["board"]["l4t"], report["cuda"]["toolkits"][0]["version"]) == (TARGET.l4t, IMAGE_CUDA)
+    assert f"the board's cuda-gdbserver {TARGET.debugger} fits" in checks(report)["debugger.server"]["summary"]
     assert orin.api("nvidia", "--allow-root").get(f"/status?container={engine('ps -q')}").json == report
     assert host("status", "--container", "robot").stdout.endswith("Ready for app, in container robot.\n")
 
 
+@pytest.mark.needs("podman")
 def test_without_nvidias_runtime(orin, host, engine):
     engine.run(gpu=False)
     assert orin.check(user="root")["verdict"] == "ready"
@@ -94,7 +96,7 @@ def test_what_was_not_passed_is_named_and_the_flag_cures_it(orin, engine, withou
 def test_device_rules_deny_a_node_that_is_merely_mounted(orin, engine):
     # Every container may use the null device, which the other nodes are.
     orin.board.remove(DEBUG_NODE)
-    os.mknod(orin.board.path(DEBUG_NODE), stat.S_IFCHR, os.makedev(240, 7))
+    orin.sh(f"mknod {DEBUG_NODE} c 240 7")
     orin.board.own(DEBUG_NODE, "root:debug", "660")
     engine.run(without=[DEBUG_NODE], flags=f"-v {DEBUG_NODE}:{DEBUG_NODE}:dev")
     report = check(orin)
@@ -119,9 +121,10 @@ def test_the_images_cuda_is_ahead_of_the_driver(orin, engine):
     engine.run(flags="-v /srv/newer:/usr/local:ro")
     report = check(orin)
     versions, server = troubles(report)["cuda.versions"], troubles(report)["debugger.server"]
-    assert (report["verdict"], versions["summary"]) == ("blocked", "Toolkit 13.0 is newer than driver 12.6")
-    assert "an image for L4T r36.4, with CUDA 12.6 or older" in versions["fix"]["advice"]
-    assert server["state"] == "fail" and "the board's, 12.9, is older than its CUDA 13.0" in server["summary"]
+    driver = {"35.4.1": "11.4", "36.4.3": "12.6"}[TARGET.l4t]
+    assert (report["verdict"], versions["summary"]) == ("blocked", f"Toolkit 13.0 is newer than driver {driver}")
+    assert f"an image for L4T r{TARGET.l4t[:4]}, with CUDA {driver} or older" in versions["fix"]["advice"]
+    assert server["state"] == "fail" and f"board's, {TARGET.debugger}, is older than its CUDA 13.0" in server["summary"]
     assert "apt-get install -y cuda-gdb-13-0" in server["fix"]["advice"]
 
 
@@ -133,7 +136,8 @@ def test_no_debugger_that_fits(orin, engine):
     orin.board.remove(f"{TOOLKIT}/bin/cuda-gdbserver")
     report = check(orin)
     server = troubles(report)["debugger.server"]
-    assert (report["verdict"], server["fix"]["commands"]) == ("blocked", ["sudo apt install cuda-gdb-12-6"])
+    package = "cuda-gdb-" + IMAGE_CUDA.replace(".", "-")
+    assert (report["verdict"], server["fix"]["commands"]) == ("blocked", [f"sudo apt install {package}"])
     assert server["summary"] == "The image has no debugger, and the board has no cuda-gdbserver to lend"
 
 
@@ -153,7 +157,8 @@ def test_a_profile_that_forbids_ptrace(orin, engine):
 
 
 def test_in_a_read_only_container_only_cpu_code_can_be_attached_to(orin, host, engine):
-    read_only = "--read-only --read-only-tmpfs=false --tmpfs /run/simulated-gpu:mode=1777"
+    read_only = "--read-only --tmpfs /run/simulated-gpu:mode=1777"
+    read_only += " --read-only-tmpfs=false" * (engine.name == "podman")
 
     def attach(name, flags, commands=(f"tbreak {line_of('int brighter')}", "continue", "print gain")):
         pid = engine.run("/opt/pipeline forever", f"{read_only} {flags}", name)
@@ -177,7 +182,7 @@ def test_the_proof_runs_inside(host, engine):
     engine.run(flags=OWN_DEBUGGER)
     report = json.loads(host("status", "--container", "robot", "--prove", "--json").stdout)
     assert checks(report)["proof.breakpoint"]["summary"] == "cuda-gdb stopped inside it"
-    assert checks(report)["debugger.server"]["summary"] == "cuda-gdbserver 12.9 starts"
+    assert checks(report)["debugger.server"]["summary"] == f"cuda-gdbserver {TARGET.debugger} starts"
 
 
 def test_inspect_goes_by_the_images_libraries(orin, host, engine):
@@ -212,8 +217,8 @@ def test_a_container_that_cannot_be_entered(orin, host, engine):
     assert api.post("/sessions", program="id", container="a", privilege="root").problem == (400, "bad-request")
     engine.run()
     assert api.get("/status?container=robo").problem == (404, "no-container")
-    for verb, said in ("pause", "is paused. Run 'podman unpause robot'"), ("kill", "is not running. Run 'podman start"):
+    for verb, state, cure in ("pause", "is paused", "unpause"), ("kill", "is not running", "start"):
         engine(f"{verb} robot")
         done = host("exec", "--container", "robot", compile_cuda("pipeline"), check=False)
-        assert done.returncode == 125 and said in done.stderr
+        assert done.returncode == 125 and f"{state}. Run '{engine.name} {cure} robot'" in done.stderr
         engine("unpause robot", check=False)

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.container import ADDRESS, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch
+from support.orin import ADDRESS, TOOLKIT
 from support.project import Project, script
 from support.tools import PROGRAMS, TOP, checks, compile_c, conda, run, shown
 from system.test_host import AWKWARD
 
-pytestmark = pytest.mark.usefixtures("distant")
+pytestmark = [pytest.mark.feature("`exec`, tools, `--catch` and `core`"), pytest.mark.usefixtures("distant")]
 
 
 def test_the_streams_stay_apart_and_clean(paired):
@@ -72,6 +72,7 @@ def test_runs_past_the_limit_wait_their_turn(paired):
         assert list(pool.map(lambda number: int(paired("exec", app, number).stdout), range(20))) == list(range(20))
 
 
+@pytest.mark.needs("x86-64")
 def test_ctest_passes_and_fails_as_it_does_locally(orin, paired):
     def results():
         output = run("ctest", "-j4", cwd=project.top / "build", env=paired.env, check=False).stdout
@@ -163,14 +164,14 @@ def test_the_tools_never_block_the_verdict(simulate):
     assert checks(board.check())["tool.sanitizer"]["fix"]["commands"] == ["sudo usermod -aG debug nvidia"]
 
 
+@pytest.mark.needs("x86-64")
 def test_nvidias_sanitizer_starts_and_its_failure_is_ours(orin, paired, stage):
     """Without NVIDIA's driver, the library that it injects crashes before the program's main."""
-    place = orin.board.path(f"{TOOLKIT}/compute-sanitizer")
-    run("cp", "-rLT", conda("cuda-sanitizer-12.9") / "compute-sanitizer", place)
+    orin.put_folder(conda("cuda-sanitizer-api-12.9") / "compute-sanitizer", f"{TOOLKIT}/compute-sanitizer")
     try:
         done = paired("exec", "--tool", "memcheck", stage / "hello", check=False)
     finally:
-        run("rm", "-r", place)
+        orin.board.remove(f"{TOOLKIT}/compute-sanitizer")
     assert "COMPUTE-SANITIZER" in done.stdout and "before first instrumented API call" in done.stdout
     assert done.returncode == 255
 
@@ -186,6 +187,7 @@ def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin,
     assert "*place = doubled;" in opened and "$1 = 42" in opened and "robot.c:15" in opened
 
 
+@pytest.mark.needs("x86-64")
 def test_a_core_of_release_1_1_still_opens(host):
     files = host.folder / "app.core.files"
     (files / "root/project").mkdir(parents=True)

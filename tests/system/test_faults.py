@@ -5,9 +5,10 @@ import os
 import pytest
 
 from support.api import Api
-from support.container import ADDRESS, TOOLKIT
+from support.orin import ADDRESS, TOOLKIT
 from support.tools import run, wait_until
 
+pytestmark = pytest.mark.feature("Killed and damaged parts")
 REAL = "/opt/cuda-gdb/bin/cuda-gdbserver"
 
 

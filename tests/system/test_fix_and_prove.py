@@ -3,9 +3,10 @@ import json
 
 import pytest
 
-from support.container import DRIVER, TOOLKIT
+from support.orin import DEBUGGER_PACKAGE, DRIVER, TOOLKIT
 from support.tools import checks, states
 
+pytestmark = pytest.mark.feature("`fix` and `--prove`")
 SNAPSHOT = """id nvidia; stat -c '%n %u %g %a' /dev/nvgpu/igpu0/* /tmp/cuda-dbg
     ls /etc/udev/rules.d /etc/tmpfiles.d; cat /etc/group"""
 
@@ -55,9 +56,8 @@ def test_after_fix_the_old_login_is_stale_but_a_session_works(orin):
 def test_fix_installs_nothing(orin):
     orin.board.apply(f"user nvidia 1000 video render debug\nremove {TOOLKIT}/bin/cuda-gdbserver")
     done = orin.sh("jetson-debug fix --user nvidia --yes", check=False)
-    assert (
-        done.returncode == 1 and "nothing to change" in done.stdout and "sudo apt install cuda-gdb-12-9" in done.stdout
-    )
+    assert done.returncode == 1 and "nothing to change" in done.stdout
+    assert f"sudo apt install {DEBUGGER_PACKAGE}" in done.stdout
 
 
 def test_the_proof_stops_in_a_kernel(orin, paired):
@@ -86,6 +86,7 @@ def test_the_proof_names_a_closed_debug_node(orin):
     assert "The cause: nvidia cannot open /dev/nvgpu/igpu0/dbg" in refusal(orin)
 
 
+@pytest.mark.needs("cuda-gdb 12")
 def test_the_proof_names_a_missing_back_end(orin):
     orin.board.apply(f"user nvidia 1000 video render debug\nremove {DRIVER}/libcudadebugger.so.1")
     assert "the kernel ran to its end. The likely cause: libcudadebugger.so.1 is missing" in refusal(orin)

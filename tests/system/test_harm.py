@@ -8,13 +8,14 @@ import time
 
 import pytest
 
-from support.container import ADDRESS, TOOLKIT
 from support.gpu import line_of
 from support.host import batch, gdb_args
+from support.orin import ADDRESS, TOOLKIT
 from support.tools import compile_c, wait_until
 from system.test_attach import assert_runs_on, kill_job, status_of
 from system.test_attach_gpu import start as start_pipeline
 
+pytestmark = pytest.mark.feature("`attach` and its endings")
 WAYS = pytest.mark.parametrize("way", ["--on-host", "--on-board"])
 SERVER = "/opt/cuda-gdb/bin/cuda-gdbserver"
 

@@ -1,4 +1,4 @@
-"""pair, run, pipe and ide: from a build on the host to a breakpoint in the container."""
+"""pair, run, pipe and ide: from a build on the host to a breakpoint on the board."""
 import json
 import os
 import pty
@@ -8,12 +8,14 @@ import subprocess
 
 import pytest
 
-from support.container import ADDRESS
 from support.dap import Adapter
 from support.host import Host, Terminal, gdb_args
+from support.orin import ADDRESS, DEBUGGER_PACKAGE
 from support.proxy import Throttle
-from support.tools import checks, compile_c, cuda_gdb, run, shown, wait_until
+from support.target import TARGET
+from support.tools import GNU_GDB, checks, compile_c, cuda_gdb, run, shown, wait_until
 
+pytestmark = pytest.mark.feature("`pair`, and the host's debugger")
 AWKWARD = [
     "two words",
     "",
@@ -226,10 +228,9 @@ def test_a_mismatched_cuda_gdb_gets_our_message_before_any_launch(orin, paired, 
         run(cuda_gdb("12.2"), *through_pipe, env=old.env, check=False),
     ):
         assert done.returncode != 0 and "Can't kill process\n" not in done.stderr
-        assert (
-            "cuda-gdb is 12.2, but the board's cuda-gdbserver is 12.9" in done.stderr and "cuda-gdb-12-9" in done.stderr
-        )
-    assert "cuda-gdb-12-9" in Host(paired.folder)("run", stage / "hello", check=False).stderr
+        assert f"cuda-gdb is 12.2, but the board's cuda-gdbserver is {TARGET.debugger}" in done.stderr
+        assert DEBUGGER_PACKAGE in done.stderr
+    assert DEBUGGER_PACKAGE in Host(paired.folder)("run", stage / "hello", check=False).stderr
     assert "started" not in orin.journal()
     both = Host(paired.folder, f"{cuda_gdb('12.2').parent}:{cuda_gdb().parent}")
     assert "with 42" in both.debug("run", stage / "hello", commands=["continue"])
@@ -243,8 +244,9 @@ def test_a_cuda_gdb_that_does_not_start_is_named_with_the_reason(paired, stage):
 
 
 def test_a_plain_gdbserver_and_a_gdb_without_unix_sockets(orin, paired, stage):
-    assert "with 42" in paired.debug("run", "--gdb", "gdb", stage / "hello", commands=["continue"])
-    orin.configure(f"gdbserver = {orin.put('/usr/bin/gdbserver', '/opt/gdbserver')}")
+    assert "with 42" in paired.debug("run", "--gdb", GNU_GDB, stage / "hello", commands=["continue"])
+    server = orin.board.path("/usr/bin/gdbserver") if TARGET.emulated else "/usr/bin/gdbserver"
+    orin.configure(f"gdbserver = {orin.put(server, '/opt/gdbserver')}")
     assert "checkpoint (answer=42)" in paired.debug("run", stage / "hello", commands=["break checkpoint", "continue"])
 
 
@@ -293,6 +295,7 @@ def test_an_unreachable_board_says_what_to_do(host):
     assert done.returncode == 2 and "unreachable" in done.stderr and "cable" in done.stderr
 
 
+@pytest.mark.needs("cuda-gdb 12.9")
 def test_a_debug_adapter_stops_with_the_generated_launch_json(paired):
     compile_c("hello", paired.folder / "my app")
     launch = json.loads(paired("ide", "vscode", "my app", "--", *AWKWARD).stdout)["configurations"][0]

@@ -193,6 +193,7 @@ def test_public_pages_name_nobody_and_hold_no_script(serve):
     assert 'jetson_debug_privilege{needs="root"} 1\n' in pages[2].text
 
 
+@pytest.mark.feature("The verdict, and sessions over HTTP")
 def test_status_can_be_kept_off_the_network(orin):
     orin.configure("public-status = no")
     assert orin.public().get("/metrics").problem == (401, "unauthorized")

@@ -6,6 +6,8 @@ import pytest
 
 from support.tools import CLI, PROGRAMS, checks, compile_c, conda, run, states
 
+pytestmark = pytest.mark.feature("`fix` and `--prove`")
+
 
 @pytest.fixture(scope="module")
 def nvcc(tmp_path_factory):
@@ -182,12 +184,7 @@ def test_a_truncated_or_garbled_file_never_passes_or_crashes(nvcc, simulate, fol
 
 def test_the_trials_kernel_compiles(orin, folder):
     orin.sh("DOUBLE_PTX=/var/tmp/trial.ptx jetson-debug check --prove", check=False)
+    (folder / "trial.ptx").write_text(orin.board.path("/var/tmp/trial.ptx").read_text())
     for release, target in (("12.2", "sm_53"), ("13.0", "sm_110")):
-        run(
-            conda(f"cuda-nvcc-{release}") / "bin/ptxas",
-            f"-arch={target}",
-            orin.board.path("/var/tmp/trial.ptx"),
-            "-o",
-            folder / target,
-        )
+        run(conda(f"cuda-nvcc-{release}") / "bin/ptxas", f"-arch={target}", folder / "trial.ptx", "-o", folder / target)
         assert b"jetson_debug_proof" in (folder / target).read_bytes()

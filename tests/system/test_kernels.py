@@ -1,17 +1,17 @@
 """Kernels of the simulated GPU, through NVIDIA's real debugger and server."""
-import os
 import re
 import shlex
 import shutil
 
 import pytest
 
-from support.container import TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import batch, gdb_args
+from support.orin import DEBUGGER_PACKAGE, TOOLKIT
 from support.tools import compile_c, cuda_gdb, run, wait_until
 from system.test_attach_gpu import start
 
+pytestmark = pytest.mark.feature("Breakpoints in kernels")
 IN_KERNEL = line_of("int brighter")
 SCRIPTS = {
     "once": (
@@ -36,7 +36,7 @@ SCRIPTS = {
 
 def essence(output):
     """From the first of the user's commands on, without what differs from run to run."""
-    output = re.sub(r"(Thread|process) [\d.]+|0x(55|7f)[0-9a-f]{10}", "N", output.split("BEGIN\n")[1])
+    output = re.sub(r"(Thread|process) [\d.]+|0x(55|7f|aa|ff)[0-9a-f]{10}", "N", output.split("BEGIN\n")[1])
     chatter = ("Reading ", "[New N]", "Killing", "Remote", "Detaching", "warning: Invalid remote reply")
     return [line for line in output.splitlines() if not line.startswith(chatter)]
 
@@ -44,7 +44,7 @@ def essence(output):
 def over_a_bare_pipe(orin, host, program, arguments, commands):
     orin.board.user("nvidia", "1000", "video", "render", "debug")
     server = orin.command(f"exec {TOOLKIT}/bin/cuda-gdbserver --once {arguments}", "nvidia")
-    connect = [f"set sysroot /proc/{orin.pid}/root", f"target extended-remote | {shlex.join(server)}"]
+    connect = ["set sysroot target:", f"target extended-remote | {shlex.join(server)}"]
     words = [word for command in connect + commands for word in ("-ex", command)]
     gdb = [cuda_gdb(), "-nx", "-batch", program, *words]
     done = run("sh", "-c", 'exec "$@" 2>&1', "sh", *gdb, env=host.env, check=False)
@@ -91,7 +91,7 @@ def test_a_second_run_stops_in_the_kernel_again(orin, paired):
 
 
 def test_the_simulated_gpu_waits_for_a_slow_debugger(orin, paired):
-    compile_c("late_fifo", orin.board.path(f"{TOOLKIT}/late.so"), "-shared", "-fPIC", "-D_GNU_SOURCE")
+    orin.put(compile_c("late_fifo", paired.folder / "late.so", "-shared", "-fPIC"), f"{TOOLKIT}/late.so")
     wrapper = orin.board.path(f"{TOOLKIT}/bin/cuda-gdb")
     wrapper.write_text(wrapper.read_text().replace(" exec ", f' LD_PRELOAD="$LD_PRELOAD {TOOLKIT}/late.so" exec '))
     done = paired("run", *batch(f"break {IN_KERNEL}", "continue", "print gain"), compile_cuda("pipeline"))
@@ -103,19 +103,18 @@ def test_a_host_without_the_disassembler_can_still_step(orin, paired):
     assert "cuobjdump" not in paired.debug("run", compile_cuda("pipeline"), commands=commands)
     paired.env["PATH"] = f"{cuda_gdb().parent}:/usr/bin:/bin"
     output = paired.debug("run", compile_cuda("pipeline"), commands=commands, timeout=60)
-    assert "sudo apt install cuda-cuobjdump-12-9 cuda-nvdisasm-12-9" in output and "Failed to spawn" not in output
+    packages = " ".join(DEBUGGER_PACKAGE.replace("gdb", tool) for tool in ("cuobjdump", "nvdisasm"))
+    assert f"sudo apt install {packages}" in output and "Failed to spawn" not in output
     assert "pixels[index] = brighter;" in output and "exited normally" in output
     assert "single_stepping_optimizations off" in paired("ide", "gdbinit", compile_cuda("pipeline")).stdout
 
 
 def test_an_old_debugger_sees_one_stop_before_the_users_commands(orin, paired, stage, folder):
     """gdb 7.12 hangs at a `run` that comes first. It cannot be installed, so these two only claim its release."""
-    for name, put in (("cuda-gdb", folder), ("cuda-gdbserver", orin.board.path(f"{TOOLKIT}/bin"))):
-        real = cuda_gdb() if put == folder else "/opt/cuda-gdb/bin/cuda-gdbserver"
-        (put / name).unlink(missing_ok=True)
-        banner = "[ \"$1\" != --version ] || exec echo 'NVIDIA (R) CUDA Debugger 10.2 release'"
-        (put / name).write_text(f'#!/bin/sh\n{banner}\nexec {real} "$@"\n')
-        os.chmod(put / name, 0o755)
+    claim = '#!/bin/sh\n[ "$1" != --version ] || exec echo "NVIDIA (R) CUDA Debugger 10.2 release"\nexec {} "$@"\n'
+    orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", claim.format("/opt/cuda-gdb/bin/cuda-gdbserver"), "755")
+    (folder / "cuda-gdb").write_text(claim.format(cuda_gdb()))
+    (folder / "cuda-gdb").chmod(0o755)
     orin.configure("# A restart drops the report of the real release.")
     old = ["--gdb", folder / "cuda-gdb"]
     assert "stopped after being stepped" in paired.debug("run", *old, stage / "hello", commands=["info program"])

@@ -3,10 +3,11 @@ import random
 
 import pytest
 
-from support.container import ADDRESS
 from support.host import Host
+from support.orin import ADDRESS
 from support.project import script
 
+pytestmark = pytest.mark.feature("Files and results")
 NAMES = ["a", "b", "sub/c", "sub/d", "sub/deep/e"]
 # It prints every file, appends its first argument to the files that follow, and waits for a line.
 PROGRAM = """find data -type f | sort | while read -r name; do echo "${name#data/}=$(cat "$name")"; done

@@ -1,18 +1,22 @@
 """run and attach with the board's own cuda-gdb."""
 import json
+import re
 import shutil
 import signal
 
 import pytest
 
-from support.container import ADDRESS, CONDA_GDB, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import Host, Terminal, batch
+from support.orin import ADDRESS, DEBUGGER_PACKAGE, GDB_VARIABLES, TOOLKIT
+from support.target import TARGET
 from support.tools import PROGRAMS, compile_c, run, shown, wait_until
 from system.test_attach import assert_runs_on
 from system.test_attach_gpu import start
 from system.test_host import AWKWARD
 from system.test_kernels import IN_KERNEL
+
+pytestmark = pytest.mark.feature("The board's debugger")
 
 
 def build(host, name, *flags):
@@ -38,7 +42,7 @@ def test_it_stops_before_the_first_instruction_with_the_sessions_privileges(pair
     arguments = ["--env", f"GREETING={AWKWARD[3]}", build(paired, "hello"), "--", *AWKWARD]
     output = paired.on_board("run", *arguments, commands=["backtrace", "echo GO\\n", "continue", "run other"])
     before, after = output.split("GO\n")
-    assert "from /lib64/ld-linux" in before and "uid=" not in before and "uid=1000 node=open" in after
+    assert re.search("from /lib(64)?/ld-linux", before) and "uid=" not in before and "uid=1000 node=open" in after
     assert shown(after, "arg") == [*AWKWARD, "other"] and shown(after, "greeting") == [AWKWARD[3]] * 2
     assert "\r" not in output and not (paired.folder / "pwned").exists()
 
@@ -52,7 +56,7 @@ def test_which_debugger_a_call_gets(orin, paired, stage):
         assert not where(*options, input="kill\n")
     orin.board.remove(f"{TOOLKIT}/bin/cuda-gdb")
     assert not where("--batch")
-    assert "apt install cuda-gdb-12-9" in paired("run", "--on-board", stage / "hello", check=False).stderr
+    assert f"apt install {DEBUGGER_PACKAGE}" in paired("run", "--on-board", stage / "hello", check=False).stderr
     orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", "#!/bin/sh\necho libncurses.so.5 is missing; exit 127", "755")
     assert "libncurses.so.5 is missing" in paired("run", "--batch", stage / "hello").stderr
 
@@ -90,9 +94,10 @@ def test_the_terminal_is_a_real_one(paired):
         terminal.expect("exit code 129")
 
 
+@pytest.mark.needs("cuda-gdb 12.9")
 def test_the_tui(orin, paired):
     """conda-forge's cuda-gdb crashes at `tui enable` on any terminal, so GNU's stands in."""
-    orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", f'#!/bin/sh\n{CONDA_GDB} exec /opt/cuda-gdb/bin/gdb "$@"', "755")
+    orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", f'#!/bin/sh\n{GDB_VARIABLES} exec /opt/cuda-gdb/bin/gdb "$@"', "755")
     with Terminal(paired, "run", "-ex", "break tick", "-ex", "continue", build(paired, "spin")) as terminal:
         terminal.expect("ticks++")
         terminal.keys("tui enable", "Enter")
@@ -221,7 +226,7 @@ def test_ctrl_c_stops_an_attached_process(orin, paired):
 def test_the_generated_debugger_speaks_mi_as_an_ide_expects(paired):
     compile_c("hello", paired.folder / "my app")
     launch = json.loads(paired("ide", "vscode", "--on-board", "my app", "--", *AWKWARD).stdout)["configurations"][0]
-    assert "12.9 release" in run(launch["debuggerPath"], "--version").stdout
+    assert f"{TARGET.debugger} release" in run(launch["debuggerPath"], "--version").stdout
     commands = [
         f'-file-exec-and-symbols "{launch["program"]}"',
         "-break-insert checkpoint",

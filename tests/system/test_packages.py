@@ -2,7 +2,11 @@
 import json
 import re
 
+import pytest
+
 from support.tools import CLI, TOP, run
+
+pytestmark = pytest.mark.feature("Install, upgrade and purge")
 
 
 def test_an_upgrade_keeps_what_is_stored_and_a_purge_removes_it(orin):

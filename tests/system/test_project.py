@@ -10,6 +10,7 @@ from support.project import script
 from support.tools import PROGRAMS, TOP, compile_c, conda, cuda_gdb, run, wait_until
 from system.test_attach_gpu import start
 
+pytestmark = pytest.mark.feature("Scripts, projects and `ide`")
 WAYS = ["--on-host", "--on-board"]
 EXTENSION = """#include <Python.h>
 static PyObject *triple(PyObject *self, PyObject *number) {
@@ -26,8 +27,9 @@ PyObject *PyInit_fast(void) { return PyModule_Create(&module); }
 def test_a_breakpoint_in_a_python_extension(paired, way):
     (paired.folder / "app").mkdir()
     (paired.folder / "app/fast.c").write_text(EXTENSION)
-    headers = next(conda("cuda-gdb-12.9").glob("include/python3*"))
-    run("gcc", "-g", "-shared", "-fPIC", f"-I{headers}", "fast.c", "-o", "fast.so", cwd=paired.folder / "app")
+    # With the limited API, it suits any Python 3 that the board has.
+    flags = [f"-I{next(conda('cuda-gdb-12.9').glob('include/python3*'))}", "-DPy_LIMITED_API=3"]
+    run("gcc", "-g", "-shared", "-fPIC", *flags, "fast.c", "-o", "fast.so", cwd=paired.folder / "app")
     (paired.folder / "app/helper.py").write_text("SEVEN = 7\n")
     (paired.folder / "app/infer.py").write_text(
         "import fast, helper, sys\nprint(fast.triple(helper.SEVEN), sys.argv[1])\n"
@@ -179,6 +181,7 @@ def as_the_editor_reads_it(robot, top):
     return json.loads(text.replace("${env:HOME}", str(robot.host.folder)))["configurations"][-1]
 
 
+@pytest.mark.needs("cuda-gdb 12.9")
 @pytest.mark.parametrize("options", [[], ["--attach"]])
 def test_an_added_entry_works_in_another_folder(orin, robot, options):
     compile_c("spin", robot.top / "spin")

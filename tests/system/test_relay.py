@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.container import ADDRESS, TOOLKIT
 from support.gpu import compile_cuda, line_of
 from support.host import gdb_args
+from support.orin import ADDRESS, TOOLKIT
 from support.proxy import Throttle
+from support.target import TARGET
 from support.tools import compile_c, run
 
+pytestmark = pytest.mark.feature("`pair`, and the host's debugger")
 STOP_IN_PLUGIN = ["set breakpoint pending on", "break plugin_work", "continue", "next", "print edition"]
 
 
@@ -104,7 +106,7 @@ def test_a_replaced_library_is_fetched_again_and_no_other(orin, paired, stage):
     assert before
     assert {path.name for path in paired.sysroot().rglob("*") if path.is_file()} == {
         "libc.so.6",
-        "ld-linux-x86-64.so.2",
+        "ld-linux-aarch64.so.1" if TARGET.emulated else "ld-linux-x86-64.so.2",
         "libplugin.so",
     }
 

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.container import ADDRESS
 from support.host import Host, batch
+from support.orin import ADDRESS
 from support.project import script
 from support.tools import PROGRAMS, compile_c, run
 
-pytestmark = pytest.mark.usefixtures("distant")
+pytestmark = [pytest.mark.feature("Files and results"), pytest.mark.usefixtures("distant")]
 TREES = "/home/nvidia/.cache/jetson-debug/trees"
 
 

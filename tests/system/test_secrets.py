@@ -1,7 +1,11 @@
 """A toolkit is anybody's code, and a stranger may read the report."""
 import json
 
-from support.container import TOOLKIT
+import pytest
+
+from support.orin import TOOLKIT
+
+pytestmark = pytest.mark.feature("Tokens and privileges")
 
 
 def test_a_toolkit_cannot_read_the_key_or_the_tokens(orin):

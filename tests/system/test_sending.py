@@ -11,7 +11,7 @@ from support.host import batch
 from support.project import script
 from support.tools import compile_c, run
 
-pytestmark = pytest.mark.usefixtures("distant")
+pytestmark = [pytest.mark.feature("Files and results"), pytest.mark.usefixtures("distant")]
 PYTHON = "/usr/bin/env python3"
 
 

@@ -7,9 +7,13 @@ import threading
 import pytest
 
 from support.api import Api, Remote
-from support.container import ADDRESS, OTHER_HOST, TOOLKIT
 from support.host import Running
+from support.orin import ADDRESS, OTHER_HOST, TOOLKIT
+from support.target import TARGET
 from support.tools import checks, cuda_gdb, run, shown, states, wait_until
+
+pytestmark = pytest.mark.feature("The verdict, and sessions over HTTP")
+PROTOCOLS = {"11.2": "11.2.127", "12.4": "12.4.140", "12.9": "12.9.156"}
 
 
 def gdb_command(stage, program, target, *commands):
@@ -49,7 +53,7 @@ def test_status_is_ready_where_debugging_by_hand_is_blocked(orin):
     assert report["verdict"] == "ready"
     assert report["subject"] == {"user": None, "via": "agent"}
     assert report["privilege"] == {"needs": "groups", "groups": ["video", "render", "debug"]}
-    assert report["cuda"]["toolkits"][0]["gdbserver"]["protocol"] == "12.9.156"
+    assert report["cuda"]["toolkits"][0]["gdbserver"]["protocol"] == PROTOCOLS[TARGET.debugger]
     by_hand = orin.check("--user", "nvidia")
     assert by_hand["verdict"] == "blocked"
     assert checks(by_hand)["gpu.debug-access"]["fix"]["commands"] == ["sudo usermod -aG debug nvidia"]

@@ -4,12 +4,13 @@ import shlex
 
 import pytest
 
-from support.container import TOOLKIT
 from support.host import gdb_args
+from support.orin import TOOLKIT
 from support.tools import checks, states
 from system.test_attach import assert_runs_on
 from system.test_attach_gpu import assert_as_found, attached, start
 
+pytestmark = pytest.mark.feature("Tokens and privileges")
 SERVER = "/opt/cuda-gdb/bin/cuda-gdbserver"
 AS_OTHER = "/usr/bin/setpriv --reuid other"
 

@@ -12,6 +12,7 @@ import pytest
 from support.host import gdb_args
 from support.tools import run
 
+pytestmark = pytest.mark.feature("Streams and slow links")
 LINES = 200000
 
 

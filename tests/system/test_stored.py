@@ -3,14 +3,14 @@
 Each sample is of /srv/robot on the host 'laptop'. Its programs `first` and `second` were sent with data/, and each
 wrote out/NAME and out/common; `second` ran last."""
 import json
-import shutil
 
 import pytest
 
-from support.container import ADDRESS
+from support.orin import ADDRESS
 from support.project import script
 from support.tools import TOP, run
 
+pytestmark = pytest.mark.feature("Files and results")
 STORED = TOP / "tests/stored"
 TREES = "/home/nvidia/.cache/jetson-debug/trees"
 CONTAINER = "c0ffee" + "0" * 58
@@ -41,7 +41,7 @@ def laptop(orin, host):
 
 
 def place(orin, sample, where, owner="nvidia"):
-    shutil.copytree(STORED / sample, orin.board.path(where))
+    orin.put_folder(STORED / sample, where)
     orin.sh(f"chown -R {owner} {where}; chown -R nvidia /home/nvidia")
 
 

@@ -7,12 +7,13 @@ import time
 
 import pytest
 
-from support.container import ADDRESS
 from support.host import Terminal, batch
 from support.link import round_trip
+from support.orin import ADDRESS
 from support.project import script
 from support.tools import compile_c, run, wait_until
 
+pytestmark = pytest.mark.feature("Streams and slow links")
 DISTANT = pytest.mark.usefixtures("distant")
 COUNTED = "".join(f"{number}\n" for number in range(1, 200001))
 

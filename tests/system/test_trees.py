@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.container import ADDRESS
 from support.host import gdb_args
+from support.orin import ADDRESS
 from support.project import script
 from support.proxy import Throttle
 from support.tools import compile_c, run, shown, wait_until
 
-pytestmark = pytest.mark.usefixtures("distant")
+pytestmark = [pytest.mark.feature("Files and results"), pytest.mark.usefixtures("distant")]
 NAMES = ["a", "b c", "größe", "-x", "d\\e", "f\ng", os.fsdecode(b"\xff")]
 
 
@@ -43,6 +43,7 @@ def change_something(chance, data):
         path.symlink_to(chance.choice(["nowhere", "a", "../a"]))
 
 
+@pytest.mark.needs("x86-64")
 def test_the_board_gives_the_hosts_output_after_each_change(robot):
     chance = random.Random(14)
     builds = {

@@ -7,6 +7,7 @@ import pytest
 
 from support.tools import wait_until
 
+pytestmark = pytest.mark.feature("Files and results")
 TOP = "/home/nvidia/.cache/jetson-debug/uploads"
 
 
@@ -32,7 +33,7 @@ def test_a_failed_upload_leaves_the_earlier_copy(orin):
                 orin.kill_together(orin.session_processes())
             cut.close()
             orin.assert_clean()
-        assert orin.board.path(path).read_bytes() == b"earlier" and os.listdir(orin.board.path(path).parent) == ["app"]
+        assert orin.board.path(path).read_bytes() == b"earlier" and orin.sh(f"ls -A {TOP}/a").stdout == "app\n"
     finally:
         orin.sh("umount -l /home/nvidia/.cache")
 
@@ -48,7 +49,7 @@ def test_old_uploads_make_way_but_not_one_in_use(orin, stage):
         put(api, f"{name}/data", bytes(1 << 20 if age < 40 else 1))
         orin.sh(f"touch -d '{age} days ago' {TOP}/{name}; touch -d '99 days ago' {TOP}/running")
     assert put(api, "new/data", bytes(1 << 20)).status == 201
-    assert sorted(os.listdir(orin.board.path(TOP))) == ["new", "recent", "running"]
+    assert orin.sh(f"ls -A {TOP}").stdout.split() == ["new", "recent", "running"]
     assert api.post("/files", folder="new", files=[{"name": "b", "size": 3 << 20, "sha256": "0" * 64}]).problem == (
         413,
         "too-large",
@@ -62,6 +63,6 @@ def test_a_name_cannot_leave_its_folder(orin, name):
 
 def test_any_other_name_arrives_intact_and_an_account_needs_no_home(orin):
     name = "sub dir/$(touch x) 'a' \"b\"\n%41?größe+#"
-    assert orin.board.path(put(orin.api(), f"a/{name}", b"").json["path"]) == orin.board.path(f"{TOP}/a/{name}")
+    assert put(orin.api(), f"a/{name}", b"").json["path"] == f"{TOP}/a/{name}"
     path = put(orin.api("other"), "a/b", os.urandom(5 << 20)).json["path"]
     assert orin.sh(f"stat -c '%U %s' {path}").stdout == f"other {5 << 20}\n"

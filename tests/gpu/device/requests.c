@@ -53,6 +53,22 @@ static uint32_t answer_adjust(struct request *request) {
     return DONE;
 }
 
+/* Before CUDA 12 the driver disassembles. All that gdb must learn from it is the length of an instruction. */
+static uint32_t answer_disassemble(struct request *request) {
+    buffer_drop(request->in, sizeof(uint64_t));
+    uint32_t text_bytes = take32(request->in);
+    put32(request->out, INSTRUCTION_BYTES);
+    put_zeros(request->out, text_bytes);
+    return DONE;
+}
+
+/* The place, and whether it is valid. */
+static uint32_t answer_fault_place(struct request *request) {
+    put64(request->out, request->warp->pc);
+    buffer_add_char(request->out, request->warp->faulted);
+    return DONE;
+}
+
 static uint32_t answer_is_code(struct request *request) {
     buffer_add_char(request->out, device_memory(request->device, MEMORY_CODE, take64(request->in), 1) != NULL);
     return DONE;
@@ -159,6 +175,7 @@ static const struct row {
     [30] = {answer_constant, DEVICE, WARPS},
     [31] = {answer_constant, DEVICE, LANES},
     [32] = {answer_constant, DEVICE, REGISTERS},
+    [33] = {answer_disassemble, DEVICE},
     [37] = {answer_exception, LANE},
     [38] = {answer_read, ALL, MEMORY_GLOBAL},
     [39] = {answer_write, ALL, MEMORY_GLOBAL},
@@ -169,14 +186,17 @@ static const struct row {
     [51] = {answer_constant, LANE, 0}, /* and of system calls */
     [53] = {answer_clear_attach_state, ALL},
     [55] = {answer_acknowledge, ALL},
+    [57] = {answer_grid_info, DEVICE, 88},
     [58] = {answer_grid_id, WARP},
     [59] = {answer_grid_status, DEVICE},
     [60] = {answer_launch_mode, ALL},
     [61] = {answer_zeros, DEVICE, 8}, /* its place on the PCI bus */
     [63] = {answer_adjust, DEVICE},
+    [64] = {answer_fault_place, WARP},
     [65] = {answer_event, ALL},
     [66] = {answer_image, DEVICE},
     [67] = {answer_run_until, SM},
+    [68] = {answer_warp_state, WARP, 808},
     [69] = {answer_registers, LANE},
     [70] = {answer_read, LANE, MEMORY_GLOBAL},
     [71] = {answer_write, LANE, MEMORY_GLOBAL},
