@@ -11,9 +11,9 @@ add_library(core STATIC auth/token.c base/buffer.c base/digest.c base/file.c bas
     probe/board.c probe/gpu.c probe/permissions.c probe/process.c probe/tree.c rules/access.c wire/frame.c)
 target_link_libraries(core ${gnutls_LDFLAGS} ${libacl_LDFLAGS})
 
-add_library(common STATIC auth/key.c base/config.c base/json.c base/scratch.c base/self.c elf/exports.c elf/fatbin.c
-    elf/image.c probe/container.c probe/cuda.c probe/debugger.c probe/facts.c probe/loader.c probe/program.c
-    probe/proof.c probe/subject.c probe/system.c probe/tools.c probe/trial.c report/explanation.c report/html.c
+add_library(common STATIC auth/key.c base/config.c base/json.c base/scratch.c base/self.c elf/core.c elf/exports.c
+    elf/fatbin.c elf/image.c probe/container.c probe/cuda.c probe/debugger.c probe/facts.c probe/loader.c probe/program.c
+    probe/proof.c probe/subject.c probe/system.c probe/tools.c probe/traits.c probe/trial.c report/explanation.c report/html.c
     report/json.c report/metrics.c report/text.c rsp/cuda.c rsp/dial.c rsp/libraries.c rsp/packet.c rsp/ranges.c
     rsp/registers.c rsp/symbols.c rsp/tracker.c rules/board.c rules/catalogue.c rules/container.c rules/cuda.c
     rules/cure.c rules/debugger.c rules/device_code.c rules/display.c rules/finding.c rules/flags.c rules/gpu.c
@@ -77,11 +77,16 @@ target_link_libraries(jetson-debug-worker worker)
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
 add_library(server-guard MODULE guard/forks.c guard/hardware.c guard/registers.c guard/rights.c guard/tmpdir.c)
-add_library(source-shim MODULE sources/shim.c)
+add_library(source-shim MODULE sources/ctrl_c.c sources/shim.c)
+# They must also load in a container whose glibc is 2.27, wherever they were built.
+add_library(any-libdl SHARED guard/libdl.c)
+target_compile_options(any-libdl PRIVATE -fno-sanitize=all)
+set_target_properties(any-libdl PROPERTIES NO_SONAME ON LINK_FLAGS -Wl,-soname,libdl.so.2)
 foreach(name server-guard source-shim)
     target_compile_options(${name} PRIVATE -fno-sanitize=all)
-    target_link_libraries(${name} ${CMAKE_DL_LIBS})
-    set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ""
+    add_dependencies(${name} any-libdl)
+    target_link_libraries(${name} ${CMAKE_CURRENT_BINARY_DIR}/libany-libdl.so)
+    set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX "" SKIP_BUILD_RPATH ON
                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
 

@@ -89,6 +89,14 @@ int spawn_exit_code(int status) {
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+const char *crash_signal_name(int number) {
+    static const char *const names[] = {
+        [SIGQUIT] = "SIGQUIT", [SIGILL] = "SIGILL", [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT",
+        [SIGBUS] = "SIGBUS",   [SIGFPE] = "SIGFPE", [SIGSEGV] = "SIGSEGV", [SIGXCPU] = "SIGXCPU",
+        [SIGXFSZ] = "SIGXFSZ", [SIGSYS] = "SIGSYS"};
+    return (size_t)number < COUNT(names) ? names[number] : NULL;
+}
+
 int spawn_wait(pid_t pid) {
     int status = 0;
     int r = (int)TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));

@@ -14,10 +14,13 @@
 #include "hardware.h"
 #include "wire/guard.h"
 
+/* From glibc 2.38, the headers would turn the plain name into one that no earlier glibc has. */
+unsigned long long parse_digits(const char *text, char **end, int base) __asm__("strtoull");
+
 static uint64_t word_at(const char *hex, size_t offset) {
     char digits[2 * sizeof(uint64_t) + 1] = "";
     memcpy(digits, hex + 2 * offset, sizeof digits - 1);
-    return __builtin_bswap64(strtoull(digits, NULL, 16));
+    return __builtin_bswap64(parse_digits(digits, NULL, 16));
 }
 
 /* In gdb's order. */
@@ -46,7 +49,7 @@ static void write_registers(const char *notice, const char *end) {
     struct iovec place = {&set, sizeof set};
     if (!hex || end - ++hex <= GUARD_REGISTERS_TEXT || hex[GUARD_REGISTERS_TEXT] != ';')
         return;
-    long thread = strtol(notice, NULL, 16);
+    long thread = (long)parse_digits(notice, NULL, 16);
     if (syscall(SYS_ptrace, (long)PTRACE_GETREGSET, thread, (long)NT_PRSTATUS, &place) < 0)
         return;
     take_registers(&set, hex);

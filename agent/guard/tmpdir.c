@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "wire/guard.h"
@@ -38,7 +39,8 @@ static void lead_to_shared(const char *own, const char *shared) {
     struct stat status;
     snprintf(pid, sizeof pid, "%d", getpid());
     int folder = descend(open_base(shared), pid, 0751);
-    if (folder < 0 || fstat(folder, &status) < 0)
+    /* fstat() is a function only from glibc 2.33. */
+    if (folder < 0 || syscall(SYS_fstat, folder, &status) < 0)
         errx(1, "Error creating temporary directory $TMPDIR/cuda-dbg/%s: %s", pid,
              errno == ENOTDIR ? "a link or a file is in the way" : strerror(errno));
     if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))

@@ -6,17 +6,9 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "wire/guard.h"
 
 enum { SERVER_TIMEOUT_MS = 4000, DEBUGGER_TIMEOUT_MS = 20000 };
-
-struct version debugger_banner_release(const char *banner) {
-    const char *vendor = strstr(banner, "NVIDIA (R)");
-    if (!vendor)
-        return (struct version){0};
-    /* In each form of the banner, the first number after the vendor is the release. */
-    struct version release = version_parse(vendor + strcspn(vendor, "0123456789"), NULL);
-    return release.parts >= 2 ? (struct version){2, release.major, release.minor, 0} : (struct version){0};
-}
 
 static bool become(const void *identity) {
     return identity_assume(identity);
@@ -42,33 +34,49 @@ int debugger_capture(char *const *argv, char *const *variables, const struct ide
         timeout_ms, output);
 }
 
-static char *ask_release(const char *path, const struct identity *as, int timeout_ms, struct version *release) {
+static char *ask(char *const *argv, const struct identity *as, int timeout_ms, struct gdb_traits *traits) {
     AUTO_BUFFER struct buffer output = {0};
-    int r = debugger_capture((char *[]){(char *)path, "--version", NULL}, environ, as, NULL, timeout_ms, &output);
-    *release = debugger_banner_release(buffer_text(&output));
-    return r == 0 && (release->parts || strstr(buffer_text(&output), "GNU gdb")) ? NULL : spawn_failure(r, &output);
+    int r = debugger_capture(argv, environ, as, NULL, timeout_ms, &output);
+    *traits = traits_read(buffer_text(&output));
+    return r == 0 && (traits->release.parts || traits->gdb.parts) ? NULL : spawn_failure(r, &output);
 }
 
-char *debugger_release(const char *path, struct version *release) {
-    return ask_release(path, NULL, DEBUGGER_TIMEOUT_MS, release);
+char *debugger_ask(const char *path, struct gdb_traits *traits) {
+    return ask((char *[]){(char *)path, TRAITS_QUESTIONS, NULL}, NULL, DEBUGGER_TIMEOUT_MS, traits);
+}
+
+/* A machine without the agent has neither. */
+static struct strv with_our_libraries(void) {
+    struct strv environment = {0};
+    AUTO_FREE char *guard = helper_path(GUARD_NAME);
+    AUTO_FREE char *shim = helper_path(SHIM_NAME);
+    if (access(guard, R_OK) == 0)
+        strv_format(&environment, "LD_PRELOAD=%s:%s", guard, shim);
+    for (char **entry = environ; *entry; entry++)
+        if (!after_prefix(*entry, "LD_PRELOAD="))
+            strv_add(&environment, *entry);
+    return environment;
 }
 
 void debugger_try_server(const char *real, const struct identity *as, struct server_facts *server) {
-    struct version release = {0};
     server->state = SERVER_BROKEN;
-    server->failure = ask_release(real, as, SERVER_TIMEOUT_MS, &release);
+    server->failure = ask((char *[]){(char *)real, "--version", NULL}, as, SERVER_TIMEOUT_MS, &server->traits);
     if (server->failure)
         return;
-    server->release = release;
-    server->plain = !release.parts;
+    server->release = server->traits.release;
+    server->plain = !server->release.parts;
 
     /* The protocol's version is not in the banner, and an answer shows more life than a banner does. */
     AUTO_BUFFER struct buffer output = {0};
+    AUTO_STRV struct strv environment = with_our_libraries();
     char *argv[] = {(char *)real, "--once", "--multi", "-", NULL};
-    int r = debugger_capture(argv, environ, as, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
+    int r = debugger_capture(argv, environment.items ? environment.items : environ, as, "$qSupported#37+",
+                             SERVER_TIMEOUT_MS, &output);
     const char *answer = strstr(buffer_text(&output), "PacketSize=");
     if (!answer) {
-        server->failure = spawn_failure(r, &output);
+        AUTO_FREE char *failure = spawn_failure(r, &output);
+        bool ours = strstr(failure, "/" GUARD_NAME) || strstr(failure, "/" SHIM_NAME);
+        server->failure = ours ? xformat(NO_PRELOAD " (%s)", failure) : TAKE(failure);
         return;
     }
     server->state = SERVER_STARTS;

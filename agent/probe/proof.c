@@ -27,8 +27,7 @@ static void try_driver(char *const *trial, char *const *environment, struct proo
 }
 
 static void try_breakpoint(const char *gdb, char *const *trial, char *const *environment, struct proof_facts *proof) {
-    struct version release;
-    AUTO_FREE char *dead = debugger_release(gdb, &release);
+    AUTO_FREE char *dead = debugger_ask(gdb, &(struct gdb_traits){0});
     if (dead) {
         proof->breakpoint_failure = xformat("cuda-gdb does not start: %s", dead);
         return;
@@ -97,7 +96,7 @@ struct proof_facts proof_run(const char *tree, struct facts *facts) {
     proof.debugger = folder && !proof.driver_failure ? locate(tree, folder, "cuda-gdb") : NULL;
     /* A session would go on with the host's. */
     AUTO_FREE char *unfit =
-        proof.debugger && facts->cuda.lent ? debugger_release(proof.debugger, &(struct version){0}) : NULL;
+        proof.debugger && facts->cuda.lent ? debugger_ask(proof.debugger, &(struct gdb_traits){0}) : NULL;
     if (unfit)
         replace(&proof.debugger, NULL);
     if (proof.debugger)

@@ -29,8 +29,10 @@ static json_t *board_json(const struct board_facts *board) {
 static json_t *server_json(const struct server_facts *server) {
     if (!server || server->state == SERVER_MISSING)
         return json_null();
-    return json_pack("{sososb}", "version", json_version(server->release, 2), "protocol",
-                     json_version(server->protocol, 3), "plain", server->plain);
+    const char *architecture = server->traits.arm64 ? "aarch64" : server->traits.x86_64 ? "x86-64" : NULL;
+    return json_pack("{sososbsoso}", "version", json_version(server->release, 2), "protocol",
+                     json_version(server->protocol, 3), "plain", server->plain, "gdb",
+                     json_version(server->traits.gdb, 2), "architecture", json_text(architecture));
 }
 
 static json_t *cuda_json(const struct cuda_facts *cuda) {

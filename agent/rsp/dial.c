@@ -6,12 +6,8 @@
 #include "base/io.h"
 #include "base/path.h"
 
-bool gdb_is_recent(struct version release) {
-    return version_compare(release, (struct version){2, 11, 4, 0}) >= 0;
-}
-
-int dial_open(struct dial *dial, struct version release, const char *folder) {
-    AUTO_FREE char *path = folder && gdb_is_recent(release) ? path_under(folder, "gdb") : NULL;
+int dial_open(struct dial *dial, bool unix_sockets, const char *folder) {
+    AUTO_FREE char *path = folder && unix_sockets ? path_under(folder, "gdb") : NULL;
     int ends[2];
     /* A unix socket is faster than gdb's pipe, which it reads a character at a time. */
     if (path && (dial->listener = listen_at(path, SOCK_STREAM)) >= 0) {

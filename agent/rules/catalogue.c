@@ -94,6 +94,11 @@ const struct check catalogue[] = {
      "End other programs or the desktop, or use a smaller model or batch. Swap does not count for the GPU.", "free -h"},
     {"gpu.busy", AREA_HOST, 0, "CUDA-capable device(s) is/are busy or unavailable",
      "Another program or tool holds the GPU", "End the other debugger, profiler or program.", "jetson-debug sessions"},
+    {"host.architecture", AREA_HOST, 0, "Target description specified unknown architecture \"aarch64\"",
+     "The host's debugger was not built for the board's processor",
+     "Use the board's debugger with 'jetson-debug run --on-board', cuda-gdb from NVIDIA's CUDA repository, or for CPU "
+     "code gdb-multiarch.",
+     "sudo apt install gdb-multiarch"},
     {"host.sysroot", AREA_HOST, 0, "Reading ... from remote target",
      "The debugger has no local copy of the board's libraries, so it downloads them at every start",
      "Start with 'jetson-debug run' or 'jetson-debug ide', which keep a sysroot for you."},

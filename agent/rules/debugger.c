@@ -45,6 +45,13 @@ static void check_server(const struct facts *facts, struct findings *findings) {
     const struct cuda_facts *cuda = &facts->cuda;
     const struct server_facts *server = cuda->server;
     bool cramped = server && server->state == SERVER_BROKEN && after_prefix(server->failure, NO_TMPDIR);
+    if (server && server->state == SERVER_BROKEN && after_prefix(server->failure, NO_PRELOAD) && facts->subject.user) {
+        finding_advise(
+            findings_add(findings, "debugger.server", STATE_FAIL, "cuda-gdbserver does not start: %s", server->failure),
+            "Install jetson-debug-agent again. If that does not help, %s C library is older than 2.27.",
+            facts->container ? "the image's" : "the board's");
+        return;
+    }
     if (facts->container && (!server || cuda->lent) && !cramped) {
         check_lent_server(facts, findings);
         return;

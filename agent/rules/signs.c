@@ -312,6 +312,9 @@ const struct sign signs[] = {
     {.suspects = {"program.device-debug", "program.host-debug"},
      .texts = "which has no line number information",
      .rank = SIGN_WEAK},
+    {.suspects = {"host.architecture"},
+     .texts = "unknown architecture \"aarch64|Undefined item: \"aarch64|Architecture of file not recognized|"
+              "is not compatible with reported target architecture|Architecture rejected target-supplied description"},
     {.suspects = {"host.sysroot"},
      .texts = "from remote target|File transfers from remote targets can be slow",
      .rank = SIGN_WEAK},

@@ -59,14 +59,11 @@ static bool has_signal(const char *status, const char *label, int number) {
 
 /* Whether the kernel would dump core for it. A handler that raises it again brings us here once more. */
 static bool is_fatal(pid_t pid, int number) {
-    static const int dumping[] = {SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
     AUTO_FREE char *path = xformat("/proc/%d/status", pid);
     AUTO_FREE char *status = NULL;
     file_read_text(path, 1 << 20, &status);
-    for (size_t i = 0; status && i < COUNT(dumping); i++)
-        if (dumping[i] == number)
-            return !has_signal(status, "\nSigCgt:", number) && !has_signal(status, "\nSigIgn:", number);
-    return false;
+    return status && crash_signal_name(number) && !has_signal(status, "\nSigCgt:", number) &&
+           !has_signal(status, "\nSigIgn:", number);
 }
 
 char *catcher_pin(const char *core, const char *path, bool replaced) {

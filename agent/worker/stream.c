@@ -170,17 +170,17 @@ static void take_notice(struct stream *stream, const char *notice) {
 static bool take_interrupt(struct stream *stream, const struct rsp_item *item, struct buffer *answer) {
     const struct remains *remains = stream->worker->remains;
     int signal = 0;
-    /* A launched program's process group is its own. */
     stream->has_attached |= remains->ledger.target != 0;
-    if (!stream->has_attached && !rsp_packet(item, "QProgramSignals:"))
-        return false;
     bool taken = interrupt_from_gdb(&stream->interrupt, &remains->ledger, item, answer, &stream->to_server, &signal);
     /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
     pid_t pid = remains->ledger.target ? remains->ledger.target : tracker_process(&remains->ledger.tracker);
-    if (signal && detach_holder(pid, remains->server))
+    if (signal && detach_holder(pid, remains->server)) {
         kill(pid, signal);
-    else if (signal)
+    } else if (signal) {
         stream->interrupt = (struct interrupt){0};
+        /* A launched program's process group is its own, so the server may have its way. */
+        taken &= stream->has_attached || item->kind != RSP_INTERRUPT;
+    }
     return taken;
 }
 
@@ -381,6 +381,7 @@ static void take_signals(struct stream *stream) {
             lose_server(stream);
         } else if (stream->stdio && pid == stream->stdio->child) {
             stream->stdio->exit_code = spawn_exit_code(status);
+            stream->stdio->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
             end(stream, CHILD_EXITED);
         }
 }

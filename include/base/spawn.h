@@ -24,6 +24,8 @@ pid_t spawn(const struct spawn *how);
 int spawn_wait(pid_t pid);
 /* The same for a status of waitpid(). */
 int spawn_exit_code(int status);
+/* Null unless it is a signal that dumps core. */
+const char *crash_signal_name(int number);
 /* Does not reap it. */
 bool spawn_has_exited(pid_t pid);
 

@@ -1,7 +1,7 @@
 /* How a gdb that we start reaches us. */
 #pragma once
 
-#include "base/version.h"
+#include <stdbool.h>
 
 /* A session that ends gives its program SIGHUP and a grace, which must not turn into a stop in gdb. Under eval, the
  * command prints no table. */
@@ -24,10 +24,8 @@ struct dial {
 #define DIAL_NONE \
     { -1, -1, -1 }
 
-/* Whether cuda-gdb of this release is based on gdb 10 or later. */
-bool gdb_is_recent(struct version release);
 /* The folder, which may be null, must keep others out. 0 or a negative errno. */
-int dial_open(struct dial *dial, struct version release, const char *folder);
+int dial_open(struct dial *dial, bool unix_sockets, const char *folder);
 /* Once the listener is readable. */
 void dial_accept(struct dial *dial);
 void dial_close(struct dial *dial);

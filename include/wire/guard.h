@@ -1,7 +1,8 @@
-/* What the worker tells the library that it preloads into the server. */
+/* The libraries that the worker preloads into the server and into the board's gdb, and what it tells the first. */
 #pragma once
 
 #define GUARD_NAME "server-guard"
+#define SHIM_NAME "source-shim"
 
 /* Is set in an attach: the TMPDIR of the process, in which the server must meet the driver. It is empty for CPU code
  * alone. The server's own TMPDIR is an empty folder that only its account can enter. */

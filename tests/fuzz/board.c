@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         require(board_read_release(&board, text) == (board.l4t.parts == 3));
         require(toolkit_read_version(&toolkit, text) == (toolkit.version.parts == 2));
         board_read_boot_control(&board, text);
-        debugger_banner_release(text);
+        traits_read(text);
     }
     return 0;
 }

@@ -161,7 +161,8 @@ class Orin:
         self.sh("rm -f /var/lib/jetson-debug/tokens/*; systemctl stop target", check=False)
         try:
             self.assert_clean()
-            assert_no_sanitizer_report(self.journal())
+            # The packages for arm64 have no sanitizer.
+            assert_no_sanitizer_report("" if TARGET.emulated else self.journal())
         finally:
             self.sh("journalctl --rotate --vacuum-time=1us; systemctl reset-failed; rm -rf /home/nvidia/.cache")
             self.dress()

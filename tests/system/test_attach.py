@@ -50,6 +50,7 @@ ENDINGS = {
 }
 
 
+@pytest.mark.chosen("killed debugger-stopped", "killed server-running")
 @pytest.mark.parametrize("running", [False, True], ids=["stopped", "running"])
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_the_target_survives(orin, paired, ending, running):

@@ -68,6 +68,7 @@ GPU_ENDINGS = {
 STATES = pytest.mark.parametrize("running", [False, True], ids=["in a kernel", "running"])
 
 
+@pytest.mark.chosen("killed command line-in a kernel")
 @STATES
 @pytest.mark.parametrize("ending", GPU_ENDINGS)
 def test_the_gpu_is_left_as_it_was_found(orin, paired, ending, running):

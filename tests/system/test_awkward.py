@@ -103,6 +103,7 @@ def test_the_children_of_a_launched_program_run_free(paired, awkward):
     assert seen[:12] == ["child status 300"] * 12 and "(value=40)" in seen[12] and seen[-1] == "exited normally"
 
 
+@pytest.mark.chosen()
 def test_the_children_of_an_attached_process_run_free(orin, paired, awkward):
     orin.put(awkward, "/srv/a/awkward")
     pid = orin.spawn("sh -c 'exec /srv/a/awkward fork /srv/a/go >/srv/a/out'")

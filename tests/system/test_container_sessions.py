@@ -84,6 +84,7 @@ def test_ctrl_c_stops_the_first_process_alone(orin, host, engine):
     assert sorted(engine.processes(pid)) == ["/opt/station", "sleep 600"]
 
 
+@pytest.mark.chosen("lent server")
 @pytest.mark.parametrize("flags", ["", OWN_DEBUGGER], ids=["lent server", "own gdb"])
 def test_run_stops_in_a_kernel_as_the_containers_user_and_leaves_nothing(orin, host, engine, flags):
     pid = engine.run("sleep 600", flags=f"--tmpfs /run/simulated-gpu:mode=1777 {flags}")

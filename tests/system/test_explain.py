@@ -52,6 +52,7 @@ def causes(board, text):
         ("warning: Build ID mismatch between current exec-file", "program.stale"),
         ("./app: error while loading shared libraries: libx.so: cannot open", "program.libraries"),
         ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
+        ('warning: Target description specified unknown architecture "aarch64"', "host.architecture"),
         ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
         ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
         ("cudaGetDeviceCount returned 35", "cuda.versions"),

@@ -60,6 +60,7 @@ def test_fix_installs_nothing(orin):
     assert f"sudo apt install {DEBUGGER_PACKAGE}" in done.stdout
 
 
+@pytest.mark.chosen()
 def test_the_proof_stops_in_a_kernel(orin, paired):
     orin.board.user("nvidia", "1000", "video", "render", "debug")
     report = orin.check("--prove", user="nvidia")

@@ -31,6 +31,7 @@ def start(orin, drive):
     return lambda mode="", options="", **who: orin.spawn(f"{options} /opt/drive {mode}", **who)
 
 
+@pytest.mark.chosen("nested-quit---on-board")
 @WAYS
 @pytest.mark.parametrize("ending", ["quit", "detach"])
 @pytest.mark.parametrize(
@@ -158,6 +159,13 @@ def test_run_is_refused_in_an_attach(orin, paired, start, way, word):
 def test_kill_still_kills(orin, paired, start, way):
     paired("attach", way, *batch("kill"), start())
     orin.assert_gone("-x drive")
+
+
+@pytest.mark.parametrize("trap", ["hbreak speed", "watch laps"])
+def test_a_threaded_process_keeps_no_hardware_trap_after_a_quit(orin, paired, start, trap):
+    pid = start("threads")
+    assert "hit " in paired.debug("attach", pid, commands=["hbreak rarely", trap, "continue"])
+    assert_runs_on(orin, pid)
 
 
 @pytest.mark.parametrize("trap", ["tbreak speed", "hbreak speed", "watch laps"])

@@ -243,7 +243,7 @@ def test_a_cuda_gdb_that_does_not_start_is_named_with_the_reason(paired, stage):
     assert "does not start: libncurses.so.5" in paired("run", "--gdb", wrapper, stage / "hello", check=False).stderr
 
 
-def test_a_plain_gdbserver_and_a_gdb_without_unix_sockets(orin, paired, stage):
+def test_a_plain_gdbserver_and_gnus_gdb(orin, paired, stage):
     assert "with 42" in paired.debug("run", "--gdb", GNU_GDB, stage / "hello", commands=["continue"])
     server = orin.board.path("/usr/bin/gdbserver") if TARGET.emulated else "/usr/bin/gdbserver"
     orin.configure(f"gdbserver = {orin.put(server, '/opt/gdbserver')}")

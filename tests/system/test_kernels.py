@@ -36,7 +36,8 @@ SCRIPTS = {
 
 def essence(output):
     """From the first of the user's commands on, without what differs from run to run."""
-    output = re.sub(r"(Thread|process) [\d.]+|0x(55|7f|aa|ff)[0-9a-f]{10}", "N", output.split("BEGIN\n")[1])
+    output = re.sub(r"(Thread|process) [\d.]+|0x(0000)?(55|7f|aa|ff)[0-9a-f]{10}", "N", output.split("BEGIN\n")[1])
+    output = re.sub(r"(?m) from \S+/", " from ", output)
     chatter = ("Reading ", "[New N]", "Killing", "Remote", "Detaching", "warning: Invalid remote reply")
     return [line for line in output.splitlines() if not line.startswith(chatter)]
 
@@ -84,6 +85,7 @@ def test_the_simulated_gpu_shows_what_a_bare_server_leaves(orin, host):
     assert (state["breakpoints"], state["suspended"], state["debug_mode"]) == (1, True, True)
 
 
+@pytest.mark.chosen()
 def test_a_second_run_stops_in_the_kernel_again(orin, paired):
     commands = [f"break {IN_KERNEL}", "continue", "run", "print gain"]
     output = paired.debug("run", compile_cuda("pipeline"), commands=commands)
@@ -111,7 +113,9 @@ def test_a_host_without_the_disassembler_can_still_step(orin, paired):
 
 def test_an_old_debugger_sees_one_stop_before_the_users_commands(orin, paired, stage, folder):
     """gdb 7.12 hangs at a `run` that comes first. It cannot be installed, so these two only claim its release."""
-    claim = '#!/bin/sh\n[ "$1" != --version ] || exec echo "NVIDIA (R) CUDA Debugger 10.2 release"\nexec {} "$@"\n'
+    banner = "NVIDIA (R) CUDA Debugger 10.2 release, GNU gdb (GDB) 7.12; set architecture aarch64"
+    banner += "; set architecture i386:x86-64"
+    claim = f'#!/bin/sh\ncase "$*" in *version*) exec echo "{banner}";; esac\nexec {{}} "$@"\n'
     orin.board.file(f"{TOOLKIT}/bin/cuda-gdbserver", claim.format("/opt/cuda-gdb/bin/cuda-gdbserver"), "755")
     (folder / "cuda-gdb").write_text(claim.format(cuda_gdb()))
     (folder / "cuda-gdb").chmod(0o755)

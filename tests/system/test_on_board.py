@@ -27,6 +27,7 @@ def build(host, name, *flags):
     return name
 
 
+@pytest.mark.chosen()
 def test_a_host_with_no_debugger_reaches_a_kernel_and_its_line(orin, folder):
     bare = Host(folder)
     bare.env["PATH"] = "/nonexistent"
@@ -201,6 +202,7 @@ def test_an_attached_process_runs_on(orin, paired, ending):
     assert_runs_on(orin, pid)
 
 
+@pytest.mark.chosen("quit")
 @pytest.mark.parametrize("ending", ["quit", "command", "gdb"])
 def test_a_process_that_was_stopped_in_a_kernel_runs_on(orin, paired, ending):
     device = start(orin)

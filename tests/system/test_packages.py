@@ -9,6 +9,7 @@ from support.tools import CLI, TOP, run
 pytestmark = pytest.mark.feature("Install, upgrade and purge")
 
 
+@pytest.mark.chosen()
 def test_an_upgrade_keeps_what_is_stored_and_a_purge_removes_it(orin):
     api = orin.api()
     orin.configure("listen-port = 4001")

@@ -48,6 +48,7 @@ def bridge(remote):
     return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
+@pytest.mark.chosen()
 def test_status_is_ready_where_debugging_by_hand_is_blocked(orin):
     report = orin.public().get("/status").json
     assert report["verdict"] == "ready"

@@ -62,13 +62,30 @@ TEST(text_reads_the_same_however_it_was_saved) {
     assert_null(SAVED("\0\0\0\0"));
 }
 
-TEST(every_form_of_the_banner_gives_its_release) {
-    static const char *const rows[][2] = {{"NVIDIA (R) CUDA Debugger\n11.4 release\n", "11.4"},
-                                          {"NVIDIA (R) CUDA Debugger\nCUDA Toolkit 12.2 release\n", "12.2"},
-                                          {"warning 1.2\nNVIDIA (R) cuda-gdb 12.9\nBased on GNU gdb 14.2", "12.9"},
-                                          {"GNU gdbserver (Debian 13.1-3) 13.1", "unknown"}};
-    for (size_t i = 0; i < COUNT(rows); i++)
-        assert_string_equal(RELEASE(debugger_banner_release(rows[i][0])), rows[i][1]);
+TEST(every_form_of_the_banner_gives_both_versions) {
+    static const char *const rows[][3] = {
+        {"NVIDIA (R) CUDA Debugger\n10.2 release\nPortions Copyright (C) 2007\nGNU gdb (GDB) 7.12\n", "10.2", "7.12"},
+        {"NVIDIA (R) CUDA gdbserver\n11.2 release\nGNU gdbserver (GDB) 8.3.1\nCopyright (C) 2019", "11.2", "8.3"},
+        {"NVIDIA (R) CUDA Debugger\nCUDA Toolkit 12.2 release\nGNU gdb (GDB) 12.1", "12.2", "12.1"},
+        {"warning 1.2\nNVIDIA (R) cuda-gdb 12.9\nBased on GNU gdb 14.2\nCopyright (C) 2023", "12.9", "14.2"},
+        {"GNU gdb (Ubuntu 8.1.1-0ubuntu1) 8.1.1", "unknown", "8.1"},
+        {"GNU gdb (Arm GNU Toolchain 13.2.rel1 (Build arm-13.7)) 13.2.90", "unknown", "13.2"},
+        {"GNU gdb (GDB) Fedora Linux 14.2-1.fc39", "unknown", "14.2"},
+        {"sh: 1: not found", "unknown", "unknown"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        assert_string_equal(RELEASE(traits_read(rows[i][0]).release), rows[i][1]);
+        assert_string_equal(RELEASE(traits_read(rows[i][0]).gdb), rows[i][2]);
+    }
+}
+
+TEST(a_debugger_can_do_what_its_gdb_can_and_knows_the_processors_that_it_names) {
+    struct gdb_traits unknown = traits_read("NVIDIA (R) CUDA Debugger\n12.2 release\n");
+    struct gdb_traits old = traits_read("GNU gdbserver (GDB) 8.3.1\nThis gdbserver was configured as \"aarch64-elf\"");
+    struct gdb_traits native = traits_read("GNU gdb (GDB) 13.1\nset architecture i386:x86-64\n");
+    assert_false(unknown.starti || unknown.unix_sockets || unknown.compares_programs || !unknown.software_preemption);
+    assert_true(old.starti && old.unix_sockets && !old.compares_programs && old.arm64 && !old.x86_64);
+    assert_true(native.compares_programs && traits_know(&native, "x86-64") && traits_know(&native, NULL));
+    assert_false(traits_know(&native, "aarch64") || native.software_preemption);
 }
 
 int main(void) {
@@ -76,7 +93,8 @@ int main(void) {
         cmocka_unit_test(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely),
         cmocka_unit_test(a_normal_path_never_climbs),
         cmocka_unit_test(text_reads_the_same_however_it_was_saved),
-        cmocka_unit_test(every_form_of_the_banner_gives_its_release),
+        cmocka_unit_test(every_form_of_the_banner_gives_both_versions),
+        cmocka_unit_test(a_debugger_can_do_what_its_gdb_can_and_knows_the_processors_that_it_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,8 @@
 #include "cli/transfer/download.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
+#include "elf/core.h"
+#include "elf/image.h"
 #include "host_gdb.h"
 
 enum { FORMAT_VERSION = 1 };
@@ -97,6 +99,7 @@ int core_fetch(struct sysroot *sysroot, const char *board_path, const json_t *cr
                const char *core) {
     if (report_fetch(sysroot->client, board_path, core, true) < 0 || keep_files(sysroot, crash, release, core) < 0)
         return -1;
+    core_mend(core);
     AUTO_FREE char *quoted = shell_quote(core);
     log_info("the core is here. Open it with: jetson-debug core %s", quoted);
     return 0;
@@ -117,10 +120,16 @@ int command_core(const struct options *options) {
             note_path, file_error(r));
     if (json_get_number(note, "version") > FORMAT_VERSION)
         return fail("%s was written by a newer jetson-debug; upgrade this one", note_path);
+    unsigned machine = core_machine(fd);
+    if (!machine)
+        return fail("%s is not a core file", options->operands.items[0]);
+    if ((r = core_mend(core)) < 0)
+        return fail("an old gdb wrote %s, and four of its bytes must change before a new one can read it: %s",
+                    options->operands.items[0], strerror(-r));
     struct host_gdb gdb = {0};
     AUTO_STRV struct strv argv = {0};
     AUTO_FREE char *program = path_normal(json_get_text_or(note, "program", "/"));
-    r = host_gdb_for_core(options, version_parse(json_get_text(note, "release"), NULL), &gdb);
+    r = host_gdb_for_core(options, version_parse(json_get_text(note, "release"), NULL), machine_name(machine), &gdb);
     strv_take(&argv, gdb.path ? gdb.path : xstrdup(""));
     if (r < 0)
         return -1;

@@ -1,10 +1,12 @@
 /* exec: a program on the board as if it ran here. */
 
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
@@ -42,6 +44,19 @@ static int start(struct host_session *session, struct carrier *carrier) {
         loop_await(-1, now_ms() + pause + getpid() % pause);
     }
     return 0;
+}
+
+/* As a shell would. It says nothing of the signals that people send, and nothing where a script reads the output. */
+static void tell_death(const struct options *options, const json_t *outcome) {
+    int number = (int)json_get_number(outcome, "signal");
+    const char *name = crash_signal_name(number);
+    if (!isatty(STDERR_FILENO) || json_get_text(outcome, "reason"))
+        return;
+    if (name)
+        log_error("the program died of %s (%s)%s", name, strsignal(number),
+                  options->tool || options->catch ? "" : ". With --catch you get its backtrace and a core");
+    else if (number == SIGKILL)
+        log_error("the program died of SIGKILL, which is also how the kernel ends one when memory runs out");
 }
 
 static void tell_cause(const json_t *outcome) {
@@ -94,6 +109,7 @@ int command_exec(const struct options *options) {
     int code = on_board_carry(&session, &carrier);
     if ((fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
         code = -1;
+    tell_death(options, carrier.outcome);
     tell_cause(carrier.outcome);
     on_board_leave(&session, &carrier);
     return code;

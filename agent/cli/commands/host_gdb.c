@@ -17,7 +17,7 @@ int host_gdb_try(const char *name, struct host_gdb *gdb) {
     if (!strchr(name, '/'))
         path_search(&found, name);
     AUTO_FREE char *path = path_absolute(found.count ? found.items[0] : name);
-    AUTO_FREE char *failure = debugger_release(path, &gdb->release);
+    AUTO_FREE char *failure = debugger_ask(path, &gdb->traits);
     if (failure)
         return fail("%s does not start: %s", found.count ? path : name, failure);
     replace(&gdb->path, TAKE(path));
@@ -42,20 +42,42 @@ static struct version release_of(const json_t *server) {
     return version_parse(json_get_text(server, "version"), NULL);
 }
 
+/* One that does not would show nonsense, and no error. */
+static bool knows_processor(const struct host_gdb *gdb, const json_t *server) {
+    return traits_know(&gdb->traits, json_get_text(server, "architecture"));
+}
+
+static int require_processor(const struct host_gdb *gdb, const json_t *server) {
+    struct version wanted = release_of(server);
+    AUTO_FREE char *cure = gdb->traits.release.parts && wanted.parts
+                               ? xformat("cuda-gdb-%d-%d' with NVIDIA's CUDA repository", wanted.major, wanted.minor)
+                               : xstrdup("gdb-multiarch'");
+    return knows_processor(gdb, server) ? 0
+                                        : fail("%s cannot debug the board's processor, %s. Use the board's debugger "
+                                               "with --on-board, or run 'sudo apt install %s",
+                                               gdb->path, json_get_text(server, "architecture"), cure);
+}
+
+int host_gdb_check_processor(const struct host_gdb *gdb, const json_t *report) {
+    return require_processor(gdb, json_object_get(json_object_get(report, "cuda"), "gdbserver"));
+}
+
 /* GNU's gdb can debug the CPU code through either server. cuda-gdb takes only its own. */
 static int require_match(const struct host_gdb *gdb, const json_t *server) {
-    if (!gdb->release.parts)
+    if (require_processor(gdb, server) < 0)
+        return -1;
+    if (!gdb->traits.release.parts)
         return 0;
     if (json_get_flag(server, "plain"))
         return fail("the board has a plain gdbserver, which cuda-gdb refuses. Use gdb-multiarch or gdb");
     AUTO_FINDINGS struct findings findings = {0};
-    rules_host_version(gdb->release, release_of(server), (struct version){0}, &findings);
+    rules_host_version(gdb->traits.release, release_of(server), (struct version){0}, &findings);
     if (findings.items[0].state != STATE_FAIL)
         return 0;
     AUTO_JSON json_t *checks = report_checks(&findings);
     console_checks(checks, STATE_FAIL);
-    return fail("%s is release %s, and the board needs %s. Nothing was launched", gdb->path, RELEASE(gdb->release),
-                RELEASE(release_of(server)));
+    return fail("%s is release %s, and the board needs %s. Nothing was launched", gdb->path,
+                RELEASE(gdb->traits.release), RELEASE(release_of(server)));
 }
 
 static void list_candidates(const json_t *server, struct strv *paths) {
@@ -90,15 +112,15 @@ int host_gdb_choose(const struct options *options, const json_t *report, struct 
     AUTO_STRV struct strv candidates = {0};
     list_candidates(server, &candidates);
     STRV_FOREACH(path, candidates)
-        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && version_compare(gdb->release, wanted) == 0)
+        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && knows_processor(gdb, server) &&
+            version_compare(gdb->traits.release, wanted) == 0)
             return 0;
-    if (gdb->path && gdb->release.parts)
+    if (gdb->path && (gdb->traits.release.parts || !knows_processor(gdb, server)))
         return require_match(gdb, server);
     if (plain)
         return fail("the board has a plain gdbserver, and this host no gdb. Run 'sudo apt install gdb-multiarch'");
     return fail("this host has no working cuda-gdb %s, which the board needs. Run 'sudo apt install cuda-gdb-%d-%d' "
-                "with NVIDIA's CUDA repository, "
-                "or name one with --gdb",
+                "with NVIDIA's CUDA repository, name one with --gdb, or use the board's with --on-board",
                 RELEASE(wanted), wanted.major, wanted.minor);
 }
 
@@ -114,11 +136,12 @@ static bool has_helper(const struct host_gdb *gdb, const char *name) {
 
 /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
 static bool lacks_disassembler(const struct host_gdb *gdb, const char *consequence) {
-    if (!gdb->release.parts || (has_helper(gdb, "cuobjdump") && has_helper(gdb, "nvdisasm")))
+    if (!gdb->traits.release.parts || (has_helper(gdb, "cuobjdump") && has_helper(gdb, "nvdisasm")))
         return false;
     log_warning("cuda-gdb needs cuobjdump and nvdisasm, beside it or on PATH. Without them %s. Run 'sudo apt install "
                 "cuda-cuobjdump-%d-%d cuda-nvdisasm-%d-%d'",
-                consequence, gdb->release.major, gdb->release.minor, gdb->release.major, gdb->release.minor);
+                consequence, gdb->traits.release.major, gdb->traits.release.minor, gdb->traits.release.major,
+                gdb->traits.release.minor);
     return true;
 }
 
@@ -141,9 +164,9 @@ static char *parent_gdb(void) {
 int host_gdb_check_parent(const struct options *options, const json_t *report) {
     AUTO_FREE char *path = parent_gdb();
     struct host_gdb gdb = {.path = path};
-    if (!path)
+    AUTO_FREE char *failure = path ? debugger_ask(path, &gdb.traits) : NULL;
+    if (!path || failure)
         return 0;
-    free(debugger_release(path, &gdb.release));
     lacks_disassembler(&gdb, "stepping in a kernel takes 'set cuda single_stepping_optimizations off'");
     return require_match(&gdb, server_of(options, report));
 }
@@ -159,30 +182,38 @@ struct version host_gdb_parent_protocol(void) {
     return server.protocol;
 }
 
-int host_gdb_for_core(const struct options *options, struct version release, struct host_gdb *gdb) {
+int host_gdb_for_core(const struct options *options, struct version release, const char *architecture,
+                      struct host_gdb *gdb) {
     AUTO_JSON json_t *server = json_pack("{so}", "version", json_version(release, 2));
     AUTO_STRV struct strv candidates = {0};
+    if (options->gdb && host_gdb_try(options->gdb, gdb) < 0)
+        return -1;
     if (options->gdb)
-        return host_gdb_try(options->gdb, gdb);
+        return traits_know(&gdb->traits, architecture)
+                   ? 0
+                   : fail("%s cannot debug the core's processor, %s. Leave out --gdb, or name gdb-multiarch", gdb->path,
+                          architecture);
     list_candidates(server, &candidates);
     path_search(&candidates, "gdb-multiarch");
     path_search(&candidates, "gdb");
     STRV_FOREACH(path, candidates)
-        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0)
+        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && traits_know(&gdb->traits, architecture))
             return 0;
-    return fail("this host has no debugger to open a core with. Run 'sudo apt install gdb-multiarch'");
+    return fail("this host has no debugger that can open a core of %s. Run 'sudo apt install gdb-multiarch'",
+                architecture);
 }
 
-bool gdb_refuses_options(const char *name, struct version release, const struct options *options) {
-    if ((options->software_preemption || options->break_on_launch) && !release.parts)
+bool gdb_refuses_options(const char *name, const struct gdb_traits *traits, const struct options *options) {
+    if ((options->software_preemption || options->break_on_launch) && !traits->release.parts)
         return fail("%s is not cuda-gdb, so it has neither software preemption nor break on launch", name);
-    return options->software_preemption && version_compare(release, (struct version){2, 13, 1, 0}) >= 0 &&
-           fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none", RELEASE(release));
+    return options->software_preemption && !traits->software_preemption &&
+           fail("cuda-gdb %s has no software preemption, and the GPUs that it supports need none",
+                RELEASE(traits->release));
 }
 
 int host_gdb_settings(const struct host_gdb *gdb, const struct options *options, const struct sysroot *sysroot,
                       struct strv *commands) {
-    if (gdb_refuses_options(gdb->path, gdb->release, options))
+    if (gdb_refuses_options(gdb->path, &gdb->traits, options))
         return -1;
     /* The rest of the line is the path, with no quoting. */
     strv_format(commands, "set sysroot %s", options->no_relay ? "target:" : sysroot->path);
@@ -194,13 +225,12 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
     /* As long as a link may be silent. One that is lost closes the stream. */
     strv_add(commands, "set remotetimeout 3600");
     strv_add(commands, GDB_PASS_HANG_UP);
-    if (gdb_is_recent(gdb->release)) {
-        /* Once the link is lost, `run` would start the program on the host. */
-        strv_add(commands, "set auto-connect-native-target off");
-        /* The hash has been compared, so gdb need not download the program to compare build ids. */
+    /* Once the link is lost, `run` would start the program on the host. */
+    strv_add(commands, "set auto-connect-native-target off");
+    /* The hash has been compared, so gdb need not download the program to compare build ids. */
+    if (gdb->traits.compares_programs)
         strv_add(commands, "set exec-file-mismatch off");
-    }
-    if (gdb->release.parts)
+    if (gdb->traits.release.parts)
         strv_format(commands, "set cuda break_on_launch %s", options->break_on_launch ? "application" : "none");
     if (options->software_preemption)
         strv_add(commands, "set cuda software_preemption on");
@@ -210,7 +240,7 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
 }
 
 void host_gdb_after_launch(const struct host_gdb *gdb, struct strv *commands) {
-    /* gdb 7.12 hangs in `run` unless it has seen the program stop once. This is the loader's first instruction. */
-    if (gdb->release.parts && !gdb_is_recent(gdb->release))
+    /* It must see the program stop once. This is the loader's first instruction. */
+    if (!gdb->traits.starti)
         strv_add(commands, "stepi");
 }

@@ -184,8 +184,9 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
 
 /* An IDE takes the path of a debugger and no arguments for it, so a script stands in for one. */
 static char *stand_in(const struct ide *ide) {
-    struct version release = version_parse(
-        json_get_text(json_object_get(json_object_get(ide->report, "cuda"), "gdbserver"), "version"), NULL);
+    const json_t *server = json_object_get(json_object_get(ide->report, "cuda"), "gdbserver");
+    struct version release = version_parse(json_get_text(server, "version"), NULL);
+    struct version gdb = version_parse(json_get_text_or(server, "gdb", "7.12"), NULL);
     AUTO_STRV struct strv words = {0};
     if (ide->options->software_preemption)
         strv_add(&words, "--software-preemption");
@@ -201,13 +202,12 @@ static char *stand_in(const struct ide *ide) {
     AUTO_FREE char *self = shell_quote(ide->self);
     AUTO_FREE char *arguments = strv_join(&words, " ");
     return xformat(
-        "#!/bin/sh\n# Is the board's cuda-gdb to an IDE. Made by 'jetson-debug ide'. The version of gdb is the least "
-        "that it has.\n"
+        "#!/bin/sh\n# Is the board's cuda-gdb to an IDE. Made by 'jetson-debug ide'.\n"
         "[ \"$1\" != --version ] || exec printf 'NVIDIA (R) CUDA Debugger\\n%s release\\nGNU gdb (GDB) %s\\n'\n%s"
         "for argument; do\n    shift\n    set -- \"$@\" \"--gdb-arg=$argument\"\ndone\nexec %s run --on-board \"$@\" "
         "%s\n",
-        RELEASE(release), gdb_is_recent(release) ? "10.1" : "7.12",
-        ide->options->add ? "project=$(cd \"$(dirname \"$0\")/..\" && pwd)\n" : "", self, arguments);
+        RELEASE(release), RELEASE(gdb), ide->options->add ? "project=$(cd \"$(dirname \"$0\")/..\" && pwd)\n" : "",
+        self, arguments);
 }
 
 static int describe_on_board(const struct ide *ide) {

@@ -112,8 +112,9 @@ static int debug(struct host_session *session, struct carrier *carrier) {
     terminal_describe(&carrier->terminal, carrier->takes_input, true, request);
     if (host_session_start(session, &session->client, request, "no-debugger") < 0)
         return session->client.refused_as_expected ? explain_refusal(session) : -1;
-    if (gdb_refuses_options("the board's gdb", version_parse(json_get_text(session->document, "release"), NULL),
-                            options))
+    struct gdb_traits traits =
+        traits_of(version_parse(json_get_text(session->document, "release"), NULL), (struct version){0});
+    if (gdb_refuses_options("the board's gdb", &traits, options))
         return -1;
     int code = on_board_carry(session, carrier);
     if (host_session_fetch(session) < 0 && code == 0)

@@ -70,7 +70,7 @@ static int debug_on_host(struct host_session *session) {
     if (!session->attaches && !options->remote && is_script(options->operands.items[0]))
         strv_add(&process.settings, "set breakpoint pending on");
     scratch_make(&process.scratch);
-    int r = dial_open(&process.dial, process.gdb.release, process.scratch.path);
+    int r = dial_open(&process.dial, process.gdb.traits.unix_sockets, process.scratch.path);
     if (r < 0)
         return fail("cannot make a socket: %s", strerror(-r));
     AUTO_FREE char *script =

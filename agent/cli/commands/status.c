@@ -76,7 +76,7 @@ int command_status(const struct options *options) {
     struct host_gdb gdb = {0};
     if (options->gdb && host_gdb_try(options->gdb, &gdb) < 0)
         return -1;
-    free(gdb.path);
+    AUTO_FREE UNUSED char *gdb_path = gdb.path;
     if (options->board)
         strv_add(&names, options->board);
     strv_extend(&names, options->operands.items);
@@ -103,8 +103,10 @@ int command_status(const struct options *options) {
                 ? &(struct call){.method = "POST", .path = "/proofs", .json = nothing, .seconds = PATIENT_SECONDS}
                 : &(struct call){.path = "/status"});
     VEC_FOREACH(asked, list)
-        if (asked->report && gdb.release.parts)
-            report_add_host_version(asked->report, gdb.release);
+        if (asked->report && gdb.path && host_gdb_check_processor(&gdb, asked->report) < 0)
+            return -1;
+        else if (asked->report && gdb.traits.release.parts)
+            report_add_host_version(asked->report, gdb.traits.release);
     if (list.count != 1)
         return print_several(&names, &list, options->json);
     return list.items[0].report ? console_report(list.items[0].report, options) : fail("%s", list.items[0].error);

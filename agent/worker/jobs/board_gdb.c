@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "probe/tree.h"
 #include "session.h"
+#include "wire/guard.h"
 #include "wire/stdio.h"
 #include "worker/target/launch.h"
 
@@ -30,7 +31,7 @@ bool board_gdb_find(struct session_job *job) {
 }
 
 void board_gdb_environment(const struct session_job *job, struct strv *environment) {
-    AUTO_FREE char *shim = helper_path("source-shim");
+    AUTO_FREE char *shim = helper_path(SHIM_NAME);
     strv_format(environment, "LD_PRELOAD=%s", shim);
     strv_format(environment, DESK_VARIABLE "=%s", job->scratch.path);
 }
@@ -39,11 +40,6 @@ static void add_command(struct strv *argv, const char *when, const char *format,
 static void add_command(struct strv *argv, const char *when, const char *format, ...) {
     strv_add(argv, when);
     strv_take(argv, FORMATTED(format));
-}
-
-static bool has_starti(const struct session_job *job) {
-    struct version release = job->facts->cuda.server->release;
-    return !release.parts || release.major > 10;
 }
 
 static int write_script(const char *path, const char *text) {
@@ -59,7 +55,7 @@ static int write_hooks(const struct session_job *job, const char *path) {
     buffer_format(
         &text, "define send-build\nshell : >%s/refusal; %s " DESK_COMMAND " " DESK_BUILD "\nsource %s/refusal\nend\n",
         job->scratch.path, self, job->scratch.path);
-    for (size_t i = 0; i < COUNT(commands) - !has_starti(job); i++)
+    for (size_t i = 0; i < COUNT(commands) - !job->facts->cuda.server->traits.starti; i++)
         buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
     return write_script(path, text.data);
 }
@@ -72,7 +68,7 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (json_get_flag(job->worker->request, "mi"))
         return;
-    if (has_starti(job)) {
+    if (job->facts->cuda.server->traits.starti) {
         add_command(argv, "-ex", "starti");
     } else {
         /* gdb 7.12 has no starti, but leaves a program where it is when it cannot insert a breakpoint. */
@@ -91,8 +87,9 @@ static void add_attach(const struct session_job *job, struct strv *argv) {
     add_command(argv, "-ex", "set remotetimeout 3600");
     if (write_script(hooks, GDB_ATTACH_SCRIPT) == 0)
         add_command(argv, "-ex", "source %s", hooks);
-    if (gdb_is_recent(job->facts->cuda.server->release))
-        STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off", "-ex", "set exec-file-mismatch off");
+    STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off");
+    if (job->facts->cuda.server->traits.compares_programs)
+        STRV_ADD_ALL(argv, "-ex", "set exec-file-mismatch off");
     add_command(argv, "-ex", "%s", job->stream.dial.command);
 }
 
@@ -129,7 +126,7 @@ static bool await_hello(struct session_job *job) {
 
 bool board_gdb_start(struct session_job *job) {
     const json_t *request = job->worker->request;
-    struct version release = job->facts->cuda.server->release;
+    const struct gdb_traits *traits = &job->facts->cuda.server->traits;
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
     AUTO_FREE char *self = self_command();
@@ -144,9 +141,9 @@ bool board_gdb_start(struct session_job *job) {
     else
         STRV_ADD_ALL(&argv, "-iex", "set pagination off", "-iex", "set width 0");
     /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
-    if (release.parts && !(has_helper(job, "cuobjdump") && has_helper(job, "nvdisasm")))
+    if (traits->release.parts && !(has_helper(job, "cuobjdump") && has_helper(job, "nvdisasm")))
         add_command(&argv, "-ex", "set cuda single_stepping_optimizations off");
-    int r = job->target ? dial_open(&job->stream.dial, release, job->scratch.path) : 0;
+    int r = job->target ? dial_open(&job->stream.dial, traits->unix_sockets, job->scratch.path) : 0;
     /* The user's arguments come in two parts, around the point at which the program is there. */
     AUTO_STRV struct strv theirs = {0};
     json_get_texts(request, "gdb_args", &theirs);
@@ -162,7 +159,7 @@ bool board_gdb_start(struct session_job *job) {
                                        .env = environment.items,
                                        .cwd = job->target ? "/" : job->folder,
                                        .fds[3] = job->stream.dial.theirs});
-    job->worker->remains->child_debugs = true;
+    job->worker->remains->child_debugs = job->stdio.child_debugs = true;
     job->worker->remains->child = job->stdio.child;
     closep(&job->stream.dial.theirs);
     return r < 0 ? REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, strerror(-r))

@@ -148,6 +148,8 @@ void exec_describe_end(struct session_job *job, json_t *outcome) {
     if (job->report && access(job->report, F_OK) == 0)
         json_array_append_new(results, json_text(job->report));
     json_object_set_new(outcome, "results", results);
+    if (job->stdio.signal)
+        json_object_set_new(outcome, "signal", json_integer(job->stdio.signal));
     json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
     if (job->gdb && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(outcome, "crash", crash);

@@ -95,16 +95,36 @@ static void acknowledge(struct stdio *stdio, size_t length) {
     frame_add(&stdio->to_host, STDIO_ACK, count, strlen(count));
 }
 
+/* The terminal would send SIGINT straight to a debugger's program, which may not stop for it. gdb can do better. */
+static bool ctrl_c_is_for_debugger(const struct stdio *stdio) {
+    struct termios modes;
+    return stdio->child_debugs && stdio->exit_code < 0 && tcgetattr(stdio->input, &modes) == 0 &&
+           modes.c_lflag & ISIG && modes.c_cc[VINTR] == '\003' && tcgetpgrp(stdio->input) != stdio->child;
+}
+
+static void take_input(struct stdio *stdio, const char *data, size_t length) {
+    const char *key = memchr(data, '\003', length);
+    if (key && ctrl_c_is_for_debugger(stdio)) {
+        /* As on a terminal, what was typed before it is dropped. */
+        size_t dropped = (size_t)(key + 1 - data);
+        stdio_say(stdio, "^C", 2);
+        kill(stdio->child, SIGINT);
+        acknowledge(stdio, dropped);
+        buffer_add(&stdio->typed, data + dropped, length - dropped);
+        return;
+    }
+    buffer_add(&stdio->typed, data, length);
+    stdio->input_ended |= !length;
+    /* The terminal has no foreground any more, so it makes no signal of a Ctrl-C. */
+    stdio->interrupted |= stdio->exit_code >= 0 && isatty(stdio->input) && key;
+}
+
 static void take_frame(struct stdio *stdio, const struct frame *frame) {
     AUTO_FREE char *text = xstrndup(frame->data, min_size(frame->length, 64));
     char *rest = NULL;
     long long number = strtoll(text, &rest, 10);
     if (frame->type == STDIO_INPUT && stdio->typed.length <= 2 * (size_t)STDIO_WINDOW) {
-        buffer_add(&stdio->typed, frame->data, frame->length);
-        stdio->input_ended |= !frame->length;
-        /* The terminal has no foreground any more, so it makes no signal of a Ctrl-C. */
-        stdio->interrupted |=
-            stdio->exit_code >= 0 && isatty(stdio->input) && memchr(frame->data, '\003', frame->length);
+        take_input(stdio, frame->data, frame->length);
     } else if (frame->type == STDIO_ACK) {
         stdio->unacknowledged -= min_size(stdio->unacknowledged, (size_t)number);
     } else if (frame->type == STDIO_RESIZE) {

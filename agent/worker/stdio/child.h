@@ -16,7 +16,9 @@ struct stdio {
     struct buffer to_host;
     bool has_host; /* false for a program that runs with no stream */
     pid_t child;
+    bool child_debugs;
     int exit_code; /* -1 until it has exited */
+    int signal;    /* the one that it died of, or 0 */
     struct terminal terminal;
     struct terminal aside; /* for the program of a gdb that speaks MI */
     int input, outputs[STDIO_OUTPUTS];

@@ -1,5 +1,6 @@
-/* Ctrl-C for an attached process. The server would send SIGINT to its whole process group, and one that is still
- * pending at the detach would kill it. So we stop it with SIGSTOP, and tell gdb that it was SIGINT. */
+/* Ctrl-C for the server's process. The server would send SIGINT to its whole process group. That does not stop a
+ * program that blocks it, and one that is still pending at a detach would kill it. So we stop the process with SIGSTOP,
+ * and tell gdb that it was SIGINT. */
 #pragma once
 
 #include "ledger.h"

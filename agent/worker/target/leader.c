@@ -1,6 +1,7 @@
 #include "leader.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -39,5 +40,13 @@ void leader_fork(void) {
             kill(program, number);
     }
     leader_step_down();
+    if (WIFSIGNALED(status)) {
+        /* The same death, so that it is not taken for an exit code, but with no core of ours. */
+        prctl(PR_SET_DUMPABLE, 0);
+        sigdelset(&all, WTERMSIG(status));
+        signal(WTERMSIG(status), SIG_DFL);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        raise(WTERMSIG(status));
+    }
     _exit(spawn_exit_code(status));
 }

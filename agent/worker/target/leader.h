@@ -3,7 +3,7 @@
  * either. */
 #pragma once
 
-/* Forks if standard input is our terminal. The child returns, and the parent exits with its code. */
+/* Forks if standard input is our terminal. The child returns, and the parent ends as it does. */
 void leader_fork(void);
 /* For a leader that is about to exit. Puts a process that nobody needs in the foreground. */
 void leader_step_down(void);
