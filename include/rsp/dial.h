@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-/* A session that ends gives its program SIGHUP and a grace, which must not turn into a stop in gdb. Under eval, the
- * command prints no table. */
-#define GDB_PASS_HANG_UP "eval \"handle SIGHUP nostop noprint pass\""
+/* A session that ends gives its program SIGHUP and a grace, which must not turn into a stop in gdb. The command
+ * prints a table unless it stands in a script. */
+#define GDB_PASS_HANG_UP "handle SIGHUP nostop noprint pass"
 
 /* In an attach, the worker lets gdb kill the process only after the first of these `monitor` commands. With the script,
  * a typed `kill` does, and `run` does not. */
@@ -14,7 +14,7 @@
 #define GDB_HOOK(command, word) "define hook-" command "\nmonitor " word "\nend\n"
 #define GDB_ATTACH_SCRIPT \
     GDB_HOOK("kill", GDB_ALLOW_KILL) \
-    GDB_HOOK("run", GDB_FORBID_KILL) GDB_HOOK("start", GDB_FORBID_KILL) "set displaced-stepping off\n"
+    GDB_HOOK("run", GDB_FORBID_KILL) GDB_HOOK("start", GDB_FORBID_KILL) "set displaced-stepping off\n" GDB_PASS_HANG_UP "\n"
 
 struct dial {
     int listener;     /* for a gdb that can connect to a unix socket */

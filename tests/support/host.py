@@ -77,7 +77,12 @@ class Running:
         return self.log.read_text(errors="replace")
 
     def expect(self, text):
-        wait_until(lambda: text in self.output(), 60, lambda: f"{text!r} in:\n{self.output()}")
+        def came():
+            ended = self.process.poll() is not None
+            assert text in self.output() or not ended, f"it ended without {text!r}:\n{self.output()}"
+            return text in self.output()
+
+        wait_until(came, 60, lambda: f"{text!r} in:\n{self.output()}")
 
     def type(self, line):
         self.process.stdin.write(line.encode() + b"\n")

@@ -9,8 +9,8 @@ NEEDS = {
     "docker": "Docker as the container engine",
     "podman": "Podman as the container engine",
     "x86-64": "a board that runs the host's own programs",
-    "cuda-gdb 12": "cuda-gdb 12 or later, which has Python",
-    "cuda-gdb 12.9": "conda-forge's cuda-gdb 12.9, which is a debug adapter and has GNU's gdb beside it",
+    "cuda-gdb 12": "cuda-gdb 12 or later, whose back end is a library of its own",
+    "cuda-gdb 12.9": "conda-forge's cuda-gdb 12.9, which has Python, a debug adapter and GNU's gdb",
 }
 
 

@@ -18,7 +18,7 @@ PROGRAMS = TOP / "tests/programs"
 CLI = BUILD / "bin/jetson-debug"
 GNU_GDB = "/usr/bin/gdb-multiarch" if TARGET.emulated else "/usr/bin/gdb"
 # Times in the tests are bounds for a hung test. An emulated board gets this many times as long.
-PATIENCE = 3 if TARGET.emulated else 1
+PATIENCE = 2 if TARGET.emulated else 1
 
 
 def run(*command, check=True, timeout=120, through=subprocess.run, **options):

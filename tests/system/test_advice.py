@@ -59,7 +59,7 @@ def test_no_line_contradicts_the_verdict(simulate):
 
 
 def test_a_program_of_the_system_gets_no_advice_on_its_build(orin):
-    fix = checks(orin.api().post("/inspections", program="/usr/bin/sleep").json)["program.host-debug"]["fix"]
+    fix = checks(orin.api().post("/inspections", program="/bin/sleep").json)["program.host-debug"]["fix"]
     assert fix["commands"] == [] and "CMake" not in fix["advice"]
 
 

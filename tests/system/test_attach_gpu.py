@@ -21,11 +21,14 @@ def start(orin, mode="forever", user="nvidia", options="", **more):
     return Device(orin, orin.spawn(f"{options} {program} {mode}", user, **more))
 
 
-def hold(device, running, type_line, expect):
-    """Leaves it stopped in a kernel, or running; either way with a breakpoint on the device."""
-    type_line("set breakpoint always-inserted on")
-    type_line(f"break {NEVER_REACHED if running else IN_KERNEL}")
-    type_line("continue")
+def holding(running):
+    """Arguments that leave it stopped in a kernel, or running; either way with a breakpoint on the device. They are not
+    typed, since cuda-gdb 11.2 aborts at a typed `break` after an attach that has found a kernel running."""
+    place = NEVER_REACHED if running else IN_KERNEL
+    return gdb_args("set breakpoint always-inserted on", f"break {place}", "continue", batch=False)
+
+
+def await_held(device, running, expect):
     if running:
         wait_until(lambda: device.state()["breakpoints"])
         device.await_kernels()
@@ -37,8 +40,8 @@ def hold(device, running, type_line, expect):
 
 @contextmanager
 def attached(paired, device, running):
-    with paired.start("attach", *gdb_args(batch=False), device.pid) as gdb:
-        hold(device, running, gdb.type, gdb.expect)
+    with paired.start("attach", *holding(running), device.pid) as gdb:
+        await_held(device, running, gdb.expect)
         yield gdb
 
 
@@ -83,9 +86,8 @@ def test_the_gpu_is_left_as_it_was_found(orin, paired, ending, running):
 @STATES
 def test_a_closed_terminal(orin, paired, running):
     device = start(orin)
-    with Terminal(paired, "attach", "--gdb-arg=-nx", device.pid) as terminal:
-        terminal.prompt()
-        hold(device, running, lambda line: terminal.keys(line, "Enter"), terminal.expect)
+    with Terminal(paired, "attach", *holding(running), device.pid) as terminal:
+        await_held(device, running, terminal.expect)
     assert_as_found(orin, paired, device)
 
 
@@ -124,7 +126,7 @@ def gdb_that_dies_at(folder, event, count):
     return f"--gdb-arg=-ix={script}"
 
 
-@pytest.mark.needs("cuda-gdb 12")
+@pytest.mark.needs("cuda-gdb 12.9")
 @pytest.mark.parametrize(
     "event, count", [*(("inferior_call", n) for n in (1, 2, 3, 4)), *(("cont", n) for n in (1, 2, 3))]
 )

@@ -68,7 +68,7 @@ def test_a_separate_debug_file(orin, paired, awkward, folder, place):
     assert "$1 = 1" in compare(paired, awkward, "--", "chdir", "/", "/srv/a/x.so", commands=IN_PLUGIN)
 
 
-@pytest.mark.needs("cuda-gdb 12")
+@pytest.mark.needs("cuda-gdb 12.9")
 def test_the_cpp_library_has_its_printers_and_no_script_of_the_boards_runs(orin, paired, awkward, folder):
     run("g++", "-g", TOP / "tests/programs/vector.cpp", "-o", folder / "vector")
     output = paired.debug("run", "vector", commands=["break 5", "continue", "print numbers"])

@@ -1,6 +1,7 @@
 """The packages' life on a board, and what they ship."""
 import json
 import re
+import sys
 
 import pytest
 
@@ -71,3 +72,9 @@ def test_completion():
     assert complete("st") == ["status", "stop"]
     assert complete("run", "--gd") == ["--gdb", "--gdb-arg"]
     assert complete("ide", "v") == ["vscode"]
+
+
+def test_the_table_of_platforms_follows_from_the_tests_marks():
+    printed = run(sys.executable, "-Bm", "pytest", "-q", "--table", cwd=TOP).stdout
+    table = "".join(line for line in printed.splitlines(True) if line.startswith("|"))
+    assert table.count("\n") > 10 and f"\n\n{table}\n" in (TOP / "docs/platforms.md").read_text(), table

@@ -1,5 +1,6 @@
 """Ctrl-C stops whatever is being debugged, and a crash is told."""
 import os
+import re
 import signal
 
 import pytest
@@ -25,7 +26,7 @@ def test_ctrl_c_stops_a_program_that_would_not_hear_it(paired, stage, way, kind)
             terminal.prompt()
             terminal.keys("continue", "Enter")
             wait_until(lambda: terminal.screen().count("Continuing.") == times + 1, what=terminal.screen)
-        assert "asked to leave" not in terminal.screen() and "SIGSTOP" not in terminal.screen()
+        assert "asked to leave" not in terminal.screen() and not re.search("SIGSTOP|SIGHUP", terminal.screen())
 
 
 @WAYS

@@ -224,7 +224,6 @@ int host_gdb_settings(const struct host_gdb *gdb, const struct options *options,
     }
     /* As long as a link may be silent. One that is lost closes the stream. */
     strv_add(commands, "set remotetimeout 3600");
-    strv_add(commands, GDB_PASS_HANG_UP);
     /* Once the link is lost, `run` would start the program on the host. */
     strv_add(commands, "set auto-connect-native-target off");
     /* The hash has been compared, so gdb need not download the program to compare build ids. */

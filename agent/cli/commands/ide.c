@@ -165,6 +165,7 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
         sysroot_update(sysroot, &(struct strv){(char *[]){ide->program, NULL}, 1});
     if (access(symbols, R_OK) < 0)
         log_warning("%s is not there yet; build it before you start debugging", ide->program);
+    strv_add(&commands, GDB_PASS_HANG_UP);
     strv_take(&commands, connect_command(ide));
     if (!vscode && !options->attach)
         host_gdb_after_launch(gdb, &commands);

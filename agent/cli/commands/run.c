@@ -73,10 +73,11 @@ static int debug_on_host(struct host_session *session) {
     int r = dial_open(&process.dial, process.gdb.traits.unix_sockets, process.scratch.path);
     if (r < 0)
         return fail("cannot make a socket: %s", strerror(-r));
-    AUTO_FREE char *script =
-        session->attaches && process.scratch.path ? path_under(process.scratch.path, "hooks") : NULL;
-    if (script && file_write(script, 0600, GDB_ATTACH_SCRIPT) == 0)
+    AUTO_FREE char *script = process.scratch.path ? path_under(process.scratch.path, "hooks") : NULL;
+    if (script && file_write(script, 0600, session->attaches ? GDB_ATTACH_SCRIPT : GDB_PASS_HANG_UP "\n") == 0)
         strv_format(&process.settings, "source %s", script);
+    else
+        strv_add(&process.settings, GDB_PASS_HANG_UP);
     strv_add(&process.settings, process.dial.command);
     if (!session->attaches)
         host_gdb_after_launch(&process.gdb, &process.settings);

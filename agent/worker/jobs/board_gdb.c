@@ -63,7 +63,9 @@ static int write_hooks(const struct session_job *job, const char *path) {
 static void add_launch(const struct session_job *job, struct strv *argv) {
     AUTO_FREE char *self = self_command();
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
-    STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on", "-ex", GDB_PASS_HANG_UP);
+    AUTO_FREE char *signals = path_under(job->scratch.path, "signals");
+    STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on");
+    add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP, signals);
     add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (json_get_flag(job->worker->request, "mi"))
