@@ -85,7 +85,7 @@ class Orin:
         return name
 
     def put_folder(self, source, name):
-        archive = run("tar", "-C", source, "--owner=0", "--group=0", "-ch", ".", input=b"").stdout
+        archive = run("tar", "-C", source, "--owner=0", "--group=0", "-c", ".", input=b"").stdout
         self.sh(f"mkdir -p {name} && tar -C {name} --keep-directory-symlink -x", input=archive)
 
     def check(self, *options, user=None):

@@ -84,8 +84,8 @@ def test_ctrl_c_stops_the_first_process_alone(orin, host, engine):
     assert sorted(engine.processes(pid)) == ["/opt/station", "sleep 600"]
 
 
-@pytest.mark.chosen("lent server")
-@pytest.mark.parametrize("flags", ["", OWN_DEBUGGER], ids=["lent server", "own gdb"])
+@pytest.mark.chosen("lent")
+@pytest.mark.parametrize("flags", ["", OWN_DEBUGGER], ids=["lent", "own gdb"])
 def test_run_stops_in_a_kernel_as_the_containers_user_and_leaves_nothing(orin, host, engine, flags):
     pid = engine.run("sleep 600", flags=f"--tmpfs /run/simulated-gpu:mode=1777 {flags}")
     survey = f"cat /proc/{pid}/mountinfo; find /proc/{pid}/root/ /proc/{pid}/root/dev/ -xdev | sort"
@@ -93,7 +93,8 @@ def test_run_stops_in_a_kernel_as_the_containers_user_and_leaves_nothing(orin, h
     commands = batch(f"break {IN_KERNEL}", "continue", "print gain", "delete", "continue")
     done = host("run", *IN, *commands, compile_cuda("pipeline"))
     assert "hit Breakpoint 1, brighten" in done.stdout and "$1 = 3" in done.stdout and "kernel: no error" in done.stdout
-    assert ("The host's is used" in done.stderr) == (not flags)
+    # Of conda-forge's build, only the server starts in the image.
+    assert ("The host's is used" in done.stderr) == (not flags and not TARGET.emulated)
     session = json.loads(host("sessions", "--json").stdout)["sessions"][-1]
     assert (session["uid"], session["privilege"], session["container"]["name"]) == (1500, "container", "robot")
     orin.assert_clean()
