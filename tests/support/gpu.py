@@ -1,9 +1,7 @@
 """Builds the simulated GPU of tests/gpu, and programs for it."""
-import functools
 import json
-import tempfile
-from pathlib import Path
 
+from .shared import built_once
 from .target import TARGET
 from .tools import PROGRAMS, TOP, conda, machine_parts, run, wait_until
 
@@ -11,17 +9,19 @@ SOURCES = TOP / "tests/gpu"
 NVCC = "cuda-nvcc-12.2"
 
 
-@functools.cache
 def build():
     """The folder of libcuda.so.1, simulated-gpu and runtime.o."""
-    folder = Path(tempfile.mkdtemp(prefix="gpu-", dir="/var/tmp"))
-    gcc = ["gcc", "-O1", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", f"-I{TOP}/include"]
-    base = [TOP / f"agent/base/{name}.c" for name in ("buffer", "io", "memory")]
-    library = ["-shared", "-pthread", "-fvisibility=hidden"]
-    run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1", "-ldl")
-    run(*gcc, *SOURCES.glob("device/*.c"), *base, "-o", folder / "simulated-gpu")
-    run(*gcc, "-c", SOURCES / "runtime.c", "-o", folder / "runtime.o")
-    return folder
+
+    def make(folder):
+        folder.mkdir(exist_ok=True)
+        gcc = ["gcc", "-O1", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", f"-I{TOP}/include"]
+        base = [TOP / f"agent/base/{name}.c" for name in ("buffer", "io", "memory")]
+        library = ["-shared", "-pthread", "-fvisibility=hidden"]
+        run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1", "-ldl")
+        run(*gcc, *SOURCES.glob("device/*.c"), *base, "-o", folder / "simulated-gpu")
+        run(*gcc, "-c", SOURCES / "runtime.c", "-o", folder / "runtime.o")
+
+    return built_once("gpu", make)
 
 
 def nvcc():
@@ -34,18 +34,22 @@ def nvcc():
     return [home / "bin/nvcc", "-ccbin", "g++", "-target-dir", "x86_64-linux"]
 
 
-@functools.cache
 def compile_cuda(name, modules=1):
     """With more modules than one, the others are copies of an object that has one small kernel."""
-    program = build() / (name if modules == 1 else f"{name}-{modules}")
     compiler = [*nvcc(), "-g", "-G", "-arch=sm_87", "-Xfatbin=-compress=false"]
     simulated = ["-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
-    if modules > 1:
-        (build() / "module.cu").write_text("__global__ void clear(int *pixels) {\n    pixels[threadIdx.x] = 0;\n}\n")
-        run(*compiler, "-c", build() / "module.cu", "-o", build() / "module.o")
-        run("objcopy", "--keep-global-symbol=none", "-R.group", build() / "module.o")
-    run(*compiler, *[build() / "module.o"] * (modules - 1), PROGRAMS / f"{name}.cu", *simulated, "-o", program)
-    return program
+
+    def make_module(module):
+        source = module.with_suffix(".cu")
+        source.write_text("__global__ void clear(int *pixels) {\n    pixels[threadIdx.x] = 0;\n}\n")
+        run(*compiler, "-c", source, "-o", module)
+        run("objcopy", "--keep-global-symbol=none", "-R.group", module)
+
+    def make(program):
+        others = [built_once("module.o", make_module) for _ in range(modules - 1)]
+        run(*compiler, *others, PROGRAMS / f"{name}.cu", *simulated, "-o", program)
+
+    return built_once(name if modules == 1 else f"{name}-{modules}", make)
 
 
 def line_of(text, program="pipeline"):

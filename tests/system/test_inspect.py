@@ -1,35 +1,21 @@
 """`inspect` on real builds by nvcc 12 and 13."""
 import json
 import random
+import re
 
 import pytest
 
+from support.shared import built_once
 from support.tools import CLI, PROGRAMS, checks, compile_c, conda, run, states
 
 pytestmark = pytest.mark.feature("`fix` and `--prove`")
 
 
-@pytest.fixture(scope="module")
-def nvcc(tmp_path_factory):
-    folder, built = tmp_path_factory.mktemp("nvcc"), {}
-
-    def build(release, flags, source=PROGRAMS / "kernel.cu"):
-        if (release, flags, source) not in built:
-            home = conda(f"cuda-nvcc-{release}")
-            output = folder / f"build{len(built)}"
-            run(
-                home / "bin/nvcc",
-                "-ccbin",
-                next((home / "bin").glob("*-gnu-g++")),
-                source,
-                "-o",
-                output,
-                *flags.split(),
-            )
-            built[release, flags, source] = output
-        return built[release, flags, source]
-
-    return build
+def nvcc(release, flags, source=PROGRAMS / "kernel.cu"):
+    home = conda(f"cuda-nvcc-{release}")
+    command = [home / "bin/nvcc", "-ccbin", next(home.glob("bin/*-gnu-g++")), source, *flags.split()]
+    name = re.sub(r"\W", "_", f"{source.stem} {release} {flags}") + ".o" * ("-c" in command)
+    return built_once(name, lambda output: run(*command, "-o", output))
 
 
 @pytest.fixture
@@ -63,7 +49,7 @@ SM87 = "-gencode arch=compute_87,code=sm_87"
         ("-gencode arch=compute_80,code=sm_80", "warn", "built without -G", "earlier GPU"),
     ],
 )
-def test_real_builds(nvcc, inspect, release, flags, host_debug, device_debug, sm):
+def test_real_builds(inspect, release, flags, host_debug, device_debug, sm):
     report = checks(inspect(nvcc(release, flags)))
     assert report["program.host-debug"]["state"] == host_debug
     assert device_debug in report["program.device-debug"]["summary"] and sm in report["program.sm"]["summary"]
@@ -74,7 +60,7 @@ def test_real_builds(nvcc, inspect, release, flags, host_debug, device_debug, sm
 
 
 @pytest.mark.parametrize("mode", ["speed", "size", "none"])
-def test_each_compression_of_cuda_13(nvcc, inspect, mode):
+def test_each_compression_of_cuda_13(inspect, mode):
     report = inspect(nvcc("13.0", f"-G {SM87} --compress-mode={mode}"), "orin-jetpack6")
     assert [states(report)[f"program.{name}"] for name in ("sm", "device-debug", "cuda-runtime")] == [
         "pass",
@@ -83,13 +69,13 @@ def test_each_compression_of_cuda_13(nvcc, inspect, mode):
     ]
 
 
-def test_the_cures_name_the_flags(nvcc, inspect):
+def test_the_cures_name_the_flags(inspect):
     report = checks(inspect(nvcc("12.2", "-arch=sm_90")))
     assert report["program.sm"]["state"] == "fail" and SM87 in report["program.sm"]["fix"]["advice"]
     assert "CMAKE_CUDA_FLAGS_DEBUG='-g -G'" in report["program.device-debug"]["fix"]["commands"][0]
 
 
-def test_compatibility_rules(nvcc, inspect):
+def test_compatibility_rules(inspect):
     assert states(inspect(nvcc("12.2", "-gencode arch=compute_90a,code=compute_90a"), "thor"))["program.sm"] == "fail"
     assert states(inspect(nvcc("12.2", "-arch=sm_90"), "thor"))["program.sm"] == "pass"
     too_new = checks(inspect(nvcc("13.0", ""), "orin-jetpack6"))
@@ -100,13 +86,12 @@ def test_compatibility_rules(nvcc, inspect):
     assert states(inspect(nvcc("12.2", ""), "desktop"))["program.sm"] == "unknown"
 
 
-def test_the_linkers_stub_is_not_taken_for_code(nvcc, inspect):
-    compiled = nvcc("12.2", "-c -arch=sm_90")
-    linked = nvcc("12.2", "-arch=sm_87", compiled.rename(compiled.with_suffix(".o")))
+def test_the_linkers_stub_is_not_taken_for_code(inspect):
+    linked = nvcc("12.2", "-arch=sm_87", nvcc("12.2", "-c -arch=sm_90"))
     assert states(inspect(linked))["program.sm"] == "fail"
 
 
-def test_a_shared_runtime_and_device_code_in_an_own_library_count(nvcc, inspect, folder):
+def test_a_shared_runtime_and_device_code_in_an_own_library_count(inspect, folder):
     library = nvcc("12.2", "-shared -Xcompiler -fPIC -cudart=shared -Dmain=entry -arch=sm_90")
     (folder / "libkernels.so").write_bytes(library.read_bytes())
     program = compile_c(
@@ -162,7 +147,7 @@ def test_libraries_are_found_as_the_loader_finds_them(folder, link, environment)
     )
 
 
-def test_a_truncated_or_garbled_file_never_passes_or_crashes(nvcc, simulate, folder):
+def test_a_truncated_or_garbled_file_never_passes_or_crashes(simulate, folder):
     whole, board, path = nvcc("13.0", f"-g {SM87}").read_bytes(), simulate("orin-jetpack7"), folder / "app"
     for length in (0, 3, 20, 64, 1000, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:length])
