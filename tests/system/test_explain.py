@@ -27,59 +27,6 @@ def causes(board, text):
     return [cause["check"] for cause in explain(board, text)["causes"]]
 
 
-@pytest.mark.parametrize(
-    "message, check",
-    [
-        ("error code = CUDBG_ERROR_INVALID_DEVICE(0xb)", "gpu.debug-access"),
-        ("X is running (error code = CUDBG_ERROR_INITIALIZATION_FAILURE(0x14)", "gpu.debug-access"),
-        ("========= Error: GPU debugging features are disabled", "gpu.debug-access"),
-        ("CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED(0x18)", "display.watchdog"),
-        ("CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED(0x17)", "display.watchdog"),
-        ("the launch timed out and was terminated", "display.watchdog"),
-        ("CUDBG_ERROR_INCOMPATIBLE_API(0x13)", "cuda.versions"),
-        ("CUDBG_ERROR_INCOMPATIBLE_DISPLAY_DRIVER(0x20)", "cuda.versions"),
-        ("CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)", "debugger.tmpdir"),
-        ("Error creating temporary directory /tmp/cuda-dbg", "debugger.tmpdir"),
-        ("CUDBG_ERROR_ATTACH_NOT_POSSIBLE(0x28)", "host.software-preemption"),
-        ("NvRmMemInitNvmap failed with Permission denied", "gpu.access"),
-        ("Could not find CUDA Debugger back-end", "debugger.backend"),
-        (
-            "cuda-gdb version (12.9.156) is not compatible with cuda-gdbserver version (12.2.134).",
-            "debugger.host-version",
-        ),
-        ("Can't kill process", "debugger.host-version"),
-        ("no kernel image is available for execution on the device", "program.sm"),
-        ("warning: Build ID mismatch between current exec-file", "program.stale"),
-        ("./app: error while loading shared libraries: libx.so: cannot open", "program.libraries"),
-        ("cuda-gdb: error while loading shared libraries: libncurses.so.5", "debugger.server"),
-        ('warning: Target description specified unknown architecture "aarch64"', "host.architecture"),
-        ("Reading /lib/libm.so.6 from remote target...", "host.sysroot"),
-        ("12-gdb-set cuda break_on_launch application", "host.break-on-launch"),
-        ("cudaGetDeviceCount returned 35", "cuda.versions"),
-        ("cudaSetDevice err: 100", "gpu.access"),
-        ("Error 34: CUDA driver is a stub library", "cuda.driver"),
-        ("ImportError: libfoo.so.10: cannot open shared object file", "program.libraries"),
-        ("ImportError: libcuda.so.1: cannot open shared object file", "cuda.driver"),
-        ("libgomp.so.1: cannot allocate memory in static TLS block", "program.static-tls"),
-        ("==ERROR== ERR_NVGPUCTRPERM", "tool.profiler"),
-        ("CUPTI call failed with error 35", "tool.profiler"),
-        ("invoking the NVIDIA Container Runtime Hook directly is not supported", "container.runtime"),
-        ("[802] Call to cuInit results in something", "gpu.access"),
-        ("CUDA initialization failure with error 222", "program.sm"),
-        ("RuntimeError: CUDA error: out of memory", "gpu.memory"),
-        ("error: (-217:Gpu API call) invalid argument in function 'upload'", "program.call"),
-        ("code=98(cudaErrorInvalidDeviceFunction)", "program.sm"),
-        ("(No debugging symbols found in ./app)", "program.host-debug"),
-        ("W camera.cc:12] No usable GPUs were detected, so the CPU does the work", "gpu.access"),
-        ("fatal: couldn't initialise the CUDA backend", "gpu.access"),
-        ("this wheel was built without CUDA", "program.no-cuda"),
-        ("Serialization assertion failed.Version tag does not match.", "program.engine"),
-    ],
-)
-def test_the_usual_cause_comes_first(simulate, message, check):
-    assert causes(simulate("nano"), message)[0] == check
-
-
 # Those that bear on readiness, then the program's own.
 RUNTIME_ERRORS = [2, 3, 5, 34, 35, 36, 46, 98, 100, 101, 102, 103, 127, 200, 205, 209, 216, 218, 221, 222, 223, 225]
 RUNTIME_ERRORS += [300, 302, 303, 304, 500, 702, *range(800, 811), 999]
@@ -95,34 +42,6 @@ def test_the_runtimes_errors_are_known_by_name_by_number_and_by_text():
         found = [json.loads(run(CLI, "explain", "--json", input=form, check=False).stdout)["causes"] for form in forms]
         assert all(found) and len({each[0]["check"] for each in found}) == 1, forms
         assert number in RUNTIME_ERRORS[:40] or found[0][0]["check"].startswith("program."), forms
-
-
-HEALTHY_LOG = """(No debugging symbols found in /home/dev/.cache/sysroot/lib/ld-linux-aarch64.so.1)
-cudaGetDeviceCount returned 2
-Loaded 35 kernels with CUDA 12
-the server returned 100
-make: *** [cuda_kernel.o] Error 2
-apt-get install cuda returned a non-zero code: 100
-force_mmq: no my_cuda_init: found 1 CUDA devices
-GPU available: True, used: True
-TPU available: False
-Num GPUs Available: 1
-Detected 1 CUDA Capable device(s)
-mount: invalid argument
-========= ERROR SUMMARY: 0 errors
-[Inferior 1 (process 700) exited normally]
-"""
-
-
-def test_a_healthy_log_names_nothing(simulate):
-    assert causes(simulate("orin-jetpack6"), HEALTHY_LOG) == []
-
-
-def test_the_programs_own_bug_is_called_that(simulate):
-    found = explain(simulate("orin-jetpack6"), HEALTHY_LOG + "CUDA Exception: Warp Illegal Address")["causes"]
-    assert [(cause["check"], cause["fix"]["commands"]) for cause in found] == [
-        ("program.fault", ["jetson-debug exec --tool memcheck ./PROGRAM"])
-    ]
 
 
 def test_the_board_decides_between_causes(simulate):

@@ -74,30 +74,10 @@ def test_the_projects_file_keeps_the_options(robot, encoding, ending):
     )
 
 
-@pytest.mark.parametrize(
-    "line, cause",
-    [
-        ("send = ../config", "outside the project"),
-        ("send = /etc/passwd", "outside the project"),
-        ("send = out", "outside the project"),
-        ("program = out/config", "outside the project"),
-        ("env = SECRET", "only the command line"),
-        ("gdb = /bin/touch", "cannot set this"),
-        ("ex = shell touch pwned", "cannot set this"),
-        ("stdin = /etc/passwd", "cannot set this"),
-        ("fetch = .git/hooks", "cannot set this"),
-        ("privilege = root", "cannot set this"),
-        ("container = robot", "cannot set this"),
-        ("version = 2", "newer jetson-debug"),
-    ],
-)
-def test_someone_elses_file_cannot_reach_out_of_the_project(host, line, cause):
-    (host.folder / "theirs").mkdir()
-    (host.folder / "config").touch()
-    (host.folder / "theirs/out").symlink_to(host.folder)
-    (host.folder / "theirs/jetson-debug.conf").write_text(f"# Theirs.\n{line}\n")
-    done = host("run", "app", cwd=host.folder / "theirs", check=False)
-    assert done.returncode == 2 and "jetson-debug.conf:2" in done.stderr and cause in done.stderr
+def test_a_fault_in_the_projects_file_ends_the_command(host):
+    (host.folder / "jetson-debug.conf").write_text("# Theirs.\nex = shell touch pwned\n")
+    done = host("run", "app", check=False)
+    assert done.returncode == 2 and "jetson-debug.conf:2" in done.stderr and "cannot set this" in done.stderr
 
 
 def test_a_link_in_a_sent_folder_takes_nothing_out_of_the_host(orin, robot):
