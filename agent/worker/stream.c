@@ -296,7 +296,7 @@ static void pass_to_gdb(struct stream *stream, const struct rsp_item *item, cons
     ahead_from_server(&stream->ahead, &remains->ledger.tracker, item, &packet, &stream->to_server);
     if (rewritten)
         rsp_add_packet(&packet, "%s", rewritten);
-    else if (!interrupt_from_server(&stream->interrupt, item, &packet))
+    else if (!interrupt_from_server(&stream->interrupt, &remains->ledger, item, &packet))
         buffer_add(&packet, item->raw, item->raw_length);
     send_to_gdb(stream, &packet);
 }

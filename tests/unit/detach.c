@@ -131,7 +131,7 @@ TEST(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives) {
     assert_true(
         interrupt_from_gdb(&interrupt, &ledger, packet("QProgramSignals:0;10;11;12;"), &to_gdb, &to_server, &signal));
     assert_non_null(after_prefix(to_server.data, "$QProgramSignals:0;10;12;#"));
-    assert_false(interrupt_from_server(&interrupt, packet("T11thread:1;"), &to_gdb));
+    assert_false(interrupt_from_server(&interrupt, &ledger, packet("T11thread:1;"), &to_gdb));
 
     /* Between two steps there is nothing to stop, so it waits for the next. */
     assert_true(interrupt_from_gdb(&interrupt, &ledger, &(struct rsp_item){.kind = RSP_INTERRUPT, .body = ""}, &to_gdb,
@@ -139,8 +139,25 @@ TEST(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives) {
     assert_int_equal(signal, 0);
     assert_false(interrupt_from_gdb(&interrupt, &ledger, packet("vCont;s"), &to_gdb, &to_server, &signal));
     assert_int_equal(signal, SIGSTOP);
-    assert_true(interrupt_from_server(&interrupt, packet("T11thread:1;"), &to_gdb));
+    assert_true(interrupt_from_server(&interrupt, &ledger, packet("T11thread:1;"), &to_gdb));
     assert_non_null(after_prefix(to_gdb.data, "$T02thread:1;#"));
+}
+
+TEST(in_a_call_of_the_driver_gdb_sees_a_signal_that_it_does_not_deliver) {
+    static const struct {
+        uint64_t function;
+        const char *stop;
+    } rows[] = {{0x1000, "$T05"}, {0x2000, "$T05"}, {0x3000, "$T02"}};
+    ledger.driver[DRIVER_ATTACH] = 0x1000;
+    ledger.driver[DRIVER_DETACH] = 0x2000;
+    ledger.calls[1].phase = CALL_RUNNING;
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        struct interrupt interrupt = {.wanted = true, .sent = true};
+        ledger.calls[1].pc = rows[i].function;
+        buffer_clear(&to_gdb);
+        assert_true(interrupt_from_server(&interrupt, &ledger, packet("T11thread:1;"), &to_gdb));
+        assert_non_null(after_prefix(to_gdb.data, rows[i].stop));
+    }
 }
 
 static bool is_refused(struct gate *gate, const char *body) {
@@ -166,6 +183,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(breakpoints_are_lifted_before_the_detach, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_dead_servers_traps_are_taken_out_of_the_code, set_up, tear_down),
         cmocka_unit_test_setup_teardown(registers_that_gdb_left_edited_are_put_back, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(in_a_call_of_the_driver_gdb_sees_a_signal_that_it_does_not_deliver, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(what_could_not_be_undone_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(after_gdbs_kill_nothing_is_owed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives, set_up,

@@ -42,12 +42,23 @@ bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger
     return asked;
 }
 
-bool interrupt_from_server(struct interrupt *interrupt, const struct rsp_item *item, struct buffer *to_gdb) {
+/* While cuda-gdb calls the driver to attach or detach, it does not stop at a SIGINT, but delivers it. */
+static int signal_that_stops_gdb(const struct ledger *ledger) {
+    for (const struct function_call *call = ledger->calls; call < ledger->calls + MAX_CALLS; call++)
+        if (call->phase == CALL_RUNNING &&
+            (call->pc == ledger->driver[DRIVER_ATTACH] || call->pc == ledger->driver[DRIVER_DETACH]))
+            return GDB_SIGTRAP;
+    return GDB_SIGINT;
+}
+
+bool interrupt_from_server(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
+                           struct buffer *to_gdb) {
     const char *notice = rsp_notice(item, "Stop:T11");
     const char *stop = notice ? notice : rsp_packet(item, "T11");
     if (!stop || !interrupt->sent)
         return false;
     *interrupt = (struct interrupt){0};
-    (notice ? rsp_add_notice : rsp_add_packet)(to_gdb, "%sT%02x%s", notice ? "Stop:" : "", GDB_SIGINT, stop);
+    (notice ? rsp_add_notice : rsp_add_packet)(to_gdb, "%sT%02x%s", notice ? "Stop:" : "",
+                                               signal_that_stops_gdb(ledger), stop);
     return true;
 }

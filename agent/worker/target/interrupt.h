@@ -17,4 +17,5 @@ bool interrupt_is_asked(const struct rsp_item *item);
 bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
                         struct buffer *to_gdb, struct buffer *to_server, int *signal);
 /* True when gdb gets another packet in place of this one. */
-bool interrupt_from_server(struct interrupt *interrupt, const struct rsp_item *item, struct buffer *to_gdb);
+bool interrupt_from_server(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
+                           struct buffer *to_gdb);
