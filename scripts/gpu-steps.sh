@@ -93,6 +93,7 @@ catch_exception() {
     ours exec --catch "$kernel" crash
     shows 'CUDA Exception' 'fill.*kernel.cu:' 'exit code 134'
     debug 'thread apply all backtrace' core "${HOST[@]}" kernel.core
+    ! grep -q 'crashes when it opens' output || skip "the exception is shown, but this cuda-gdb opens no core"
     shows 'in main '
 }
 

@@ -27,9 +27,15 @@ def test_a_core_shows_what_the_catch_printed_in_any_debugger_that_is_taken(robot
     done = robot("exec", "--catch", "build/src/robot", "crash", check=False)
     frames = re.findall(r"^#\d.*", done.stderr, re.M)
     assert done.returncode == 139 and len(frames) == 2
-    for gdb in (cuda_gdb(), cuda_gdb("12.9"), GNU_GDB):
+    robot.top = robot.top.rename(robot.top.with_name("my robot"))
+    for gdb in (cuda_gdb("12.2"), cuda_gdb("12.9"), GNU_GDB):
         opened = robot("core", "--gdb", gdb, "robot.core", *batch("echo ---\\n", "backtrace")).stdout
-        assert opened.split("---\n")[1].splitlines() == frames, gdb
+        assert re.findall(r"#\d.*", opened.split("---\n")[1]) == frames, gdb
+
+    crashing = script(folder / "crashing", f'case $* in *--core*) kill -SEGV $$; esac; exec {cuda_gdb("12.9")} "$@"')
+    crashing = cuda_gdb() if TARGET.debugger == "11.2" else crashing
+    assert "crashes when it opens" in robot("core", "--gdb", crashing, "robot.core", *batch(), check=False).stderr
+    assert frames[1] in robot("core", "robot.core", *batch("backtrace")).stdout
 
     poor = without_processors(folder / "poor", "gdb", GNU_GDB)
     refused = robot("core", "--gdb", poor, "robot.core", *batch(), check=False)

@@ -129,14 +129,18 @@ int command_core(const struct options *options) {
     struct host_gdb gdb = {0};
     AUTO_STRV struct strv argv = {0};
     AUTO_FREE char *program = path_normal(json_get_text_or(note, "program", "/"));
-    r = host_gdb_for_core(options, version_parse(json_get_text(note, "release"), NULL), machine_name(machine), &gdb);
+    /* cuda-gdb cuts a core's name at a space, so it gets our descriptor. */
+    AUTO_FREE char *core_option = xformat("--core=/proc/%d/fd/%d", getpid(), fd);
+    fcntl(fd, F_SETFD, 0);
+    r = host_gdb_for_core(options, version_parse(json_get_text(note, "release"), NULL), machine_name(machine),
+                          core_option, &gdb);
     strv_take(&argv, gdb.path ? gdb.path : xstrdup(""));
     if (r < 0)
         return -1;
     STRV_ADD_ALL(&argv, "-q", "-iex");
     strv_format(&argv, "set sysroot %s", root);
     strv_format(&argv, "%s%s", root, program);
-    strv_format(&argv, "--core=%s", core);
+    strv_add(&argv, core_option);
     strv_extend(&argv, options->gdb_args.items);
     reset_signals();
     execv(argv.items[0], argv.items);

@@ -9,8 +9,9 @@
 #include "cli/console.h"
 #include "probe/debugger.h"
 #include "probe/process.h"
-#include "rsp/dial.h"
 #include "rules/rules.h"
+
+enum { CORE_TIMEOUT_MS = 20000 };
 
 int host_gdb_try(const char *name, struct host_gdb *gdb) {
     AUTO_STRV struct strv found = {0};
@@ -182,24 +183,33 @@ struct version host_gdb_parent_protocol(void) {
     return server.protocol;
 }
 
+/* Why the debugger is of no use for the core, or null. cuda-gdb 11.2 crashes on any that comes without a GPU's. */
+static const char *against_core(const struct host_gdb *gdb, const char *architecture, char *core_option) {
+    AUTO_BUFFER struct buffer output = {0};
+    char *argv[] = {gdb->path, "-nx", "-batch", core_option, NULL};
+    if (!traits_know(&gdb->traits, architecture))
+        return "cannot debug the core's processor";
+    return gdb->traits.release.parts && debugger_capture(argv, environ, NULL, NULL, CORE_TIMEOUT_MS, &output) > 128
+               ? "crashes when it opens the core"
+               : NULL;
+}
+
 int host_gdb_for_core(const struct options *options, struct version release, const char *architecture,
-                      struct host_gdb *gdb) {
+                      char *core_option, struct host_gdb *gdb) {
     AUTO_JSON json_t *server = json_pack("{so}", "version", json_version(release, 2));
     AUTO_STRV struct strv candidates = {0};
     if (options->gdb && host_gdb_try(options->gdb, gdb) < 0)
         return -1;
+    const char *fault = options->gdb ? against_core(gdb, architecture, core_option) : NULL;
     if (options->gdb)
-        return traits_know(&gdb->traits, architecture)
-                   ? 0
-                   : fail("%s cannot debug the core's processor, %s. Leave out --gdb, or name gdb-multiarch", gdb->path,
-                          architecture);
+        return fault ? fail("%s %s. Leave out --gdb, or name gdb-multiarch", gdb->path, fault) : 0;
     list_candidates(server, &candidates);
     path_search(&candidates, "gdb-multiarch");
     path_search(&candidates, "gdb");
     STRV_FOREACH(path, candidates)
-        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && traits_know(&gdb->traits, architecture))
+        if (access(*path, F_OK) == 0 && host_gdb_try(*path, gdb) == 0 && !against_core(gdb, architecture, core_option))
             return 0;
-    return fail("this host has no debugger that can open a core of %s. Run 'sudo apt install gdb-multiarch'",
+    return fail("this host has no debugger that can open this core of %s. Run 'sudo apt install gdb-multiarch'",
                 architecture);
 }
 

@@ -23,9 +23,10 @@ int host_gdb_check_parent(const struct options *options, const json_t *report);
 /* What that one asks of a server, as the server beside it tells; else unknown. */
 struct version host_gdb_parent_protocol(void);
 
-/* The one of --gdb, else cuda-gdb, best of that release, else GNU's; in any case one that knows the processor. */
+/* The one of --gdb, else cuda-gdb, best of that release, else GNU's; in any case one that knows the processor, and
+ * that survives the option which opens the core. */
 int host_gdb_for_core(const struct options *options, struct version release, const char *architecture,
-                      struct host_gdb *gdb);
+                      char *core_option, struct host_gdb *gdb);
 
 /* For either machine's gdb. True, after saying why, when it lacks what the options ask for. */
 bool gdb_refuses_options(const char *name, const struct gdb_traits *traits, const struct options *options);
