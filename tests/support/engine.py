@@ -53,7 +53,7 @@ def make_image(orin):
     orin.put_folder(tree.root, "/var/tmp/image")
     # One debugger has a loader of its own, which must be where it says.
     orin.sh(
-        f"""set -e; cd /bin; cp {TOOLS} /var/tmp/image/bin; cd /var/tmp/image; chown 1500:1500 home/app
+        f"""set -e; cd /var/tmp/image; cp $(which {TOOLS}) bin; chown 1500:1500 home/app
         cp --parents -L $(ldd bin/* | grep -oP '\\s\\K/lib\\S+' | sort -u) $(find /opt/cuda-gdb/lib -name 'ld-linux*') .
         for name in {LIBRARIES}; do cp --parents -L /lib/$(uname -m)-linux-gnu/lib$name .; done
         ldconfig -r .; rm -r .{DRIVER}; tar -cf ../image.tar .; rm -r ../image"""

@@ -59,7 +59,7 @@ def table(items):
     features = collections.defaultdict(list)
     for item in filter(has_board, items):
         features[item.get_closest_marker("feature").args[0]].append(item)
-    heads = [f"{each.architecture}, {each.system}, cuda-gdb {each.debugger}, cgroups {each.cgroups}" for each in TARGETS]
+    heads = ["{0.architecture}, {0.system}, cuda-gdb {0.debugger}, cgroups {0.cgroups}".format(t) for t in TARGETS]
     rows = [["Feature", *heads], ["---"] * (1 + len(heads))]
     rows += [[name, *(cell(features[name], each) for each in TARGETS)] for name in sorted(features, key=sort_key)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -153,13 +153,16 @@ def test_a_user_namespace_of_its_own_gains_it_nothing(orin, host, engine):
     with host.start("attach", *IN, *gdb_args("backtrace", batch=False), "station") as gdb:
         gdb.expect("in motor_run")
         assert rights(orin.sh(f"cat /proc/{server_of(orin)}/status").stdout)["CapPrm"] == ["0" * 16]
-    engine.run("unshare --user --map-root-user --mount sleep 600", "--security-opt seccomp=unconfined", "nested")
+    # Docker's AppArmor profile forbids a change of the propagation.
+    nested = "unshare --user --map-root-user --mount --propagation unchanged sleep 600"
+    engine.run(nested, "--security-opt seccomp=unconfined", "nested")
     wait_until(lambda: "user namespace of its own" in host("status", "--container", "nested", check=False).stderr)
 
 
 def test_the_containers_filter_and_preload_apply(orin, host, engine):
-    rule = {"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO", "errnoRet": 31}
-    rule["args"] = [{"index": 1, "value": 0o777, "op": "SCMP_CMP_EQ"}]
+    call, place_of_mode = ("mkdirat", 2) if TARGET.emulated else ("mkdir", 1)
+    rule = {"names": [call], "action": "SCMP_ACT_ERRNO", "errnoRet": 31}
+    rule["args"] = [{"index": place_of_mode, "value": 0o777, "op": "SCMP_CMP_EQ"}]
     orin.board.file("/srv/profile.json", json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}))
     engine.run(flags="--security-opt seccomp=/srv/profile.json -e LD_PRELOAD=libmotor.so -e LD_LIBRARY_PATH=/opt/x")
     assert "Too many links" in shell(host, "mkdir /tmp/new", check=False).stderr

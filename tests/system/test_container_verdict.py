@@ -98,7 +98,7 @@ def test_device_rules_deny_a_node_that_is_merely_mounted(orin, engine):
     orin.board.remove(DEBUG_NODE)
     orin.sh(f"mknod {DEBUG_NODE} c 240 7")
     orin.board.own(DEBUG_NODE, "root:debug", "660")
-    engine.run(without=[DEBUG_NODE], flags=f"-v {DEBUG_NODE}:{DEBUG_NODE}:dev")
+    engine.run(without=[DEBUG_NODE], flags=f"-v {DEBUG_NODE}:{DEBUG_NODE}" + ":dev" * (engine.name == "podman"))
     report = check(orin)
     ((found, finding),) = troubles(report).items()
     assert (report["verdict"], found) == ("blocked", "container.runtime") and "device rules" in finding["summary"]

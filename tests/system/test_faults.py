@@ -34,7 +34,7 @@ def victims(orin, name):
         "keeper": workers[:1],
         "worker": workers[1:],
         "both workers": workers,
-        "server": [pid for pid, line in processes.items() if "cuda-gdbserver" in line],
+        "server": [pid for pid, line in processes.items() if "cuda-gdbserver --once --wrapper" in line],
     }[name]
 
 

@@ -25,7 +25,7 @@ def yama(orin):
 def test_the_board_is_what_the_table_says(orin):
     assert orin.sh("uname -m").stdout.strip() == TARGET.machine
     assert orin.sh(". /etc/os-release; echo Debian $VERSION_ID").stdout.strip() == TARGET.system
-    assert orin.sh("stat -fc %T /sys/fs/cgroup").stdout.strip() == {"v2": "cgroup2fs", "hybrid": "tmpfs"}[TARGET.cgroups]
+    assert orin.sh("stat -fc %T /sys/fs/cgroup").stdout == {"v2": "cgroup2fs\n", "hybrid": "tmpfs\n"}[TARGET.cgroups]
     server = orin.public().get("/status").json["cuda"]["gdbserver"]
     assert (server["version"], server["architecture"]) == (TARGET.debugger, "aarch64")
 
