@@ -76,7 +76,8 @@ target_link_libraries(jetson-debug-worker worker)
 
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
-add_library(server-guard MODULE guard/forks.c guard/hardware.c guard/registers.c guard/rights.c guard/tmpdir.c)
+add_library(server-guard MODULE guard/forks.c guard/hardware.c guard/registers.c guard/rights.c guard/steps.c
+    guard/tmpdir.c)
 add_library(source-shim MODULE sources/ctrl_c.c sources/shim.c)
 # They must also load in a container whose glibc is 2.27, wherever they were built.
 add_library(any-libdl SHARED guard/libdl.c)

@@ -21,6 +21,7 @@
 
 #include "hardware.h"
 #include "rsp/registers.h"
+#include "steps.h"
 
 enum { PID_LIMIT = 1 << 22, KNOWN = 0xff };
 
@@ -196,7 +197,8 @@ pid_t waitpid(pid_t pid, int *stat_loc, int options) {
     pid_t found = 0;
     do
         found = (pid_t)syscall(SYS_wait4, (long)pid, &status, (long)options, NULL);
-    while (found > 0 && guarding && WIFSTOPPED(status) && take_stop(found, status));
+    while (found > 0 && ((guarding && WIFSTOPPED(status) && take_stop(found, status)) ||
+                         steps_take(found, &status, attached && threads[found] == PTRACE_SINGLESTEP)));
     if (found > 0 && !WIFSTOPPED(status))
         threads[found] = 0;
     if (found > 0 && (!WIFSTOPPED(status) || status >> 16 == PTRACE_EVENT_EXEC))

@@ -59,7 +59,8 @@ def test_ctrl_c_in_a_slow_call(orin, paired, start):
         os.kill(gdb.gdb_pid(), signal.SIGINT)
         gdb.expect("detached")
     laps = [paired.debug("attach", pid, commands=["tbreak speed", "continue", "print laps"]) for _ in range(2)]
-    assert int(laps[0].split("$1 = ")[1].split()[0]) < int(laps[1].split("$1 = ")[1].split()[0])
+    first, second = (int(re.search(r"\$1 = (\d+)", output)[1]) for output in laps)
+    assert first < second
 
 
 @pytest.mark.parametrize("call", ["deref(0)", "speed(5)", "deref(&laps)"])
@@ -168,11 +169,11 @@ def test_a_threaded_process_keeps_no_hardware_trap_after_a_quit(orin, paired, st
     assert_runs_on(orin, pid)
 
 
-@pytest.mark.parametrize("trap", ["tbreak speed", "hbreak speed", "watch laps"])
+@pytest.mark.parametrize("trap", ["tbreak speed", "hbreak speed", "watch laps", "tbreak speed; stepi"])
 def test_a_threaded_process_outlives_the_server(orin, paired, start, trap):
-    pid = start("threads")
+    pid, (trap, *steps) = start("threads"), trap.split("; ")
     for _ in range(4):
-        with paired.start("attach", *gdb_args(trap, "continue", "echo held\\n", batch=False), pid) as gdb:
+        with paired.start("attach", *gdb_args(trap, "continue", *steps, "echo held\\n", batch=False), pid) as gdb:
             gdb.expect("held")
             # A busy board would be as late in clearing up.
             worker = kill_job(orin, "worker", "STOP")
