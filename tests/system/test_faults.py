@@ -170,7 +170,8 @@ def test_a_full_disk(orin):
         assert orin.sh("ls -A /var/lib/jetson-debug/tokens").stdout.split() == [api.made["id"]]
         assert "with 42" in api.run_to_end(program="/opt/hello")
     finally:
-        orin.sh("umount -l /tmp /var/lib/jetson-debug; systemctl restart jetson-debug-agent")
+        # systemd may not have noticed yet, and then counts its unit for /tmp as failed.
+        orin.sh("umount -l /tmp /var/lib/jetson-debug; systemctl restart jetson-debug-agent; systemctl reset-failed")
     assert_recovers(orin, api)
 
 

@@ -74,7 +74,9 @@ def test_an_attach_gives_what_a_bare_pipe_gives(orin, paired):
     with paired.start("attach", *gdb_args(*commands), device.pid) as session:
         assert session.process.wait(60) == 0 and "pixels[index] = brighter;" in session.output()
     bare = over_a_bare_pipe(orin, paired, compile_cuda("pipeline"), f"--attach - {device.pid}", commands)
-    assert essence(session.output()) == essence(bare) and device.left() == {}
+    # The detach finds the program wherever it waits just then.
+    ours, theirs = (essence(re.sub(r" in (poll|clock_nanosleep) ", " ", each)) for each in (session.output(), bare))
+    assert ours == theirs and device.left() == {}
 
 
 def test_the_simulated_gpu_shows_what_a_bare_server_leaves(orin, host):
