@@ -170,8 +170,8 @@ def test_a_full_disk(orin):
         assert orin.sh("ls -A /var/lib/jetson-debug/tokens").stdout.split() == [api.made["id"]]
         assert "with 42" in api.run_to_end(program="/opt/hello")
     finally:
-        # systemd may not have noticed yet, and then counts its unit for /tmp as failed.
-        orin.sh("umount -l /tmp /var/lib/jetson-debug; systemctl restart jetson-debug-agent; systemctl reset-failed")
+        # Until a reload, systemd would try to mount /tmp again for each start of the agent.
+        orin.sh("umount -l /tmp /var/lib/jetson-debug; systemctl daemon-reload; systemctl restart jetson-debug-agent")
     assert_recovers(orin, api)
 
 

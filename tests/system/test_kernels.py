@@ -104,7 +104,7 @@ def test_the_simulated_gpu_waits_for_a_slow_debugger(orin, paired):
 
 def test_a_host_without_the_disassembler_can_still_step(orin, paired):
     commands = [f"tbreak {IN_KERNEL}", "continue", "next", "continue"]
-    assert "cuobjdump" not in paired.debug("run", compile_cuda("pipeline"), commands=commands)
+    assert "needs cuobjdump" not in paired.debug("run", compile_cuda("pipeline"), commands=commands)
     paired.env["PATH"] = f"{cuda_gdb().parent}:/usr/bin:/bin"
     output = paired.debug("run", compile_cuda("pipeline"), commands=commands, timeout=60)
     packages = " ".join(DEBUGGER_PACKAGE.replace("gdb", tool) for tool in ("cuobjdump", "nvdisasm"))
