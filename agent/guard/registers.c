@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "hardware.h"
-#include "wire/guard.h"
+#include "preload/names.h"
 
 /* From glibc 2.38, the headers would turn the plain name into one that no earlier glibc has. */
 unsigned long long parse_digits(const char *text, char **end, int base) __asm__("strtoull");

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "wire/guard.h"
+#include "preload/names.h"
 
 static bool holds_back;
 

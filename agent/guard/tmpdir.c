@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "wire/guard.h"
+#include "preload/names.h"
 
 /* Makes the folder unless it is there, and takes the parent. */
 static int descend(int parent, const char *name, mode_t mode) {

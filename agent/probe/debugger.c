@@ -6,7 +6,7 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "wire/guard.h"
+#include "preload/names.h"
 
 enum { SERVER_TIMEOUT_MS = 4000, DEBUGGER_TIMEOUT_MS = 20000 };
 

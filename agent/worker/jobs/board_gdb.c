@@ -9,9 +9,9 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "preload/names.h"
 #include "probe/tree.h"
 #include "session.h"
-#include "wire/guard.h"
 #include "wire/stdio.h"
 #include "worker/target/launch.h"
 
@@ -65,7 +65,8 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     AUTO_FREE char *signals = path_under(job->scratch.path, "signals");
     STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on");
-    add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP, signals);
+    add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP,
+                signals);
     add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (json_get_flag(job->worker->request, "mi"))

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "preload/names.h"
 #include "rsp/cuda.h"
 #include "rsp/registers.h"
-#include "wire/guard.h"
 
 int ledger_open_memory(const struct ledger *ledger) {
     AUTO_FREE char *path = xformat("/proc/%d/mem", ledger->target);
