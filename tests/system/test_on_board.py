@@ -23,7 +23,7 @@ def build(host, name, *flags):
     """From a copy of the source in the host's folder, which is then the project."""
     if not (host.folder / f"{name}.c").exists():
         shutil.copy(PROGRAMS / f"{name}.c", host.folder)
-    run("gcc", "-g", f"{name}.c", "-o", name, *flags, cwd=host.folder)
+    run("gcc", "-g", "-pthread", f"{name}.c", "-o", name, *flags, cwd=host.folder)
     return name
 
 

@@ -127,7 +127,8 @@ def test_ps_and_attach_by_unit_or_script(orin, paired):
 @pytest.mark.parametrize("way", WAYS)
 def test_attach_takes_the_hosts_unstripped_build_and_no_other(orin, paired, way):
     shutil.copy(PROGRAMS / "spin.c", paired.folder)
-    run("sh", "-c", "gcc -g spin.c -o spin; strip spin -o bare; gcc -g -O1 spin.c -o other", cwd=paired.folder)
+    gcc = "gcc -g -pthread spin.c"
+    run("sh", "-ec", f"{gcc} -o spin; strip spin -o bare; {gcc} -O1 -o other", cwd=paired.folder)
     orin.spawn(orin.put(paired.folder / "bare", "/opt/bare"))
     assert "ticks++" in paired("attach", way, "--symbols", "spin", *batch("break tick", "continue"), "bare").stdout
     assert "build ids differ" in paired("attach", way, "--symbols", "other", "--batch", "bare", check=False).stderr
