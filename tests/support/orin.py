@@ -14,6 +14,7 @@ TOOLKIT = f"/usr/local/cuda-{TARGET.debugger}"
 DEBUGGER_PACKAGE = "cuda-gdb-" + TARGET.debugger.replace(".", "-")
 DRIVER = f"/usr/lib/aarch64-linux-gnu/{TARGET.driver}"
 GDB_VARIABLES = "PYTHONHOME=/opt/cuda-gdb TERMINFO=/opt/cuda-gdb/share/terminfo"
+START_GDB = f'{GDB_VARIABLES} exec /opt/cuda-gdb/bin/cuda-gdb -iex "unset environment PYTHONHOME" "$@"'
 VARIABLES = {"LANG": "C.UTF-8", "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive"}
 
 
@@ -47,7 +48,7 @@ class Orin:
             driver {DRIVER}
             toolkit {TARGET.debugger}
             link {TOOLKIT}/bin/cuda-gdbserver /opt/cuda-gdb/bin/cuda-gdbserver
-            file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\n{GDB_VARIABLES} exec /opt/cuda-gdb/bin/cuda-gdb "$@"' 755
+            file {TOOLKIT}/bin/cuda-gdb '#!/bin/sh\\n{START_GDB}' 755
             link {TOOLKIT}/bin/cuobjdump /opt/cuobjdump/bin/cuobjdump
             link {TOOLKIT}/bin/nvdisasm /opt/cuobjdump/bin/nvdisasm
             user other 1001

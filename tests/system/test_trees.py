@@ -126,7 +126,7 @@ def test_the_library_that_was_sent_wins_over_one_in_the_boards_rpath(orin, robot
     orin.put(library, "/opt/robot/libcore.so.1")
     robot.edit("core/core.c", "edition = 1", "edition = 2")
     link = ["-Wl,--disable-new-dtags,-rpath,/opt/robot", f"-L{library.parent}", "-lcore"]
-    run("gcc", "src/robot.c", "-o", "app", *link, cwd=robot.top)
+    run("gcc", "src/robot.c", "-o", "app", *link, "-ldl", cwd=robot.top)
     assert "core 2" in robot("exec", "--send", library, "./app").stdout
 
 
