@@ -79,7 +79,9 @@ def test_the_server_learns_the_same_addresses_and_gdb_shows_the_same_threads(ori
     assert results[0] == results[1] == results[2]
     history, threads = results[0]
     assert "cudbgSessionId" not in history[0] and {"cudbgApiClientPid", "cudbgSessionId"} <= set(history[-1])
-    assert threads.count("in rest (") == 3 and "in main (" in threads and "= 5" in threads
+    assert threads.count("in rest (") == 3 and "in main (" in threads
+    # For arm64, gcc does not say where a thread-local variable lies.
+    assert "= 5" in threads or TARGET.emulated
 
 
 def test_packets_do_not_grow_with_the_number_of_libraries(orin, paired, tapped):

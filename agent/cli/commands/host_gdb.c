@@ -172,7 +172,7 @@ int host_gdb_check_parent(const struct options *options, const json_t *report) {
     return require_match(&gdb, server_of(options, report));
 }
 
-struct version host_gdb_parent_protocol(void) {
+struct version host_gdb_parent_protocol(const json_t *report) {
     AUTO_FREE char *path = parent_gdb();
     AUTO_FREE char *folder = path ? path_folder(path) : NULL;
     AUTO_FREE char *beside = path ? path_under(folder, "cuda-gdbserver") : NULL;
@@ -180,7 +180,8 @@ struct version host_gdb_parent_protocol(void) {
     if (beside)
         debugger_try_server(beside, NULL, &server);
     free(server.failure);
-    return server.protocol;
+    const json_t *of_board = json_object_get(json_object_get(report, "cuda"), "gdbserver");
+    return server.protocol.parts ? server.protocol : version_parse(json_get_text(of_board, "protocol"), NULL);
 }
 
 /* Why the debugger is of no use for the core, or null. cuda-gdb 11.2 crashes on any that comes without a GPU's. */

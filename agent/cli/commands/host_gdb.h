@@ -20,8 +20,8 @@ int host_gdb_choose(const struct options *options, const json_t *report, struct 
 int host_gdb_check_processor(const struct host_gdb *gdb, const json_t *report);
 /* For `pipe`: fails if the gdb that started us does not match. */
 int host_gdb_check_parent(const struct options *options, const json_t *report);
-/* What that one asks of a server, as the server beside it tells; else unknown. */
-struct version host_gdb_parent_protocol(void);
+/* What that one asks of a server, as the server beside it tells, or else the board's. The report may be null. */
+struct version host_gdb_parent_protocol(const json_t *report);
 
 /* The one of --gdb, else cuda-gdb, best of that release, else GNU's; in any case one that knows the processor, and
  * that survives the option which opens the core. */

@@ -136,10 +136,10 @@ int command_attach(const struct options *options) {
 }
 
 /* An IDE shows gdb's error, and not what we print. This is the one answer that gdb quotes in its error. */
-static void refuse_gdb(const char *reason) {
+static void refuse_gdb(const char *reason, const json_t *report) {
     CLEANUP(rsp_reader_free) struct rsp_reader reader = {0};
     AUTO_FREE char *text = SWAPPED(reason, "$", "?", "#", "?", "*", "?", "}", "?");
-    struct version protocol = host_gdb_parent_protocol();
+    struct version protocol = host_gdb_parent_protocol(report);
     struct rsp_item item;
     bool told = false;
     while (!told && wait_for(STDIN_FILENO, POLLIN, now_ms() + 2000) == 0 && buffer_read(&reader.in, STDIN_FILENO) > 0)
@@ -175,6 +175,6 @@ int command_pipe(const struct options *options) {
     log_copy_errors(NULL);
     keepalive_stop(keepalive);
     if (!started)
-        refuse_gdb(buffer_text(&errors));
+        refuse_gdb(buffer_text(&errors), relayed.report);
     return started ? relayed_serve(&relayed, STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO) : -1;
 }
