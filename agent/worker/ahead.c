@@ -10,6 +10,8 @@ bool ahead_from_gdb(struct ahead *ahead, const struct rsp_item *item) {
     if (piece && ahead->fetching)
         return true;
     ahead->verified |= piece && streq(piece, expected);
+    if (piece)
+        ahead->ends_in_nul = item->body_length > strlen(item->body);
     if (item->kind == RSP_PACKET) {
         ahead->offset = piece ? ahead->offset : 0;
         ahead->fetching = false;
@@ -43,7 +45,6 @@ void ahead_from_server(struct ahead *ahead, const struct tracker *tracker, const
     rsp_unescape(&piece, item->body + strlen("MP;"), item->body_length - strlen("MP;"));
     ahead->offset += piece.length;
     AUTO_FREE char *number = xformat("%zu", ahead->offset);
-    /* With its NUL, as gdb sends it. */
     if ((ahead->fetching = ahead->verified))
-        rsp_add_binary(to_server, "vCUDARetr;", number, strlen(number) + 1);
+        rsp_add_binary(to_server, "vCUDARetr;", number, strlen(number) + ahead->ends_in_nul);
 }

@@ -10,6 +10,7 @@ struct ahead {
     /* For a long answer of the GPU's, which gdb fetches piece by piece. */
     size_t offset;
     bool verified; /* gdb has once asked for just the piece that we would have */
+    bool ends_in_nul; /* as the requests of cuda-gdb 12 do */
     bool fetching;
 };
 

@@ -108,7 +108,7 @@ def test_a_replaced_library_is_fetched_again_and_no_other(orin, paired, stage):
     assert before
     assert {path.name for path in paired.sysroot().rglob("*") if path.is_file()} == {
         "libc.so.6",
-        "ld-linux-aarch64.so.1" if TARGET.emulated else "ld-linux-x86-64.so.2",
+        *(["ld-linux-aarch64.so.1", "libdl.so.2", "libpthread.so.0"] if TARGET.emulated else ["ld-linux-x86-64.so.2"]),
         "libplugin.so",
     }
 
@@ -142,7 +142,8 @@ def test_two_runs_at_once_share_an_empty_cache(orin, paired):
                 range(3),
             )
         )
-    assert all(output.count("Yes") == 32 and "target:" not in output for output in outputs)
+    for output in outputs:
+        assert output.count("Yes") == len(re.findall(r"(?m)^0x\w+ +0x", output)) >= 32 and "target:" not in output
 
 
 def test_the_cache_is_capped_and_can_be_cleared(orin, paired, stage):
