@@ -54,15 +54,9 @@ target_link_libraries(daemon loop ${libmicrohttpd_LDFLAGS})
 add_library(broker STATIC broker/grant.c broker/login.c)
 target_link_libraries(broker core pam)
 
-add_library(worker STATIC worker/ahead.c worker/catcher.c worker/container/confine.c worker/container/doorman.c
-    worker/container/engine.c worker/container/enter.c worker/container/filter.c worker/container/graft.c
-    worker/container/luggage.c worker/container/stores.c worker/container/view.c worker/core.c worker/ending.c worker/jobs/admission.c worker/jobs/attach.c worker/jobs/board_gdb.c
-    worker/jobs/debug.c worker/jobs/download.c worker/jobs/exec.c worker/jobs/holdings.c worker/jobs/libraries.c worker/jobs/processes.c
-    worker/jobs/reports.c worker/jobs/server.c worker/jobs/trees.c worker/jobs/uploads.c worker/keeper.c
-    worker/parcels.c worker/prober.c worker/stdio/child.c worker/stdio/desk.c worker/stream.c worker/target/backend.c
-    worker/target/call.c worker/target/command.c worker/target/descendants.c worker/target/detach.c worker/target/driver.c worker/target/gate.c worker/target/interrupt.c worker/target/mask.c worker/target/rescue.c worker/target/unit.c worker/target/watchdog.c
-    worker/target/launch.c worker/target/leader.c worker/target/ledger.c worker/target/remains.c worker/target/rights.c worker/target/talk.c
-    worker/target/terminal.c worker/trees/handover.c worker/trees/label.c worker/trees/listing.c worker/trees/migrate.c worker/trees/mirror.c worker/trees/quota.c worker/trees/record.c worker/trees/runs.c worker/trees/store.c worker/worker.c)
+file(GLOB_RECURSE WORKER_SOURCES worker/*.c)
+list(FILTER WORKER_SOURCES EXCLUDE REGEX "/main.c$")
+add_library(worker STATIC ${WORKER_SOURCES})
 target_link_libraries(worker parcel ${libseccomp_LDFLAGS})
 
 add_executable(jetson-debug cli/main.c)

@@ -5,314 +5,313 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tools.h"
 
-/* A checker returns null, or what the value must be. */
-typedef const char *(*checker)(json_t *value);
+#define KIND_NAME(constant, name, code) name,
+#define KIND_QUOTED(constant, name, code) " \"" name "\""
+const char *const debugger_names[DEBUGGERS] = {SESSION_KINDS(KIND_NAME)};
 
-struct field {
-    const char *name;
-    checker check;
-    bool required;
-};
+/* A reader stores the value in the slot, which has the type that goes with it. It returns null, or what the value must
+ * be. */
+#define READER(name) static const char *name(json_t *value, void *slot)
 
-static char *check_object(json_t *object, const struct field *fields) {
-    if (!json_is_object(object))
-        return xstrdup("The body must be a JSON object");
-    JSON_MEMBERS(key, value, object) {
-        const struct field *field = fields;
-        while (field->name && !streq(field->name, key))
-            field++;
-        if (!field->name)
-            return xformat("Unknown field \"%.100s\"", key);
-        const char *expected = field->check(value);
-        if (expected)
-            return xformat("\"%s\" must be %s", key, expected);
-    }
-    for (; fields->name; fields++)
-        if (fields->required && !json_object_get(object, fields->name))
-            return xformat("\"%s\" is missing", fields->name);
-    return NULL;
+static const char *store_text(void *slot, json_t *value, size_t limit) {
+    return *(const char **)slot = json_string_length(value) <= limit ? json_string_value(value) : NULL;
 }
 
-static bool is_list_of(json_t *list, const struct field *fields) {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        AUTO_FREE char *fault = check_object(json_array_get(list, i), fields);
-        if (fault)
-            return false;
-    }
-    return json_is_array(list) && json_array_size(list) <= MAX_LISTED_FILES;
+static bool is_within(json_t *value, json_int_t least, json_int_t most) {
+    return json_is_integer(value) && json_integer_value(value) >= least && json_integer_value(value) <= most;
 }
 
-static const char *text(json_t *value) {
-    return json_is_string(value) && json_string_length(value) <= MAX_ARGUMENT_SIZE ? NULL
-                                                                                   : "a string of at most 100000 bytes";
+READER(text) {
+    return store_text(slot, value, MAX_ARGUMENT_SIZE) ? NULL : "a string of at most 100000 bytes";
 }
 
-static const char *absolute_path(json_t *value) {
-    return after_prefix(json_string_value(value), "/") && json_string_length(value) < PATH_MAX ? NULL
-                                                                                               : "an absolute path";
+READER(absolute_path) {
+    return after_prefix(store_text(slot, value, PATH_MAX - 1), "/") ? NULL : "an absolute path";
 }
 
-static const char *program(json_t *value) {
-    const char *name = json_string_value(value);
-    return !absolute_path(value) || (name && *name && !strchr(name, '/') && strlen(name) <= NAME_MAX)
+READER(program) {
+    const char *name = store_text(slot, value, NAME_MAX);
+    return (name && *name && !strchr(name, '/')) || !absolute_path(value, slot)
                ? NULL
                : "an absolute path, or a name to look for on PATH";
 }
 
-static const char *plain_path(json_t *value) {
-    return json_is_string(value) && json_string_length(value) < 2048 && path_is_plain(json_string_value(value))
-               ? NULL
-               : "a relative path with no empty, . or .. part";
+READER(plain_path) {
+    const char *path = store_text(slot, value, 2047);
+    return path && path_is_plain(path) ? NULL : "a relative path with no empty, . or .. part";
 }
 
-static const char *folder_name(json_t *value) {
-    return is_word(json_string_value(value), "-_") && json_string_length(value) <= 64
-               ? NULL
-               : "up to 64 letters, digits, - and _";
+READER(folder_name) {
+    return is_word(store_text(slot, value, 64), "-_") ? NULL : "up to 64 letters, digits, - and _";
 }
 
 bool schema_is_container(const char *name) {
     return is_word(name, "-_.") && !strchr("-_.", *name) && strlen(name) <= NAME_MAX;
 }
 
-static const char *container(json_t *value) {
-    return schema_is_container(json_string_value(value)) ? NULL : "a container's name or id";
+READER(container) {
+    return schema_is_container(store_text(slot, value, NAME_MAX)) ? NULL : "a container's name or id";
 }
 
-static const char *flag(json_t *value) {
+READER(sha256) {
+    return is_digest(store_text(slot, value, 64)) ? NULL : "64 hex digits";
+}
+
+READER(flag) {
+    *(bool *)slot = json_is_true(value);
     return json_is_boolean(value) ? NULL : "true or false";
 }
 
-static const char *flag_or_auto(json_t *value) {
-    return !flag(value) || streq(json_string_value(value), "auto") ? NULL : "true, false or \"auto\"";
+READER(opposite) {
+    *(bool *)slot = json_is_false(value);
+    return json_is_boolean(value) ? NULL : "true or false";
 }
 
-static const char *size(json_t *value) {
-    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) < 1LL << 48
-               ? NULL
-               : "a size in bytes";
+READER(choice) {
+    *(enum choice *)slot = json_is_string(value) ? CHOICE_AUTO : json_is_true(value) ? CHOICE_YES : CHOICE_NO;
+    return json_is_boolean(value) || streq(json_string_value(value), "auto") ? NULL : "true, false or \"auto\"";
 }
 
-static const char *pid(json_t *value) {
-    return json_integer_value(value) > 0 && json_integer_value(value) <= INT_MAX ? NULL : "a process id";
+READER(size) {
+    *(uint64_t *)slot = (uint64_t)json_integer_value(value);
+    return is_within(value, 0, (1LL << 48) - 1) ? NULL : "a size in bytes";
 }
 
-static const char *sha256(json_t *value) {
-    return is_digest(json_string_value(value)) ? NULL : "64 hex digits";
+READER(pid) {
+    *(pid_t *)slot = (pid_t)json_integer_value(value);
+    return is_within(value, 1, INT_MAX) ? NULL : "a process id";
 }
 
-static const char *release(json_t *value) {
+READER(extent) {
+    *(unsigned short *)slot = (unsigned short)json_integer_value(value);
+    return is_within(value, 0, USHRT_MAX) ? NULL : "a number of characters";
+}
+
+READER(release) {
     const char *end = NULL;
-    return version_parse(json_string_value(value), &end).parts >= 2 && !*end ? NULL
-                                                                             : "a CUDA release, such as \"12.6\"";
+    struct version version = *(struct version *)slot = version_parse(json_string_value(value), &end);
+    return version.parts >= 2 && !*end ? NULL : "a CUDA release, such as \"12.6\"";
 }
 
-static const char *privilege(json_t *value) {
+READER(privilege) {
     const char *name = json_string_value(value);
-    return streq(name, "auto") || streq(name, "user") || streq(name, "root") ? NULL : "\"auto\", \"user\" or \"root\"";
+    enum job_wish wish = streq(name, "user") ? WISH_USER : streq(name, "root") ? WISH_ROOT : WISH_AUTO;
+    *(enum job_wish *)slot = wish;
+    return wish != WISH_AUTO || streq(name, "auto") ? NULL : "\"auto\", \"user\" or \"root\"";
 }
 
-static const char *debugger(json_t *value) {
-    const char *name = json_string_value(value);
-    return streq(name, "server") || streq(name, "board") || streq(name, "none") ? NULL
-                                                                                : "\"server\", \"board\" or \"none\"";
+READER(debugger) {
+    enum debugger *kind = slot;
+    for (*kind = 0; *kind < DEBUGGERS; ++*kind)
+        if (streq(json_string_value(value), debugger_names[*kind]))
+            return NULL;
+    return "one of" SESSION_KINDS(KIND_QUOTED);
 }
 
-static const char *tool(json_t *value) {
-    return tool_named(json_string_value(value)) ? NULL : "one of " TOOL_NAMES;
+READER(tool) {
+    return (*(const struct tool **)slot = tool_named(json_string_value(value))) ? NULL : "one of " TOOL_NAMES;
 }
 
-static const char *extent(json_t *value) {
-    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= USHRT_MAX
-               ? NULL
-               : "a number of characters";
-}
-
-static const char *descriptors(json_t *value) {
+READER(descriptors) {
     bool good = json_is_array(value) && json_array_size(value) <= 3;
     JSON_FOREACH(item, value)
-        good = good && json_is_integer(item) && json_integer_value(item) >= 0 && json_integer_value(item) <= 2;
+        if ((good = good && is_within(item, 0, 2)))
+            ((bool *)slot)[json_integer_value(item)] = true;
     return good ? NULL : "an array of any of 0, 1 and 2";
 }
 
-static const char *arguments(json_t *value) {
+READER(arguments) {
     bool good = json_is_array(value) && json_array_size(value) <= MAX_ARGUMENTS;
-    for (size_t i = 0; good && i < json_array_size(value); i++)
-        good = !text(json_array_get(value, i));
+    const char *word = NULL;
+    JSON_FOREACH(item, value)
+        if ((good = good && !text(item, &word)))
+            strv_add(slot, word);
     return good ? NULL : "an array of at most 4096 strings, each of at most 100000 bytes";
 }
 
-static const char *environment(json_t *value) {
+READER(environment) {
     bool good = json_is_object(value) && json_object_size(value) <= MAX_ARGUMENTS;
+    const char *word = NULL;
+    *(json_t **)slot = value;
     JSON_MEMBERS(name, item, value)
-        good = good && *name && !strchr(name, '=') && !text(item);
+        good = good && *name && !strchr(name, '=') && !text(item, &word);
     if (json_object_get(value, "TMPDIR"))
         return "without TMPDIR: the program must share the debugger's, and the session sets it";
     return good ? NULL : "an object of at most 4096 strings, with no = in a name";
 }
 
-static const char *uploads(json_t *value) {
-    static const struct field fields[] = {
-        {"name", plain_path, true}, {"size", size, true}, {"sha256", sha256, true}, {"executable", flag, false}, {0}};
-    return is_list_of(value, fields) ? NULL : "an array of at most 4096 {\"name\", \"size\", \"sha256\"}";
-}
-
-static const char *libraries(json_t *value) {
-    static const struct field fields[] = {{"path", absolute_path, true}, {"stamp", text, false}, {0}};
-    return is_list_of(value, fields) ? NULL : "an array of at most 4096 {\"path\", \"stamp\"}";
-}
-
-static const struct field choice_of_trees[] = {{"owner", folder_name, false},
-                                               {"host", text, false},
-                                               {"name", folder_name, false},
-                                               {"all", flag, false},
-                                               {"containers", flag, false},
-                                               {"container", container, false},
-                                               {0}};
-
-static const struct field *const schemas[JOB_KINDS] = {
-    [JOB_DEBUG] = (const struct field[]){{"program", program, false},
-                                         {"pid", pid, false},
-                                         {"args", arguments, false},
-                                         {"env", environment, false},
-                                         {"cwd", absolute_path, false},
-                                         {"stdin", absolute_path, false},
-                                         {"privilege", privilege, false},
-                                         {"toolkit", release, false},
-                                         {"sha256", sha256, false},
-                                         {"listen", flag, false},
-                                         {"force", flag, false},
-                                         {"display", flag_or_auto, false},
-                                         {"interactive", flag, false},
-                                         {"setup", text, false},
-                                         {"tree", absolute_path, false},
-                                         {"run", folder_name, false},
-                                         {"probe", flag, false},
-                                         {"debugger", debugger, false},
-                                         {"terminals", descriptors, false},
-                                         {"merge_stderr", flag, false},
-                                         {"term", text, false},
-                                         {"rows", extent, false},
-                                         {"columns", extent, false},
-                                         {"hold", flag, false},
-                                         {"gdb_args", arguments, false},
-                                         {"mi", flag, false},
-                                         {"symbols", absolute_path, false},
-                                         {"tool", tool, false},
-                                         {"tool_args", arguments, false},
-                                         {"catch", flag, false},
-                                         {"start", flag, false},
-                                         {"cpu_only", flag_or_auto, false},
-                                         {"gpu_taken", flag, false},
-                                         {"owner", folder_name, false},
-                                         {"container", container, false},
-                                         {0}},
-    [JOB_PROVE] =
-        (const struct field[]){
-            {"privilege", privilege, false}, {"toolkit", release, false}, {"container", container, false}, {0}},
-    [JOB_INSPECT] = (const struct field[]){{"program", program, true},
-                                           {"env", environment, false},
-                                           {"cwd", absolute_path, false},
-                                           {"toolkit", release, false},
-                                           {"sha256", sha256, false},
-                                           {"setup", text, false},
-                                           {"tree", absolute_path, false},
-                                           {"run", folder_name, false},
-                                           {"container", container, false},
-                                           {0}},
-    [JOB_COMPARE] = (const struct field[]){{"folder", folder_name, true},
-                                           {"files", uploads, true},
-                                           {"owner", folder_name, false},
-                                           {0}},
-    [JOB_STORE] = (const struct field[]){{"folder", folder_name, true},
-                                         {"name", plain_path, true},
-                                         {"size", size, true},
-                                         {"sha256", sha256, true},
-                                         {"executable", flag, false},
-                                         {"owner", folder_name, false},
-                                         {0}},
-    [JOB_LIBRARIES] = (const struct field[]){{"files", libraries, true}, {"pid", pid, false}, {0}},
-    [JOB_PROCESSES] = (const struct field[]){{"name", text, false}, {"container", container, false}, {0}},
-    [JOB_MIRROR] = (const struct field[]){{"folder", folder_name, true},
-                                          {"run", folder_name, true},
-                                          {"owner", folder_name, false},
-                                          {"pid", pid, false},
-                                          {"container", container, false},
-                                          {0}},
-    [JOB_LIST_TREES] = choice_of_trees,
-    [JOB_CLEAR_TREES] = choice_of_trees,
-    [JOB_DOWNLOAD] =
-        (const struct field[]){
-            {"pid", pid, false}, {"privilege", privilege, false}, {"container", container, false}, {0}},
-    [JOB_REPORT] = (const struct field[]){{"container", container, true}, {0}},
+/* The objects in which a field may stand: a job's request, or an item of one's list of files. */
+#define IN(job) (1U << JOB_##job)
+enum {
+    SESSION = IN(DEBUG) | IN(RUN),
+    PROGRAM = SESSION | IN(INSPECT),
+    UPLOADS = IN(COMPARE) | IN(STORE),
+    TREES = IN(LIST_TREES) | IN(CLEAR_TREES),
+    LISTED_UPLOAD = 1U << JOB_KINDS,
+    LISTED_LIBRARY = LISTED_UPLOAD << 1,
+    AN_UPLOAD = IN(STORE) | LISTED_UPLOAD,
+    OWNED = SESSION | UPLOADS | TREES | IN(MIRROR),
 };
 
-static char *forbid(const json_t *request, const char *fields, const char *reason) {
-    AUTO_STRV struct strv names = strv_of(fields, " ");
-    STRV_FOREACH(name, names)
-        if (json_object_get(request, *name))
-            return xformat("\"%s\" does not go with %s", *name, reason);
+static char *read_object(json_t *object, unsigned place, struct job_description *description);
+
+static bool read_files(json_t *list, unsigned place, struct job_description *description) {
+    bool good = json_is_array(list) && json_array_size(list) <= MAX_LISTED_FILES;
+    for (size_t i = 0; good && i < json_array_size(list); i++) {
+        struct job_description item = {0};
+        AUTO_FREE char *fault = read_object(json_array_get(list, i), place, &item);
+        *VEC_ADD(description->files) = item.file;
+        good = !fault;
+    }
+    return good;
+}
+
+READER(uploads) {
+    return read_files(value, LISTED_UPLOAD, slot) ? NULL : "an array of at most 4096 {\"name\", \"size\", \"sha256\"}";
+}
+
+READER(libraries) {
+    return read_files(value, LISTED_LIBRARY, slot) ? NULL : "an array of at most 4096 {\"path\", \"stamp\"}";
+}
+
+/* What a session may be, or have, that rules a field out. */
+enum {
+    SERVER = 1 << DEBUGGER_SERVER,
+    BOARD = 1 << DEBUGGER_BOARD,
+    NONE = 1 << DEBUGGER_NONE,
+    ATTACH = 1 << DEBUGGERS,
+    LAUNCH = ATTACH << 1,
+    CATCH = ATTACH << 2,
+};
+
+#define AT(member) offsetof(struct job_description, member)
+static const struct field {
+    const char *name;
+    const char *(*read)(json_t *value, void *slot);
+    size_t offset;
+    unsigned allowed, required;
+    unsigned not_with;
+} fields[] = {
+    {"container", container, AT(container), ~(UPLOADS | IN(LIBRARIES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT)},
+    {"owner", folder_name, AT(owner), OWNED},
+    {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
+    {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD), .not_with = NONE},
+    {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
+    {"probe", opposite, AT(server_was_tried), SESSION},
+    {"program", program, AT(program), PROGRAM, IN(INSPECT), ATTACH},
+    {"sha256", sha256, AT(sha256), PROGRAM},
+    {"args", arguments, AT(args), SESSION, .not_with = ATTACH},
+    {"env", environment, AT(env), PROGRAM, .not_with = ATTACH},
+    {"cwd", absolute_path, AT(cwd), PROGRAM, .not_with = ATTACH},
+    {"stdin", absolute_path, AT(input), SESSION, .not_with = ATTACH},
+    {"setup", text, AT(setup), PROGRAM, .not_with = ATTACH},
+    {"display", choice, AT(display), SESSION, .not_with = ATTACH},
+    {"folder", folder_name, AT(folder), UPLOADS | IN(MIRROR), UPLOADS | IN(MIRROR)},
+    {"tree", absolute_path, AT(tree), PROGRAM},
+    {"run", folder_name, AT(run), PROGRAM | IN(MIRROR), IN(MIRROR)},
+    {"debugger", debugger, AT(debugger), SESSION},
+    {"cpu_only", choice, AT(cpu_only), SESSION, .not_with = LAUNCH},
+    {"symbols", absolute_path, AT(symbols), SESSION, .not_with = SERVER | NONE},
+    {"gdb_args", arguments, AT(gdb_args), SESSION, .not_with = SERVER | NONE},
+    {"mi", flag, AT(mi), SESSION, .not_with = SERVER | NONE},
+    {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH},
+    {"tool_args", arguments, AT(tool_args), SESSION, .not_with = SERVER | BOARD},
+    {"catch", flag, AT(catch), SESSION, .not_with = SERVER | BOARD},
+    {"force", flag, AT(force), SESSION},
+    {"gpu_taken", flag, AT(gpu_taken), SESSION},
+    {"listen", flag, AT(listen), SESSION, .not_with = BOARD | NONE},
+    {"interactive", flag, AT(interactive), SESSION, .not_with = BOARD | NONE | ATTACH},
+    {"terminals", descriptors, AT(terminals), SESSION, .not_with = SERVER},
+    {"merge_stderr", flag, AT(merge_stderr), SESSION, .not_with = SERVER},
+    {"hold", flag, AT(hold), SESSION, .not_with = SERVER},
+    {"start", flag, AT(start), SESSION, .not_with = SERVER | BOARD},
+    {"term", text, AT(term), SESSION},
+    {"rows", extent, AT(rows), SESSION},
+    {"columns", extent, AT(columns), SESSION},
+    {"name", text, AT(name), IN(PROCESSES)},
+    {"name", folder_name, AT(name), TREES},
+    {"host", text, AT(host), TREES},
+    {"all", flag, AT(all), TREES},
+    {"containers", flag, AT(containers), TREES},
+    {"files", uploads, 0, IN(COMPARE), IN(COMPARE)},
+    {"files", libraries, 0, IN(LIBRARIES), IN(LIBRARIES)},
+    {"name", plain_path, AT(file.name), AN_UPLOAD, AN_UPLOAD},
+    {"size", size, AT(file.size), AN_UPLOAD, AN_UPLOAD},
+    {"sha256", sha256, AT(file.sha256), AN_UPLOAD, AN_UPLOAD},
+    {"executable", flag, AT(file.executable), AN_UPLOAD},
+    {"path", absolute_path, AT(file.name), LISTED_LIBRARY, LISTED_LIBRARY},
+    {"stamp", text, AT(file.stamp), LISTED_LIBRARY},
+    {0}};
+
+static char *read_object(json_t *object, unsigned place, struct job_description *description) {
+    if (!json_is_object(object))
+        return xstrdup("The body must be a JSON object");
+    JSON_MEMBERS(key, value, object) {
+        const struct field *field = fields;
+        while (field->name && !(field->allowed & place && streq(field->name, key)))
+            field++;
+        if (!field->name)
+            return xformat("Unknown field \"%.100s\"", key);
+        const char *expected = field->read(value, (char *)description + field->offset);
+        if (expected)
+            return xformat("\"%s\" must be %s", key, expected);
+    }
+    for (const struct field *field = fields; field->name; field++)
+        if (field->required & place && !json_object_get(object, field->name))
+            return xformat("\"%s\" is missing", field->name);
     return NULL;
 }
 
-static char *check_session(json_t *request) {
-    static const char *const foreign[] = {
-        [DEBUGGER_SERVER] = "terminals merge_stderr hold gdb_args mi symbols tool tool_args catch start",
-        [DEBUGGER_BOARD] = "listen interactive tool tool_args catch start",
-        [DEBUGGER_NONE] = "listen interactive pid gdb_args mi symbols"};
-    char *fault = forbid(request, foreign[schema_debugger(request)], "that \"debugger\"");
-    if (!fault && json_object_get(request, "pid"))
-        return forbid(request, "program args env cwd stdin display interactive setup", "\"pid\"");
-    if (!fault)
-        fault = forbid(request, "cpu_only", "\"program\"");
-    if (!fault && json_get_flag(request, "catch"))
-        fault = forbid(request, "tool", "\"catch\"");
-    return fault || json_object_get(request, "program") ? fault
-                                                        : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
+static char *check_session(const struct job_description *session) {
+    const struct {
+        unsigned fact;
+        const char *words;
+    } facts[] = {{1U << session->debugger, "that \"debugger\""},
+                 {session->pid ? ATTACH : LAUNCH, session->pid ? "\"pid\"" : "\"program\""},
+                 {session->catch ? CATCH : 0, "\"catch\""}};
+    for (size_t i = 0; i < COUNT(facts); i++)
+        for (const struct field *field = fields; field->name; field++)
+            if (field->not_with & facts[i].fact && json_object_get(session->json, field->name))
+                return xformat("\"%s\" does not go with %s", field->name, facts[i].words);
+    return session->pid || session->program ? NULL : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
 }
 
-json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault) {
+char *description_read(enum job_kind kind, const char *data, size_t length, struct job_description *description) {
     json_error_t error = {0};
-    kind = kind == JOB_RUN ? JOB_DEBUG : kind;
-    AUTO_JSON json_t *request = length ? json_loadb(data, length, JSON_REJECT_DUPLICATES, &error) : json_object();
-    *fault = request ? check_object(request, schemas[kind])
-             : json_error_code(&error) == json_error_stack_overflow
-                 ? xstrdup("The JSON is nested too deep")
-                 : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
-    if (!*fault && kind == JOB_DEBUG)
-        *fault = check_session(request);
-    if (!*fault && json_object_get(request, "container") &&
-        !streq(json_get_text_or(request, "privilege", "auto"), "auto"))
-        *fault = forbid(request, "privilege", "\"container\": a program there has the container's rights");
-    return *fault ? NULL : TAKE(request);
+    description->json = length ? json_loadb(data, length, JSON_REJECT_DUPLICATES, &error) : json_object();
+    if (!description->json)
+        return json_error_code(&error) == json_error_stack_overflow
+                   ? xstrdup("The JSON is nested too deep")
+                   : xformat("The body is not JSON: %s (line %d)", error.text, error.line);
+    char *fault = read_object(description->json, 1U << kind, description);
+    if (!fault && 1U << kind & SESSION)
+        fault = check_session(description);
+    if (!fault && description->container && description->privilege != WISH_AUTO)
+        fault = xstrdup("\"privilege\" does not go with \"container\": a program there has the container's rights");
+    return fault;
+}
+
+void description_free(struct job_description *description) {
+    json_decref(description->json);
+    strv_free(&description->args);
+    strv_free(&description->gdb_args);
+    strv_free(&description->tool_args);
+    free(description->files.items);
 }
 
 bool schema_has_owner(enum job_kind kind) {
-    for (const struct field *field = schemas[kind == JOB_RUN ? JOB_DEBUG : kind]; field->name; field++)
-        if (streq(field->name, "owner"))
-            return true;
-    return false;
+    return 1U << kind & OWNED;
 }
 
-enum job_wish schema_wish(const json_t *request) {
-    const char *name = json_get_text(request, "privilege");
-    const struct tool *used = tool_named(json_get_text(request, "tool"));
-    if (json_object_get(request, "container") || json_get_flag(request, "containers"))
-        return WISH_CONTAINER;
-    return streq(name, "user")                                               ? WISH_USER
-           : streq(name, "root") || (used && used->needs == TOOL_NEEDS_ROOT) ? WISH_ROOT
-                                                                             : WISH_AUTO;
+enum job_wish description_wish(const struct job_description *description) {
+    bool tool_needs_root = description->tool && description->tool->needs == TOOL_NEEDS_ROOT;
+    return description->container || description->containers        ? WISH_CONTAINER
+           : description->privilege == WISH_AUTO && tool_needs_root ? WISH_ROOT
+                                                                    : description->privilege;
 }
 
-enum debugger schema_debugger(const json_t *request) {
-    const char *name = json_get_text(request, "debugger");
-    return streq(name, "board") ? DEBUGGER_BOARD : streq(name, "none") ? DEBUGGER_NONE : DEBUGGER_SERVER;
-}
-
-bool schema_debugs(const json_t *request) {
-    const struct tool *used = tool_named(json_get_text(request, "tool"));
-    return schema_debugger(request) != DEBUGGER_NONE || json_get_flag(request, "catch") ||
-           (used && used->needs == TOOL_DEBUGS);
+bool description_debugs(const struct job_description *description) {
+    return description->debugger != DEBUGGER_NONE || description->catch ||
+           (description->tool && description->tool->needs == TOOL_DEBUGS);
 }

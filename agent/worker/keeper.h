@@ -1,7 +1,7 @@
 /* A worker is two processes, so that when either is killed the other is left to clear up. */
 #pragma once
 
-#include "worker/target/remains.h"
+#include "remains.h"
 
 /* Forks. The child returns, to do the job, and gets SIGTERM when it must end. The parent never returns. */
 struct remains *keeper_start(void);

@@ -5,18 +5,18 @@
 #include "base/log.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "catcher.h"
 #include "keeper.h"
 #include "probe/proof.h"
 #include "prober.h"
-#include "wire/schema.h"
 #include "worker.h"
 #include "worker/container/enter.h"
-#include "worker/stdio/desk.h"
-#include "worker/target/launch.h"
+#include "worker/session/catcher.h"
+#include "worker/session/desk.h"
+#include "worker/session/launch.h"
 
 struct start {
     struct worker worker;
+    struct job_description asked;
     const char *name, *lend;
     bool enters;
 };
@@ -51,15 +51,17 @@ static bool read_options(int argc, char **argv, struct start *start) {
 
 static int do_job(struct start *start, enum job_kind kind) {
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
-        [JOB_DEBUG] = job_debug,           [JOB_PROVE] = job_prove,
+        [JOB_DEBUG] = job_session,         [JOB_PROVE] = job_prove,
         [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
         [JOB_STORE] = job_store,           [JOB_LIBRARIES] = job_libraries,
         [JOB_PROCESSES] = job_processes,   [JOB_MIRROR] = job_mirror,
         [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
-        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_debug,
+        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_session,
         [JOB_REPORT] = job_status};
     struct worker *worker = &start->worker;
-    if (!start->enters && schema_wish(worker->request) == WISH_CONTAINER)
+    worker->target = worker->asked->pid;
+    worker->server_was_tried = worker->asked->server_was_tried;
+    if (!start->enters && description_wish(worker->asked) == WISH_CONTAINER)
         return worker_refuse("root-not-allowed", NULL, "This job was not given the right to enter a container");
     if (start->enters && !enter_container(worker, kind, start->lend))
         return 0;
@@ -94,8 +96,8 @@ static int run(struct start *start) {
         return job_status(worker);
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
         if (streq(start->name, names[kind])) {
-            worker->request = schema_read(kind, frame.data, frame.length, &fault);
-            return worker->request ? do_job(start, kind) : worker_refuse("bad-request", NULL, "%s", fault);
+            fault = description_read(kind, frame.data, frame.length, &start->asked);
+            return fault ? worker_refuse("bad-request", NULL, "%s", fault) : do_job(start, kind);
         }
     return worker_refuse("bad-request", NULL, "There is no such job");
 }
@@ -113,7 +115,7 @@ int main(int argc, char **argv) {
         scratch_sweep();
         return 0;
     }
-    struct start start = {0};
+    struct start start = {.worker.asked = &start.asked};
     if (argc == 2 && streq(argv[1], "prober")) {
         prober_serve();
         start.name = "status";
@@ -128,7 +130,7 @@ int main(int argc, char **argv) {
     else
         start.worker.remains = keeper_start();
     int code = run(&start);
-    json_decref(start.worker.request);
+    description_free(&start.asked);
     buffer_free(&start.worker.input);
     account_free(&start.worker.account);
     config_free(&start.worker.config);

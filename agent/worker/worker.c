@@ -1,7 +1,5 @@
 #include "worker.h"
 
-#include "wire/schema.h"
-
 bool worker_read(struct worker *worker, struct frame *frame) {
     int r = 0;
     while ((r = frame_take(&worker->input, frame)) == 0)
@@ -40,15 +38,12 @@ struct subject worker_subject(const struct worker *worker) {
 }
 
 struct facts *worker_facts(const struct worker *worker, struct subject subject) {
-    struct version toolkit = version_parse(json_get_text(worker->request, "toolkit"), NULL);
-    /* The host cannot have tried the server of a container that it did not know of. */
-    bool tried = json_is_false(json_object_get(worker->request, "probe")) &&
-                 (!worker->container || json_object_get(worker->request, "container"));
-    return facts_probe(&(struct facts_query){.tree = worker->tree,
-                                             .config = &worker->config,
-                                             .toolkit = toolkit,
-                                             .execute = !tried && schema_debugger(worker->request) != DEBUGGER_NONE,
-                                             .container = worker->container,
-                                             .outside = worker->outside},
-                       subject);
+    return facts_probe(
+        &(struct facts_query){.tree = worker->tree,
+                              .config = &worker->config,
+                              .toolkit = worker->asked->toolkit,
+                              .execute = !worker->server_was_tried && worker->asked->debugger != DEBUGGER_NONE,
+                              .container = worker->container,
+                              .outside = worker->outside},
+        subject);
 }

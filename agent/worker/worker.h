@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "probe/facts.h"
 #include "wire/frame.h"
-#include "wire/job.h"
+#include "wire/schema.h"
 
 enum { AGENT_FD = STDIN_FILENO };
 
@@ -21,8 +21,10 @@ struct worker {
     const char *why_root;
     struct config config;
     struct account account; /* the token's, also when the job runs as root; in a container, its user */
-    json_t *request;
-    struct buffer input; /* from the agent, not yet taken */
+    const struct job_description *asked;
+    pid_t target;          /* the process that it names, by the number that this job knows it by; or 0 */
+    bool server_was_tried; /* so that the facts need not start it */
+    struct buffer input;   /* from the agent, not yet taken */
     struct remains *remains;
 
     /* For a job in a container; else null. */
@@ -45,7 +47,7 @@ struct subject worker_subject(const struct worker *worker);
 /* The board's facts, with the toolkit that the request names. Takes over the subject. */
 struct facts *worker_facts(const struct worker *worker, struct subject subject);
 
-int job_debug(struct worker *worker);
+int job_session(struct worker *worker);
 int job_prove(struct worker *worker);
 int job_inspect(struct worker *worker);
 int job_status(struct worker *worker);

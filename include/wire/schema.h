@@ -1,7 +1,9 @@
-/* The JSON bodies of the API's requests. The agent checks each before it calls the broker, and the worker again. */
+/* What a job is asked to do. It comes as the JSON body of a request, which the agent reads before it calls the broker,
+ * and the worker reads again. */
 #pragma once
 
 #include "base/json.h"
+#include "probe/tools.h"
 #include "wire/job.h"
 
 /* Every answer has the number in this header. A command line and an agent work together only if theirs are equal. */
@@ -10,18 +12,71 @@ enum { API_VERSION = 3 };
 
 enum { MAX_BODY = 1 << 20, MAX_ARGUMENTS = 4096, MAX_LISTED_FILES = 4096, MAX_ARGUMENT_SIZE = 100000 };
 
-/* Parses and checks a job's request. Returns null and sets *fault to an allocated reason when it is wrong. */
-json_t *schema_read(enum job_kind kind, const char *data, size_t length, char **fault);
+/* The kinds of session, by what the stream leads to: the constant, the value of "debugger", and the worker's code. */
+#define SESSION_KINDS(ROW) \
+    ROW(DEBUGGER_SERVER, "server", gdbserver_session) \
+    ROW(DEBUGGER_BOARD, "board", board_gdb_session) \
+    ROW(DEBUGGER_NONE, "none", program_session)
+
+#define KIND_CONSTANT(constant, name, code) constant,
+enum debugger { SESSION_KINDS(KIND_CONSTANT) DEBUGGERS };
+extern const char *const debugger_names[DEBUGGERS];
+
+enum choice { CHOICE_NO, CHOICE_YES, CHOICE_AUTO };
+
+struct described_file {
+    const char *name, *sha256, *stamp;
+    uint64_t size;
+    bool executable;
+};
+
+/* A field that was left out is zero. openapi.json says what each one means. */
+struct job_description {
+    json_t *json; /* as it came; it owns the texts */
+
+    /* Where, and for whom. */
+    const char *container, *owner;
+    enum job_wish privilege;
+    pid_t pid;
+    struct version toolkit;
+    bool server_was_tried; /* the opposite of "probe" */
+
+    /* A session's program. */
+    const char *program, *sha256, *cwd, *input, *setup, *tree, *run;
+    struct strv args;
+    json_t *env; /* values by name; may be null */
+    enum choice display;
+
+    /* Its debugger or tool. */
+    enum debugger debugger;
+    enum choice cpu_only;
+    const char *symbols;
+    const struct tool *tool;
+    struct strv gdb_args, tool_args;
+    bool force, mi, catch, gpu_taken;
+
+    /* Its stream. */
+    bool listen, interactive, merge_stderr, hold, start, terminals[3];
+    const char *term;
+    unsigned short rows, columns;
+
+    /* For the jobs on files and processes. */
+    const char *folder, *name, *host;
+    bool all, containers;
+    struct described_file file;
+    VEC(struct described_file) files;
+};
+
+/* Returns null, or what is wrong with the JSON. The description is to be freed either way. */
+char *description_read(enum job_kind kind, const char *data, size_t length, struct job_description *description);
+void description_free(struct job_description *description);
+#define AUTO_DESCRIPTION CLEANUP(description_free)
+
+enum job_wish description_wish(const struct job_description *description);
+/* Whether a session uses the GPU's debug interface, by a debugger or a tool. */
+bool description_debugs(const struct job_description *description);
+
 /* Whether such a job stores files, which then belong to the request's "owner". */
 bool schema_has_owner(enum job_kind kind);
-enum job_wish schema_wish(const json_t *request);
 /* Whether text has the form of a container's name or id, which is safe in a path, a URL and a command. */
 bool schema_is_container(const char *name);
-
-/* What a session's stream leads to: cuda-gdbserver, the board's cuda-gdb, or the program itself. */
-enum debugger { DEBUGGER_SERVER, DEBUGGER_BOARD, DEBUGGER_NONE };
-#define DEBUGGER_NAMES \
-    { "server", "board", "none" }
-enum debugger schema_debugger(const json_t *request);
-/* Whether a session uses the GPU's debug interface, by a debugger or a tool. */
-bool schema_debugs(const json_t *request);

@@ -11,9 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     while (frame_take(&in, &frame) > 0)
         require(frame.length <= size);
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
-        AUTO_FREE char *fault = NULL;
-        AUTO_JSON json_t *request = schema_read(kind, (const char *)data, size, &fault);
-        require(!request != !fault);
+        AUTO_DESCRIPTION struct job_description asked = {0};
+        AUTO_FREE char *fault = description_read(kind, (const char *)data, size, &asked);
+        require(fault || kind != JOB_DEBUG || !asked.pid != !asked.program);
     }
     /* A report from a board is a wire message too. */
     AUTO_JSON json_t *report = json_loadb((const char *)data, size, 0, NULL);

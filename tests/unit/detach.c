@@ -1,5 +1,5 @@
 /* The target is a real process. The server is a script, in another. */
-#include "worker/target/detach.h"
+#include "worker/attach/detach.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "rsp/registers.h"
 #include "unit.h"
-#include "worker/target/gate.h"
-#include "worker/target/interrupt.h"
+#include "worker/attach/gate.h"
+#include "worker/attach/interrupt.h"
 
 enum { PAGE = 4096 };
 

@@ -26,8 +26,8 @@ TEST(a_wrong_request_names_the_field) {
         {"{\"program\": \"/a\", \"uid\": 0}", "Unknown field \"uid\""},
         {"[[[[[[[[[]]]]]]]]]", "The body must be a JSON object"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
-        AUTO_FREE char *fault = NULL;
-        assert_null(schema_read(JOB_DEBUG, rows[i][0], strlen(rows[i][0]), &fault));
+        AUTO_DESCRIPTION struct job_description asked = {0};
+        AUTO_FREE char *fault = description_read(JOB_DEBUG, rows[i][0], strlen(rows[i][0]), &asked);
         assert_string_equal(fault, rows[i][1]);
     }
 }

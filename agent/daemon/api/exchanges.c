@@ -4,9 +4,9 @@
 #include "base/text.h"
 
 static void begin(struct request *request, const struct job_events *events) {
-    AUTO_JSON json_t *body = request_read_body(request);
-    if (body)
-        request->job = job_start(&request->api->jobs, &request->credentials, request->kind, body, events, request);
+    AUTO_DESCRIPTION struct job_description asked = {0};
+    if (request_read_body(request, &asked))
+        request->job = job_start(&request->api->jobs, &request->credentials, request->kind, &asked, events, request);
 }
 
 static void on_moved(void *owner) {

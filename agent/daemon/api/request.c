@@ -36,15 +36,14 @@ void request_free(struct request *request) {
     free(request);
 }
 
-json_t *request_read_body(struct request *request) {
-    AUTO_FREE char *fault = NULL;
-    json_t *body = schema_read(request->kind, request->body.data, request->body.length, &fault);
-    if (!body)
+bool request_read_body(struct request *request, struct job_description *asked) {
+    AUTO_FREE char *fault = description_read(request->kind, request->body.data, request->body.length, asked);
+    if (fault)
         request_refuse(request, "bad-request", "%s", fault);
-    else if (schema_has_owner(request->kind) && !json_object_get(body, "owner"))
-        json_set_text(body, "owner", request->credentials.token.id);
+    else if (schema_has_owner(request->kind) && !asked->owner)
+        json_set_text(asked->json, "owner", request->credentials.token.id);
     buffer_free(&request->body);
-    return body;
+    return !fault;
 }
 
 const char *request_header(const struct request *request, const char *name) {

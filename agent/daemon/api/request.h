@@ -49,8 +49,8 @@ struct request {
 
 struct request *request_new(struct api *api, struct MHD_Connection *connection, const char *method, const char *path);
 void request_free(struct request *request);
-/* The body, as the route's job wants it. When it is wrong, refuses the request and returns null. */
-json_t *request_read_body(struct request *request);
+/* The body, as the route's job wants it. When it is wrong, refuses the request and returns false. */
+bool request_read_body(struct request *request, struct job_description *asked);
 const char *request_header(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 /* Content-Length; 0 without one. */

@@ -24,15 +24,14 @@ static void on_created(void *owner, struct session *session) {
 
 void sessions_create(struct request *request) {
     struct api *api = request->api;
-    AUTO_JSON json_t *body = request_read_body(request);
-    if (!body)
+    AUTO_DESCRIPTION struct job_description asked = {0};
+    if (!request_read_body(request, &asked))
         return;
-    AUTO_FREE char *program = shell_quote(json_get_text_or(body, "program", ""));
-    json_t *pid = json_object_get(body, "pid");
-    replace(&request->subject, pid ? xformat("pid=%lld", json_integer_value(pid)) : xformat("program=%.500s", program));
-    if (json_get_text(body, "container"))
-        replace(&request->subject, xformat("container=%s %s", json_get_text(body, "container"), request->subject));
-    struct session_order order = {&request->credentials, request->peer->address, request->peer->local, body,
+    AUTO_FREE char *program = shell_quote(asked.pid ? "" : asked.program);
+    replace(&request->subject, asked.pid ? xformat("pid=%d", asked.pid) : xformat("program=%.500s", program));
+    if (asked.container)
+        replace(&request->subject, xformat("container=%s %s", asked.container, request->subject));
+    struct session_order order = {&request->credentials, request->peer->address, request->peer->local, &asked,
                                   request->subject};
     if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN)
         request_refuse(request, "too-many", "This token has %d sessions already. End one with 'jetson-debug stop ID'",

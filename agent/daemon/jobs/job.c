@@ -8,7 +8,6 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "daemon/caps.h"
-#include "wire/schema.h"
 
 void job_blame_worker(struct job *job, const char *what) {
     job_fail(job, "worker-failed", "The worker %s. See 'journalctl -u \"jetson-debug*\"' on the board", what);
@@ -169,7 +168,7 @@ static bool has_room(const struct jobs *jobs, const struct token *token) {
 }
 
 struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
-                      const json_t *request, const struct job_events *events, void *owner) {
+                      const struct job_description *asked, const struct job_events *events, void *owner) {
     const struct setup *setup = jobs->setup;
     bool room = has_room(jobs, &credentials->token);
     struct job *job = job_new(jobs, events, owner);
@@ -185,13 +184,11 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
                                : start_helper(setup, "jetson-debug-broker", state),
                  "broker");
 
-    struct job_request order = {.magic = JOB_MAGIC,
-                                .kind = kind,
-                                .wish = schema_wish(request),
-                                .pid = (uint32_t)json_get_number(request, "pid")};
+    struct job_request order = {
+        .magic = JOB_MAGIC, .kind = kind, .wish = description_wish(asked), .pid = (uint32_t)asked->pid};
     snprintf(order.token, sizeof order.token, "%s", credentials->secret);
     buffer_add(&job->channel.out, &order, sizeof order);
-    send_request(job, setup, request);
+    send_request(job, setup, asked->json);
     return job;
 }
 

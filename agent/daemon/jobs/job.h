@@ -8,7 +8,7 @@
 #include "daemon/setup.h"
 #include "loop/channel.h"
 #include "wire/frame.h"
-#include "wire/job.h"
+#include "wire/schema.h"
 
 /* Why something was refused, for a person to read. There is none while the code is null. */
 struct problem {
@@ -52,7 +52,7 @@ struct job {
 
 /* These always give a job. One that cannot start ends soon, with a problem. */
 struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
-                      const json_t *request, const struct job_events *events, void *owner);
+                      const struct job_description *asked, const struct job_events *events, void *owner);
 /* A report only reads the board, so it needs neither a token nor the broker. */
 struct job *job_start_report(struct jobs *jobs, const struct credentials *credentials, const struct job_events *events,
                              void *owner);

@@ -289,9 +289,8 @@ static void on_ended(void *owner) {
 
 struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
     static const struct job_events events = {on_started, on_data, on_output, balance, on_ended};
-    static const char *const debuggers[] = DEBUGGER_NAMES;
     AUTO_FREE char *id = random_hex(6);
-    json_t *pid = json_object_get(order->request, "pid");
+    const struct job_description *asked = order->asked;
     struct session *session = xzalloc(sizeof *session);
     *session = (struct session){.sessions = sessions,
                                 .config = &jobs->setup->config,
@@ -299,24 +298,22 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                 .from = order->from,
                                 .at = order->at,
                                 .subject = xstrdup(order->subject),
-                                .debugger = schema_debugger(order->request),
-                                .debugs = schema_debugs(order->request),
-                                .starts_alone = json_get_flag(order->request, "start"),
-                                .wants_port = json_get_flag(order->request, "listen")};
-    unsigned link_timeout = pid ? session->config->link_timeout : session->config->launch_link_timeout;
-    session->document = json_pack("{sssnsnsnsnsOsnsnsnsnsnsi}", "id", id, "state", "uid", "privilege", "port", "pid",
-                                  pid ? pid : json_null(), "reason", "detail", "exit_code", "started", "ended",
-                                  "link_timeout", (int)link_timeout);
-    json_set_text(session->document, "debugger", debuggers[session->debugger]);
+                                .debugger = asked->debugger,
+                                .debugs = description_debugs(asked),
+                                .starts_alone = asked->start,
+                                .wants_port = asked->listen};
+    unsigned link_timeout = asked->pid ? session->config->link_timeout : session->config->launch_link_timeout;
+    session->document = json_pack("{sssnsnsnsnsosnsnsnsnsnsi}", "id", id, "state", "uid", "privilege", "port", "pid",
+                                  asked->pid ? json_integer(asked->pid) : json_null(), "reason", "detail", "exit_code",
+                                  "started", "ended", "link_timeout", (int)link_timeout);
+    json_set_text(session->document, "debugger", debugger_names[session->debugger]);
     session->transport = (struct transport){.name = json_get_text(session->document, "id"),
                                             .link_timeout = link_timeout,
                                             .moved = on_debugger,
                                             .owner = session};
-    AUTO_JSON json_t *request = json_deep_copy(order->request);
-    if (pid)
-        json_object_set_new(request, "gpu_taken", json_boolean(gpu_is_taken(sessions)));
-    session->job =
-        job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, request, &events, session);
+    if (asked->pid)
+        json_object_set_new(asked->json, "gpu_taken", json_boolean(gpu_is_taken(sessions)));
+    session->job = job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, asked, &events, session);
     TAILQ_INSERT_TAIL(&sessions->all, session, entry);
     return session;
 }

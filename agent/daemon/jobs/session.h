@@ -35,7 +35,7 @@ struct session_watcher {
 struct session_order {
     const struct credentials *credentials;
     struct address from, at;
-    const json_t *request;
+    const struct job_description *asked;
     const char *subject; /* the program or pid, for the log */
 };
 

@@ -17,7 +17,6 @@
 #include "doorman.h"
 #include "luggage.h"
 #include "stores.h"
-#include "wire/schema.h"
 
 void enter_seal_self(char **argv) {
     int seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
@@ -99,7 +98,7 @@ static void usher_in(const struct confinement *how, const struct view *view, int
     _exit(spawn_wait(keeper));
 }
 
-/* Puts the pid by which the container knows the process into the request. */
+/* From here on the job knows its target by the container's number. */
 static bool find_model(struct worker *worker, const struct container *container, pid_t pid, struct process *model) {
     AUTO_PROCESS struct process init = {0};
     if (!process_read(container->facts.init, &init) || !process_read(pid ? pid : container->facts.init, model) ||
@@ -110,7 +109,7 @@ static bool find_model(struct worker *worker, const struct container *container,
     if (pid && access("/proc/self/ns/user", F_OK) == 0 && !process_shares(pid, container->facts.init, "ns/user"))
         model->capabilities = model->ambient = 0;
     if (pid)
-        json_object_set_new(worker->request, "pid", json_integer(model->own_pid));
+        worker->target = model->own_pid;
     return true;
 }
 
@@ -121,7 +120,7 @@ static bool go_in(struct worker *worker, struct container *container, enum job_k
     if (!find_model(worker, container, pid, &model))
         return false;
     view.beside = pid && kind != JOB_MIRROR && !confine_allows_tracing(&how, pid);
-    if (view.beside && schema_debugger(worker->request) == DEBUGGER_BOARD)
+    if (view.beside && worker->asked->debugger == DEBUGGER_BOARD)
         return REFUSED("no-debugger", NULL,
                        "This attach takes more rights than a debugger among the image's files may have");
     if (view.beside) {
@@ -134,7 +133,7 @@ static bool go_in(struct worker *worker, struct container *container, enum job_k
     /* Someone's own folder is not for the image's programs to see, so its server is not tried. */
     if (lend) {
         view_lend(&view, lend, lend);
-        json_object_set_new(worker->request, "probe", json_false());
+        worker->server_was_tried = true;
     }
     if (kind == JOB_DEBUG || kind == JOB_RUN || kind == JOB_PROVE || kind == JOB_INSPECT || kind == JOB_REPORT) {
         worker->outside = facts_probe(&(struct facts_query){.tree = worker->tree, .config = &worker->config},
@@ -161,8 +160,8 @@ static bool go_in(struct worker *worker, struct container *container, enum job_k
 
 bool enter_container(struct worker *worker, enum job_kind kind, const char *lend) {
     static struct container container = CONTAINER_NONE;
-    const char *name = json_get_text(worker->request, "container");
-    pid_t asked = (pid_t)json_get_number(worker->request, "pid");
+    const char *name = worker->asked->container;
+    pid_t asked = worker->asked->pid;
     /* These go into each store by themselves. */
     if (kind == JOB_LIST_TREES || kind == JOB_CLEAR_TREES)
         return true;
@@ -178,6 +177,8 @@ bool enter_container(struct worker *worker, enum job_kind kind, const char *lend
         return true;
     }
     worker->container = &container.facts;
+    /* The host cannot have tried the server of a container that it did not know of. */
+    worker->server_was_tried &= name != NULL;
     pid_t pid = name && asked ? container_process(&container, asked) : asked;
     if (asked && !pid)
         return REFUSED(kind == JOB_DEBUG ? "not-found" : "no-container", NULL,

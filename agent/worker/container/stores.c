@@ -191,7 +191,7 @@ static int rank(const struct shelf *shelf, const char *current) {
 }
 
 bool stores_enter(struct worker *worker) {
-    const char *name = json_get_text(worker->request, "container");
+    const char *name = worker->asked->container;
     AUTO_FREE char *current = container_id(name, &worker->account);
     CLEANUP(shelves_free) shelf_list shelves = find_shelves(worker, name, current);
     const struct shelf *best = NULL;
@@ -221,7 +221,7 @@ static void join(json_t *all, json_t *part, const struct shelf *shelf) {
 }
 
 json_t *stores_survey(struct worker *worker, store_visitor visit, const void *context) {
-    const char *name = json_get_text(worker->request, "container");
+    const char *name = worker->asked->container;
     AUTO_FREE char *current = name ? container_id(name, &worker->account) : NULL;
     AUTO_CLOSE int turn = folder_lock(STORES, LOCK_EX);
     sweep_all();

@@ -9,7 +9,7 @@
 #include "parcel/content.h"
 #include "probe/tree.h"
 #include "worker/parcels.h"
-#include "worker/target/launch.h"
+#include "worker/session/launch.h"
 #include "worker/trees/listing.h"
 
 struct wish {
@@ -90,8 +90,7 @@ static int add_answer(void *context, struct buffer *plain) {
 
 int job_download(struct worker *worker) {
     /* A process in a container or a chroot sees other files than we do. If we may not look, they are all gone. */
-    json_int_t pid = json_get_number(worker->request, "pid");
-    struct download download = {.tree = pid ? xformat("/proc/%lld/root/", pid) : NULL};
+    struct download download = {.tree = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL};
     int r = read_wishes(worker, &download);
     int code = r < 0
                    ? worker_refuse("bad-request", NULL, "The body is not a parcel of absolute paths: %s", strerror(-r))

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "worker/catcher.h"
 #include "worker/container/stores.h"
+#include "worker/session/catcher.h"
 #include "worker/trees/label.h"
 #include "worker/trees/migrate.h"
 #include "worker/trees/store.h"
@@ -29,8 +29,8 @@ static json_t *describe(const struct worker *worker, const char *path, bool is_u
     json_t *crash = NULL;
     json_int_t held = (json_int_t)(is_upload ? store_size : store_content_size)(path);
     json_int_t sent = is_upload ? held : json_get_number(label, "size");
-    bool own = streq(json_get_text(label, "owner"), json_get_text(worker->request, "owner")) ||
-               (label_is_old(label) && migrate_is_of_host(path, json_get_text(worker->request, "host")));
+    bool own = streq(json_get_text(label, "owner"), worker->asked->owner) ||
+               (label_is_old(label) && migrate_is_of_host(path, worker->asked->host));
     json_t *row = json_pack("{sososososIsIsbsb}", "path", json_text(path), "program",
                             json_text(json_get_text(label, "program")), "project",
                             json_text(json_get_text(label, "project")), "host", json_text(json_get_text(label, "host")),
@@ -61,12 +61,12 @@ static bool remove_tree(const char *path) {
 }
 
 static void visit(const struct worker *worker, const char *path, bool is_upload, struct survey *survey) {
-    const char *only = json_get_text(worker->request, "name");
+    const char *only = worker->asked->name;
     if (only && !streq(only, basename(path)))
         return;
     AUTO_CLOSE int lock = is_upload ? folder_lock(path, LOCK_EX | LOCK_NB) : runs_lock_idle(path);
     json_t *row = describe(worker, path, is_upload, lock < 0);
-    bool goes = survey->clears && lock >= 0 && (json_get_flag(row, "own") || json_get_flag(worker->request, "all"));
+    bool goes = survey->clears && lock >= 0 && (json_get_flag(row, "own") || worker->asked->all);
     bool removed = goes && remove_tree(path);
     if (goes && !removed)
         json_object_set_new(row, "stuck", json_true());
@@ -88,7 +88,7 @@ static json_t *survey_store(struct worker *worker, const void *clears) {
 }
 
 static int answer(struct worker *worker, bool clears) {
-    bool of_containers = json_object_get(worker->request, "container") || json_get_flag(worker->request, "containers");
+    bool of_containers = worker->asked->container || worker->asked->containers;
     json_t *found = of_containers ? stores_survey(worker, survey_store, &clears) : survey_store(worker, &clears);
     if (!found)
         return 0;

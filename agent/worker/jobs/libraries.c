@@ -13,12 +13,12 @@ static bool flush(struct buffer *out) {
 }
 
 /* False when the bundle cannot go on. Ending it short is how the host learns that. */
-static bool add_file(const char *tree, const json_t *wanted, struct buffer *out) {
+static bool add_file(const char *tree, const struct described_file *wanted, struct buffer *out) {
     struct stat status;
-    const char *path = json_get_text(wanted, "path");
+    const char *path = wanted->name;
     AUTO_CLOSE int fd = tree_open(after_prefix(path, "/proc/") ? NULL : tree, path, &status);
     AUTO_FREE char *stamp = fd < 0 ? NULL : bundle_stamp(&status);
-    if (fd < 0 || streq(stamp, json_get_text(wanted, "stamp"))) {
+    if (fd < 0 || streq(stamp, wanted->stamp)) {
         buffer_add_text(out, fd < 0 ? "gone\n" : "same\n");
         return true;
     }
@@ -34,10 +34,9 @@ static bool add_file(const char *tree, const json_t *wanted, struct buffer *out)
 
 int job_libraries(struct worker *worker) {
     /* A process in a container or a chroot sees other files than we do. If we may not look, they are all "gone". */
-    json_int_t pid = json_get_number(worker->request, "pid");
-    AUTO_FREE char *tree = pid ? xformat("/proc/%lld/root/", pid) : NULL;
+    AUTO_FREE char *tree = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL;
     AUTO_BUFFER struct buffer out = {0};
-    JSON_FOREACH(wanted, json_object_get(worker->request, "files"))
+    VEC_FOREACH(wanted, worker->asked->files)
         if (!add_file(tree, wanted, &out))
             return 1;
     return !flush(&out) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "probe/process.h"
 #include "rules/access.h"
-#include "worker/target/driver.h"
-#include "worker/target/unit.h"
+#include "worker/attach/driver.h"
+#include "worker/attach/unit.h"
 #include "worker/worker.h"
 
 enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };
@@ -93,7 +93,7 @@ static void keep_main_process(json_t *rows, const char *name, const char *servic
 }
 
 int job_processes(struct worker *worker) {
-    const char *name = json_get_text(worker->request, "name");
+    const char *name = worker->asked->name;
     AUTO_FREE char *service = name ? xformat("%s.service", name) : NULL;
     AUTO_JSON json_t *listed = json_array();
     AUTO_JSON json_t *of_unit = json_array();

@@ -1,8 +1,7 @@
 /* The jobs that answer with a report. */
 #include "report/report.h"
 #include "rules/rules.h"
-#include "wire/schema.h"
-#include "worker/target/command.h"
+#include "worker/session/command.h"
 #include "worker/trees/store.h"
 
 int job_status(struct worker *worker) {
@@ -26,7 +25,8 @@ int job_prove(struct worker *worker) {
 static int inspect(struct worker *worker) {
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
     AUTO_PROGRAM struct program_facts program = {0};
-    if (!command_resolve(worker, facts, false, &program))
+    AUTO_LAUNCH struct launch launch = {0};
+    if (!command_resolve(worker, facts, false, &launch, &program))
         return 0;
     const struct image *image = program_image(&program);
     if (image->state != IMAGE_SOUND)

@@ -150,9 +150,9 @@ static int lock_tree(const char *path, bool make) {
 }
 
 static int open_tree(struct tree_job *job, bool make) {
-    const json_t *request = job->worker->request;
+    const struct job_description *asked = job->worker->asked;
     int r = store_folder(job->worker, "trees", &job->top);
-    job->path = path_under(job->top, json_get_text(request, "folder"));
+    job->path = path_under(job->top, asked->folder);
     if (r < 0)
         return r;
     struct newcomer newcomer = {json_get_text(job->note, "host"), json_get_text(job->note, "project"),
@@ -161,12 +161,12 @@ static int open_tree(struct tree_job *job, bool make) {
     if ((job->lock = lock_tree(job->path, make)) < 0)
         return job->lock == -ENOENT ? 0 : job->lock;
     AUTO_JSON json_t *label = label_read(job->path);
-    label_renew(label, json_get_text(request, "owner"));
+    label_renew(label, asked->owner);
     json_set_text(label, "host", newcomer.host);
     json_set_text(label, "project", newcomer.project);
     if (make && !json_get_text(label, "program"))
         json_set_text(label, "program", json_get_text(job->note, "program"));
-    job->mirror.run = json_get_text(request, "run");
+    job->mirror.run = asked->run;
     mirror_open(&job->mirror, job->path);
     return label_write(job->path, label);
 }

@@ -25,14 +25,14 @@ static void store_close(struct store *store) {
 
 static int store_open(const struct worker *worker, struct store *store) {
     int r = store_folder(worker, "uploads", &store->top);
-    store->folder = path_under(store->top, json_get_text(worker->request, "folder"));
+    store->folder = path_under(store->top, worker->asked->folder);
     if (r == 0)
         r = folder_make(store->folder, 0755);
     store->in_use = r < 0 ? r : folder_lock(store->folder, LOCK_SH);
     if (store->in_use < 0)
         return store->in_use;
     /* The folder's time says when it was last used. Its files may have any name, so the owner is an attribute. */
-    const char *owner = json_get_text_or(worker->request, "owner", "");
+    const char *owner = worker->asked->owner ? worker->asked->owner : "";
     fsetxattr(store->in_use, OWNER_ATTRIBUTE, owner, strlen(owner), 0);
     return futimens(store->in_use, NULL) < 0 ? -errno : 0;
 }
@@ -85,8 +85,8 @@ static int refuse_quota(const struct worker *worker, const struct store *store) 
         worker->config.upload_quota_mb, store->top);
 }
 
-static mode_t mode_for(const json_t *file) {
-    return json_get_flag(file, "executable") ? 0755 : 0644;
+static mode_t mode_for(const struct described_file *file) {
+    return file->executable ? 0755 : 0644;
 }
 
 int job_compare(struct worker *worker) {
@@ -97,16 +97,16 @@ int job_compare(struct worker *worker) {
     AUTO_JSON json_t *missing = json_array();
     uint64_t more = 0;
     uint64_t replaced = 0;
-    JSON_FOREACH(file, json_object_get(worker->request, "files")) {
-        AUTO_FREE char *path = path_under(store.folder, json_get_text(file, "name"));
+    VEC_FOREACH(file, worker->asked->files) {
+        AUTO_FREE char *path = path_under(store.folder, file->name);
         struct stat status;
         struct digest digest;
         bool present = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
-        if (present && status.st_size == json_get_number(file, "size") && (status.st_mode & 0777) == mode_for(file) &&
-            digest_file(path, &digest) == 0 && strcasecmp(digest.hex, json_get_text(file, "sha256")) == 0)
+        if (present && (uint64_t)status.st_size == file->size && (status.st_mode & 0777) == mode_for(file) &&
+            digest_file(path, &digest) == 0 && strcasecmp(digest.hex, file->sha256) == 0)
             continue;
-        json_array_append(missing, json_object_get(file, "name"));
-        more += (uint64_t)json_get_number(file, "size");
+        json_array_append_new(missing, json_text(file->name));
+        more += file->size;
         replaced += present ? (uint64_t)status.st_size : 0;
     }
     if (json_array_size(missing) && !make_room(worker, &store, more, replaced))
@@ -117,7 +117,7 @@ int job_compare(struct worker *worker) {
 /* Returns 0, -ECONNRESET when the upload was cut off, or -EBADMSG when it is not what was announced. */
 static int receive(struct worker *worker, const struct draft *draft) {
     gnutls_hash_hd_t hash = digest_begin();
-    json_int_t left = json_get_number(worker->request, "size");
+    json_int_t left = (json_int_t)worker->asked->file.size;
     struct frame frame = {0};
     int r = 0;
     while (r == 0 && frame.type != FRAME_DONE) {
@@ -129,21 +129,21 @@ static int receive(struct worker *worker, const struct draft *draft) {
             gnutls_hash(hash, frame.data, frame.length);
     }
     struct digest digest = digest_end(hash);
-    return r == 0 && strcasecmp(digest.hex, json_get_text(worker->request, "sha256")) != 0 ? -EBADMSG : r;
+    return r == 0 && strcasecmp(digest.hex, worker->asked->file.sha256) != 0 ? -EBADMSG : r;
 }
 
 int job_store(struct worker *worker) {
     AUTO_STORE struct store store = {.in_use = -1};
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
     int r = store_open(worker, &store);
-    AUTO_FREE char *path = path_under(store.folder, json_get_text(worker->request, "name"));
+    AUTO_FREE char *path = path_under(store.folder, worker->asked->file.name);
     AUTO_FREE char *parent = path_folder(path);
-    if (r == 0 && !make_room(worker, &store, (uint64_t)json_get_number(worker->request, "size"), store_size(path)))
+    if (r == 0 && !make_room(worker, &store, worker->asked->file.size, store_size(path)))
         return refuse_quota(worker, &store);
     if (r == 0)
         r = folder_make(parent, 0755);
     if (r == 0)
-        r = draft_open(&draft, path, mode_for(worker->request));
+        r = draft_open(&draft, path, mode_for(&worker->asked->file));
     if (r == 0)
         r = receive(worker, &draft);
     if (r == 0)

@@ -61,8 +61,8 @@ uint64_t store_content_size(const char *tree) {
 }
 
 bool store_enter(const struct worker *worker, struct run_hold *hold) {
-    const char *tree = json_get_text(worker->request, "tree");
-    return !tree || runs_enter(hold, tree, json_get_text(worker->request, "run")) ||
+    const char *tree = worker->asked->tree;
+    return !tree || runs_enter(hold, tree, worker->asked->run) ||
            REFUSED("busy", NULL, "The files that were sent for this run are no longer held for it. Try again");
 }
 

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
-#include "backend.h"
 #include "descendants.h"
-#include "worker/worker.h"
+#include "worker.h"
+#include "worker/attach/backend.h"
 
 struct remains {
     int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */

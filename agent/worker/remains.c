@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "detach.h"
+#include "worker/attach/detach.h"
 #include "worker/trees/handover.h"
 
 struct remains *remains_new(void) {

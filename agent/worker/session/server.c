@@ -1,20 +1,40 @@
-/* Starts cuda-gdbserver for a session. */
+#include "server.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
 
+#include "attach.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "preload/names.h"
+#include "folder.h"
 #include "probe/tree.h"
-#include "session.h"
-#include "worker/target/detach.h"
-#include "worker/target/launch.h"
-#include "worker/target/rights.h"
+#include "report/report.h"
+#include "server_process.h"
+#include "preload/names.h"
+#include "worker/attach/detach.h"
+#include "worker/attach/rights.h"
+
+bool server_needs(const struct session_job *job, const struct finding *finding) {
+    return !job->link.cpu_only || attach_needs(finding);
+}
+
+static bool admit(struct session_job *job) {
+    const struct server_facts *server = job->facts->cuda.server;
+    if (job->facts->container && !job->facts->container->has_shell && !job->target)
+        return REFUSED("not-ready", report_checks(&job->findings),
+                       "The image has no /bin/sh, which a debugger needs to start a program");
+    if (!server || server->state == SERVER_MISSING || tree_locate(job->worker->tree, server->path, &job->server) < 0)
+        return REFUSED("not-ready", report_checks(&job->findings),
+                       "cuda-gdbserver is missing. 'jetson-debug status' names its package");
+    /* Opening a process's memory takes the same permission as tracing it, and disturbs nothing. */
+    AUTO_FREE char *path = xformat("/proc/%d/mem", job->target);
+    AUTO_CLOSE int memory = job->target ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return !job->target || memory >= 0 ||
+           REFUSED("not-ready", report_checks(&job->findings),
+                   "Cannot attach to process %d: %s. Try '--privilege root'", job->target, strerror(errno));
+}
 
 static struct strv server_environment(const struct session_job *job, const char *tmpdir) {
     struct strv environment = {0};
@@ -37,7 +57,7 @@ static bool is_guarded(pid_t server) {
 
 /* GNU's server looks after a launched program's children itself. */
 static bool require_guard(const struct session_job *job) {
-    bool needs_one = !job->facts->cuda.server->plain && !json_get_flag(job->worker->request, "force");
+    bool needs_one = !job->facts->cuda.server->plain && !job->worker->asked->force;
     AUTO_VEC pid_list traced =
         needs_one && !is_guarded(job->worker->remains->server) ? descendants_traced() : (pid_list){0};
     AUTO_PROCESS struct process program = {0};
@@ -50,14 +70,14 @@ bool server_launch(struct session_job *job) {
     AUTO_STRV struct strv environment = server_environment(job, job->scratch.path);
     STRV_ADD_ALL(&argv, job->server, "--once", "--wrapper");
     self_add_command(&argv);
-    STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->description, "--", "-", job->alias);
+    STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->launch_file, "--", "-", job->alias);
     struct spawn how = {.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1};
-    if (stream_start_server(&job->stream, how, 0))
+    if (server_start(&job->link, how, 0))
         return require_guard(job);
     return REFUSED(
         "not-ready", NULL,
         "cuda-gdbserver could not start the program: %s. 'jetson-debug status --prove' tries the board for real",
-        job->stream.detail);
+        job->link.detail);
 }
 
 /* The target's TMPDIR, by a path that leads there for us. That through /proc goes when the target does. */
@@ -73,15 +93,22 @@ static uid_t attaching_uid(const struct session_job *job) {
     return geteuid() == 0 ? job->process.identity.uid : geteuid();
 }
 
-int server_prepare_attach(struct session_job *job) {
-    int r = scratch_make(&job->server_scratch);
-    return r == 0 && fchown(job->server_scratch.lock, attaching_uid(job), (gid_t)-1) < 0 ? -errno : r;
+bool server_prepare(struct session_job *job) {
+    if (!admit(job))
+        return false;
+    loop_add(&job->loop, &server_part, &job->link);
+    int r = job->target ? scratch_make(&job->server_scratch) : 0;
+    if (job->target && r == 0 && fchown(job->server_scratch.lock, attaching_uid(job), (gid_t)-1) < 0)
+        r = -errno;
+    return session_check_folder(r);
 }
 
 void server_attach(struct session_job *job) {
+    if (!job->target)
+        return;
     AUTO_STRV struct strv argv = {0};
     struct remains *remains = job->worker->remains;
-    AUTO_FREE char *tmpdir = job->stream.cpu_only ? xstrdup("") : shared_tmpdir(job);
+    AUTO_FREE char *tmpdir = job->link.cpu_only ? xstrdup("") : shared_tmpdir(job);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
     bool hands_over = attaching_uid(job) != geteuid();
     /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
@@ -95,21 +122,21 @@ void server_attach(struct session_job *job) {
     strv_format(&environment, GUARD_ATTACH_VARIABLE "=%s", handle < 0 ? tmpdir : "/proc/self/fd/3");
     remains->watchdog = watchdog_hold(&job->watchdog, job->target);
     if (remains->watchdog < 0) {
-        stream_give_up(&job->stream, "it was not started, because the watchdog of the process cannot be made to wait");
+        server_give_up(&job->link, "it was not started, because the watchdog of the process cannot be made to wait");
         return;
     }
-    stream_start_server(&job->stream,
-                        (struct spawn){.argv = argv.items,
-                                       .env = environment.items,
-                                       .cwd = "/",
-                                       .fds[3] = handle,
-                                       .prepare = hands_over ? rights_of_target : NULL,
-                                       .context = &job->process},
-                        job->target);
+    server_start(&job->link,
+                 (struct spawn){.argv = argv.items,
+                                .env = environment.items,
+                                .cwd = "/",
+                                .fds[3] = handle,
+                                .prepare = hands_over ? rights_of_target : NULL,
+                                .context = &job->process},
+                 job->target);
     /* What we started may be a script, and the server its child. */
     pid_t holder = detach_holder(job->target, remains->server);
     if (holder && !is_guarded(holder))
-        stream_give_up(&job->stream, "it was ended because " UNGUARDED);
+        server_give_up(&job->link, "it was ended because " UNGUARDED);
     if (remains->server && *tmpdir)
         snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, holder ? holder : remains->server);
 }

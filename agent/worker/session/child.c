@@ -4,19 +4,21 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/io.h"
 #include "base/text.h"
 #include "wire/stdio.h"
+#include "worker/remains.h"
 
 enum { TAIL = 64 * 1024, OVERLAP = 256 };
 
 static const enum frame_type output_types[STDIO_OUTPUTS] = {STDIO_OUTPUT, STDIO_ERROR, STDIO_ASIDE};
 
-void stdio_init(struct stdio *stdio, struct buffer *to_agent) {
-    *stdio = (struct stdio){.to_agent = to_agent,
+void stdio_init(struct stdio *stdio, struct loop *loop) {
+    *stdio = (struct stdio){.loop = loop,
                             .has_host = true,
                             .exit_code = -1,
                             .terminal = NO_TERMINAL,
@@ -26,24 +28,18 @@ void stdio_init(struct stdio *stdio, struct buffer *to_agent) {
                             .desk = DESK_NONE};
 }
 
-static bool is_terminal(const json_t *request, int fd) {
-    JSON_FOREACH(item, json_object_get(request, "terminals"))
-        if (json_integer_value(item) == fd)
-            return true;
-    return false;
-}
-
 static int copy_of(int fd) {
     return fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }
 
 /* Returns the child's end. */
-static int connect_fd(struct stdio *stdio, const json_t *request, int fd) {
+static int connect_fd(struct stdio *stdio, int fd) {
+    const bool *terminals = stdio->loop->worker->asked->terminals;
     int *ours = fd == STDIN_FILENO ? &stdio->input : &stdio->outputs[fd - 1];
     int ends[2];
-    if (is_terminal(request, fd)) {
+    if (terminals[fd]) {
         /* What comes on a terminal that serves both outputs is taken for the first. */
-        *ours = fd == STDERR_FILENO && is_terminal(request, STDOUT_FILENO) ? -1 : copy_of(stdio->terminal.master);
+        *ours = fd == STDERR_FILENO && terminals[STDOUT_FILENO] ? -1 : copy_of(stdio->terminal.master);
         return copy_of(stdio->terminal.slave);
     }
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -61,32 +57,33 @@ static void resize(const struct stdio *stdio, json_int_t rows, json_int_t column
     ioctl(stdio->terminal.master, TIOCSWINSZ, &(struct winsize){(unsigned short)rows, (unsigned short)columns});
 }
 
-int stdio_start(struct stdio *stdio, const json_t *request, const char *input, struct spawn how) {
-    int r = json_array_size(json_object_get(request, "terminals"))
-                ? terminal_open(&stdio->terminal, is_terminal(request, STDIN_FILENO))
-                : 0;
+int stdio_start(struct stdio *stdio, const char *input, struct spawn how) {
+    const struct job_description *asked = stdio->loop->worker->asked;
+    bool any_terminal = memchr(asked->terminals, true, sizeof asked->terminals);
+    int r = any_terminal ? terminal_open(&stdio->terminal, asked->terminals[STDIN_FILENO]) : 0;
     if (r < 0)
         return r;
-    resize(stdio, json_get_number(request, "rows"), json_get_number(request, "columns"));
-    AUTO_CLOSE int in = input ? open(input, O_RDONLY | O_CLOEXEC | O_NOCTTY) : connect_fd(stdio, request, STDIN_FILENO);
-    AUTO_CLOSE int out = connect_fd(stdio, request, STDOUT_FILENO);
-    AUTO_CLOSE int error =
-        json_get_flag(request, "merge_stderr") ? copy_of(out) : connect_fd(stdio, request, STDERR_FILENO);
+    resize(stdio, asked->rows, asked->columns);
+    AUTO_CLOSE int in = input ? open(input, O_RDONLY | O_CLOEXEC | O_NOCTTY) : connect_fd(stdio, STDIN_FILENO);
+    AUTO_CLOSE int out = connect_fd(stdio, STDOUT_FILENO);
+    AUTO_CLOSE int error = asked->merge_stderr ? copy_of(out) : connect_fd(stdio, STDERR_FILENO);
     if (in < 0 || out < 0 || error < 0)
         return -errno;
-    stdio->error_is_terminal = is_terminal(request, STDERR_FILENO);
+    stdio->error_is_terminal = asked->terminals[STDERR_FILENO];
     stdio->outputs[2] = copy_of(stdio->aside.master);
     memcpy(how.fds, (int[]){in, out, error}, 3 * sizeof(int));
     how.own_session = true;
     how.prepare = take_terminal;
     pid_t pid = spawn(&how);
-    stdio->child = pid < 0 ? 0 : pid;
+    struct remains *remains = stdio->loop->worker->remains;
+    remains->child_debugs = stdio->child_debugs;
+    remains->child = stdio->child = pid < 0 ? 0 : pid;
     return pid < 0 ? pid : 0;
 }
 
 static void flush(struct stdio *stdio) {
     if (stdio->to_host.length && stdio->has_host)
-        frame_add(stdio->to_agent, FRAME_DATA, stdio->to_host.data, stdio->to_host.length);
+        frame_add(&stdio->loop->to_agent, FRAME_DATA, stdio->to_host.data, stdio->to_host.length);
     buffer_clear(&stdio->to_host);
 }
 
@@ -152,7 +149,8 @@ static void write_input(struct stdio *stdio) {
         closep(&stdio->input);
 }
 
-void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]) {
+static int64_t advance(void *owner) {
+    struct stdio *stdio = owner;
     struct frame frame;
     int r = 0;
     while (stdio->child && (r = frame_take(&stdio->from_host, &frame)) > 0)
@@ -161,13 +159,20 @@ void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]) {
         buffer_clear(&stdio->from_host);
     write_input(stdio);
     flush(stdio);
-    bool heeds_window = !stdio->hurried && (stdio->exit_code < 0 || stdio_has_writers(stdio, false));
-    bool room =
-        (stdio->unacknowledged < STDIO_WINDOW || !heeds_window) && stdio->to_agent->length < 4 * (size_t)STDIO_WINDOW;
+    return NO_DEADLINE;
+}
+
+static bool watch(void *owner, struct pollfd fds[PART_FDS]) {
+    const struct stdio *stdio = owner;
+    /* Once the agent has gone, no acknowledgement will come. */
+    bool heeds_window = !stdio->loop->agent_gone && (stdio->exit_code < 0 || stdio_has_writers(stdio, false));
+    bool room = (stdio->unacknowledged < STDIO_WINDOW || !heeds_window) &&
+                stdio->loop->to_agent.length < 4 * (size_t)STDIO_WINDOW;
     for (size_t i = 0; i < STDIO_OUTPUTS; i++)
         fds[i] = (struct pollfd){room ? stdio->outputs[i] : -1, POLLIN, 0};
     fds[STDIO_OUTPUTS] = (struct pollfd){stdio->typed.length ? stdio->input : -1, POLLOUT, 0};
     fds[STDIO_OUTPUTS + 1] = (struct pollfd){desk_fd(&stdio->desk), POLLIN, 0};
+    return stdio->from_host.length < 4 * (size_t)FRAME_LIMIT;
 }
 
 static void remember(struct stdio *stdio, const char *data, size_t length) {
@@ -182,7 +187,7 @@ static void remember(struct stdio *stdio, const char *data, size_t length) {
 
 static void send_output(struct stdio *stdio, enum frame_type type, const char *data, size_t length) {
     remember(stdio, data, length);
-    frame_add(stdio->to_agent, FRAME_OUTPUT, data, length);
+    frame_add(&stdio->loop->to_agent, FRAME_OUTPUT, data, length);
     frame_add(&stdio->to_host, type, data, length);
     stdio->unacknowledged += stdio->has_host ? length : 0;
     flush(stdio);
@@ -202,7 +207,8 @@ static bool read_output(struct stdio *stdio, size_t which) {
     return count > 0;
 }
 
-void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]) {
+static void serve(void *owner, const struct pollfd fds[PART_FDS]) {
+    struct stdio *stdio = owner;
     /* What a program printed goes before what gdb says of its stop. */
     for (int i = 0; i < 16 && fds[0].revents | fds[2].revents && read_output(stdio, 2); i++)
         continue;
@@ -211,6 +217,21 @@ void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]) {
             read_output(stdio, i);
     if (fds[STDIO_OUTPUTS + 1].revents)
         desk_serve(&stdio->desk, stdio->has_host ? &stdio->to_host : NULL);
+}
+
+static void reaped(void *owner, pid_t pid, int status) {
+    struct stdio *stdio = owner;
+    if (pid != stdio->child)
+        return;
+    stdio->exit_code = spawn_exit_code(status);
+    stdio->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    loop_end(stdio->loop, CHILD_EXITED);
+}
+
+void stdio_join(struct stdio *stdio) {
+    static const struct loop_part part = {advance, watch, serve, reaped};
+    loop_add(stdio->loop, &part, stdio);
+    stdio->loop->from_client = &stdio->from_host;
 }
 
 void stdio_release_terminal(struct stdio *stdio) {

@@ -1,4 +1,4 @@
-/* Whether a running process can be debugged without harm, and whether its kernels can. */
+#include "attach.h"
 
 #include <string.h>
 
@@ -7,8 +7,7 @@
 #include "probe/tree.h"
 #include "report/report.h"
 #include "rules/rules.h"
-#include "session.h"
-#include "worker/target/driver.h"
+#include "worker/attach/driver.h"
 
 static bool is_same_file(const char *tree, const char *path, const char *other) {
     struct stat one;
@@ -57,7 +56,7 @@ bool attach_examine(struct session_job *job) {
     job->program = program_probe(&(struct program_query){.path = job->program_path,
                                                          .cwd = "/",
                                                          .library_path = subject.library_path,
-                                                         .sha256 = json_get_text(job->worker->request, "sha256")});
+                                                         .sha256 = job->worker->asked->sha256});
     /* It runs, so it found its libraries. */
     strv_free(&job->program.missing);
     return true;
@@ -74,7 +73,7 @@ static bool admit_watchdog(struct session_job *job) {
     if (!job->watchdog.watched || (geteuid() == 0 && !worker->container))
         return true;
     /* A helper may have no part in the signs of life. */
-    if (job->watchdog.watched != job->target && json_get_flag(worker->request, "force")) {
+    if (job->watchdog.watched != job->target && worker->asked->force) {
         job->watchdog.watched = 0;
         return true;
     }
@@ -119,32 +118,31 @@ static char *hard_obstacle(const struct session_job *job) {
 }
 
 static char *likely_obstacle(const struct session_job *job) {
-    if (rules_single_session(job->facts) && json_get_flag(job->worker->request, "gpu_taken"))
+    if (rules_single_session(job->facts) && job->worker->asked->gpu_taken)
         return xstrdup("This GPU takes one debug session at a time, and one is running");
     VEC_FOREACH(finding, job->findings)
-        if (finding->state == STATE_FAIL && !attach_needs(finding) && !json_get_flag(job->worker->request, "force"))
+        if (finding->state == STATE_FAIL && !attach_needs(finding) && !job->worker->asked->force)
             return xstrdup(finding->summary);
     return NULL;
 }
 
 bool attach_admit(struct session_job *job) {
     const struct worker *worker = job->worker;
-    bool by_itself = json_get_text(worker->request, "cpu_only");
+    bool by_itself = job->asked->cpu_only == CHOICE_AUTO;
     /* Without the right to trace it nothing can be told of it, and that refusal comes first. */
     AUTO_FREE char *link = xformat("/proc/%d/exe", job->target);
     AUTO_FREE char *visible = path_of_symlink(link);
     if (visible && !admit_watchdog(job))
         return false;
-    if (!(job->stream.cpu_only = json_get_flag(worker->request, "cpu_only")))
+    if (!(job->link.cpu_only = job->asked->cpu_only == CHOICE_YES))
         job->why_cpu_only = hard_obstacle(job);
-    if (job->why_cpu_only && !by_itself && !json_get_flag(worker->request, "force") &&
-        !(worker->why_root && geteuid() != 0)) {
+    if (job->why_cpu_only && !by_itself && !worker->asked->force && !(worker->why_root && geteuid() != 0)) {
         bool lacks_root = job->process.own_pid != job->target && worker->ceiling != PRIVILEGE_ROOT;
         return REFUSED(lacks_root ? "root-not-allowed" : "not-ready", report_checks(&job->findings), "%s",
                        job->why_cpu_only);
     }
     if (!job->why_cpu_only && by_itself)
         job->why_cpu_only = likely_obstacle(job);
-    job->stream.cpu_only |= job->why_cpu_only != NULL;
+    job->link.cpu_only |= job->why_cpu_only != NULL;
     return true;
 }

@@ -2,39 +2,18 @@
  * the server and us, as the host's does, so that we can let the process go unharmed whatever becomes of gdb. */
 
 #include <errno.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/io.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "preload/names.h"
 #include "probe/tree.h"
-#include "session.h"
-#include "wire/stdio.h"
-#include "worker/target/launch.h"
+#include "worker/session/ending.h"
+#include "worker/session/folder.h"
+#include "worker/session/gdb.h"
+#include "worker/session/server.h"
 
 enum { START_TIMEOUT_MS = 60000 };
-
-bool board_gdb_find(struct session_job *job) {
-    const struct server_facts *server = job->facts->cuda.server;
-    AUTO_FREE char *folder = path_folder(server ? server->path : "/usr/local/cuda/bin/");
-    AUTO_FREE char *path = path_under(folder, server && server->plain ? "gdb" : "cuda-gdb");
-    struct version release = server ? server->release : (struct version){0};
-    AUTO_FREE char *package = release.parts ? xformat("cuda-gdb-%d-%d", release.major, release.minor) : xstrdup("gdb");
-    if (tree_locate(job->worker->tree, path, &job->gdb) == 0 && access(job->gdb, X_OK) == 0)
-        return true;
-    if (job->facts->container && !job->facts->cuda.lent)
-        return REFUSED("no-debugger", NULL, "The image has no %s. Install %s in it", path, package);
-    return REFUSED("no-debugger", NULL, "The board has no %s. Run 'sudo apt install %s' there", path, package);
-}
-
-void board_gdb_environment(const struct session_job *job, struct strv *environment) {
-    AUTO_FREE char *shim = helper_path(SHIM_NAME);
-    strv_format(environment, "LD_PRELOAD=%s", shim);
-    strv_format(environment, DESK_VARIABLE "=%s", job->scratch.path);
-}
 
 static void add_command(struct strv *argv, const char *when, const char *format, ...) PRINTF(3);
 static void add_command(struct strv *argv, const char *when, const char *format, ...) {
@@ -67,9 +46,9 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
     STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on");
     add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP,
                 signals);
-    add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->description);
+    add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->launch_file);
     /* An IDE starts the program itself, and each of its runs is a new session. */
-    if (json_get_flag(job->worker->request, "mi"))
+    if (job->asked->mi)
         return;
     if (job->facts->cuda.server->traits.starti) {
         add_command(argv, "-ex", "starti");
@@ -79,7 +58,7 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
                      "set logging on", "-ex", "tbreak *0", "-ex", "run", "-ex", "delete $bpnum", "-ex",
                      "set logging off", "-ex", "set logging redirect off", "-ex", "set logging file gdb.txt");
     }
-    if (json_get_text(job->worker->request, "tree") && write_hooks(job, hooks) == 0)
+    if (job->asked->tree && write_hooks(job, hooks) == 0)
         add_command(argv, "-ex", "source %s", hooks);
 }
 
@@ -93,7 +72,7 @@ static void add_attach(const struct session_job *job, struct strv *argv) {
     STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off");
     if (job->facts->cuda.server->traits.compares_programs)
         STRV_ADD_ALL(argv, "-ex", "set exec-file-mismatch off");
-    add_command(argv, "-ex", "%s", job->stream.dial.command);
+    add_command(argv, "-ex", "%s", job->link.dial.command);
 }
 
 static bool has_helper(const struct session_job *job, const char *name) {
@@ -113,43 +92,40 @@ static void add_history(const struct session_job *job, struct strv *argv, struct
     add_command(argv, "-iex", "set history save on");
 }
 
-static bool await_hello(struct session_job *job) {
-    struct stream *stream = &job->stream;
+static bool await_hello(struct session_job *job, const char *gdb) {
     int64_t deadline = now_ms() + START_TIMEOUT_MS;
     /* The stream is not open yet. A gdb that starts has said nothing worth showing by then. */
     job->stdio.has_host = false;
-    while (!job->stdio.desk.greeted && now_ms() < deadline && stream_turn(stream, deadline))
+    while (!job->stdio.desk.greeted && now_ms() < deadline && loop_turn(&job->loop, deadline))
         continue;
     stdio_drain(&job->stdio);
     job->stdio.has_host = true;
-    AUTO_FREE char *failure = spawn_failure(stream->end_reason ? job->stdio.exit_code : -ETIMEDOUT, &job->stdio.tail);
-    return job->stdio.desk.greeted ||
-           REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, failure);
+    AUTO_FREE char *failure = spawn_failure(job->loop.end_reason ? job->stdio.exit_code : -ETIMEDOUT, &job->stdio.tail);
+    return job->stdio.desk.greeted || REFUSED("no-debugger", NULL, "The board's %s does not start: %s", gdb, failure);
 }
 
-bool board_gdb_start(struct session_job *job) {
-    const json_t *request = job->worker->request;
+static bool start_gdb(struct session_job *job) {
     const struct gdb_traits *traits = &job->facts->cuda.server->traits;
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
     AUTO_FREE char *self = self_command();
-    if (!board_gdb_find(job))
+    AUTO_FREE char *gdb = gdb_find(job);
+    if (!gdb)
         return false;
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
-    board_gdb_environment(job, &environment);
-    STRV_ADD_ALL(&argv, job->gdb, "-q", json_get_text_or(request, "symbols", job->alias));
+    gdb_add_environment(job, &environment);
+    STRV_ADD_ALL(&argv, gdb, "-q", job->asked->symbols ? job->asked->symbols : job->alias);
     add_command(&argv, "-iex", "shell exec %s " DESK_COMMAND " " DESK_HELLO, self);
-    if (json_get_number(request, "rows"))
+    if (job->asked->rows)
         add_history(job, &argv, &environment);
     else
         STRV_ADD_ALL(&argv, "-iex", "set pagination off", "-iex", "set width 0");
     /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
     if (traits->release.parts && !(has_helper(job, "cuobjdump") && has_helper(job, "nvdisasm")))
         add_command(&argv, "-ex", "set cuda single_stepping_optimizations off");
-    int r = job->target ? dial_open(&job->stream.dial, traits->unix_sockets, job->scratch.path) : 0;
+    int r = job->target ? dial_open(&job->link.dial, traits->unix_sockets, job->scratch.path) : 0;
     /* The user's arguments come in two parts, around the point at which the program is there. */
-    AUTO_STRV struct strv theirs = {0};
-    json_get_texts(request, "gdb_args", &theirs);
+    const struct strv theirs = job->asked->gdb_args;
     int split = strv_find(&theirs, "--");
     for (int i = 0; i < split; i++)
         strv_add(&argv, theirs.items[i]);
@@ -157,14 +133,40 @@ bool board_gdb_start(struct session_job *job) {
         (job->target ? add_attach : add_launch)(job, &argv);
     strv_extend(&argv, theirs.count ? theirs.items + split + 1 : NULL);
     if (r == 0)
-        r = stdio_start(&job->stdio, request, NULL,
+        r = stdio_start(&job->stdio, NULL,
                         (struct spawn){.argv = argv.items,
                                        .env = environment.items,
                                        .cwd = job->target ? "/" : job->folder,
-                                       .fds[3] = job->stream.dial.theirs});
-    job->worker->remains->child_debugs = job->stdio.child_debugs = true;
-    job->worker->remains->child = job->stdio.child;
-    closep(&job->stream.dial.theirs);
-    return r < 0 ? REFUSED("no-debugger", NULL, "The board's %s does not start: %s", job->gdb, strerror(-r))
-                 : await_hello(job);
+                                       .fds[3] = job->link.dial.theirs});
+    closep(&job->link.dial.theirs);
+    return r < 0 ? REFUSED("no-debugger", NULL, "The board's %s does not start: %s", gdb, strerror(-r))
+                 : await_hello(job, gdb);
 }
+
+static bool prepare(struct session_job *job) {
+    /* An IDE's debugger speaks MI on its own output, so the program gets another. */
+    const char *terminal = job->asked->mi ? job->stdio.aside.path : NULL;
+    const char *input = job->asked->input ? job->asked->input : terminal ? "/dev/null" : NULL;
+    struct launch_files files = {{input, terminal, terminal}, .keeps_redirections = true};
+    if (!server_prepare(job))
+        return false;
+    job->link.board_gdb = &job->stdio;
+    job->stdio.child_debugs = true;
+    stdio_join(&job->stdio);
+    return (!terminal || session_open_terminal(&job->stdio.aside)) && session_make_folder(job) &&
+           session_check_folder(desk_open(&job->stdio.desk, job->scratch.path)) &&
+           (job->target || session_describe_launch(job, &files)) && start_gdb(job);
+}
+
+static void start(struct session_job *job) {
+    server_attach(job);
+    if (!job->loop.end_reason)
+        desk_dismiss(&job->stdio.desk);
+}
+
+static void conclude(struct session_job *job, json_t *end, bool cut_short) {
+    ending_tell_host(job, end, NULL, cut_short, "debugger-left");
+}
+
+const struct session_kind board_gdb_session = {
+    .needs = server_needs, .prepare = prepare, .start = start, .stop = ending_stop_debugged, .conclude = conclude};

@@ -15,9 +15,9 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "core.h"
+#include "launch.h"
+#include "leader.h"
 #include "wire/stdio.h"
-#include "worker/target/launch.h"
-#include "worker/target/leader.h"
 
 #define DONE "\n@jetson-debug-done\n"
 enum { FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };

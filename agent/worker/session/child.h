@@ -1,17 +1,18 @@
 /* The input and output of a debugger or program that the worker starts, carried over the session's stream. */
 #pragma once
 
-#include <poll.h>
-#include <stdint.h>
-
 #include "base/spawn.h"
 #include "desk.h"
-#include "worker/target/terminal.h"
+#include "loop.h"
+#include "terminal.h"
 
-enum { STDIO_OUTPUTS = 3, STDIO_FDS = STDIO_OUTPUTS + 2 };
+/* The reason with which it ends the loop. */
+#define CHILD_EXITED "child-exited"
+
+enum { STDIO_OUTPUTS = 3 };
 
 struct stdio {
-    struct buffer *to_agent;
+    struct loop *loop;
     struct buffer from_host; /* frames */
     struct buffer to_host;
     bool has_host; /* false for a program that runs with no stream */
@@ -24,7 +25,6 @@ struct stdio {
     int input, outputs[STDIO_OUTPUTS];
     struct buffer typed;
     bool input_ended, error_is_terminal;
-    bool hurried;     /* no acknowledgement will come any more */
     bool interrupted; /* the user has asked for the end since the child exited */
     uint64_t unacknowledged;
     struct buffer tail;   /* the end of all output, to explain a failure by */
@@ -33,14 +33,13 @@ struct stdio {
     struct desk desk;
 };
 
-void stdio_init(struct stdio *stdio, struct buffer *to_agent);
+void stdio_init(struct stdio *stdio, struct loop *loop);
+/* Makes it a part of the loop, and the one that takes the stream's data. */
+void stdio_join(struct stdio *stdio);
 /* Makes the terminal and pipes that the request asks for, and starts the child on them. `input` is a file in place of
  * the host's input, or null. 0 or a negative errno. */
-int stdio_start(struct stdio *stdio, const json_t *request, const char *input, struct spawn how);
+int stdio_start(struct stdio *stdio, const char *input, struct spawn how);
 
-/* Deals with what the host has sent, and fills in what to wait for. */
-void stdio_prepare(struct stdio *stdio, struct pollfd fds[STDIO_FDS]);
-void stdio_serve(struct stdio *stdio, const struct pollfd fds[STDIO_FDS]);
 /* Sends text as the child's standard error. */
 void stdio_say(struct stdio *stdio, const char *data, size_t length);
 /* Lets the terminal end once no process has it open. */

@@ -6,17 +6,10 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "launch.h"
 #include "probe/process.h"
 
 #define MARK "jetson-debug-environment"
 enum { SETUP_TIMEOUT_MS = 60000, MAX_INTERPRETERS = 4 };
-
-static json_t *variables_of(const struct worker *worker) {
-    if (!json_object_get(worker->request, "env"))
-        json_object_set_new(worker->request, "env", json_object());
-    return json_object_get(worker->request, "env");
-}
 
 /* The request's own variables stand, but its library path goes on with the script's. */
 static void take_variable(json_t *variables, const struct strv *login, const char *entry) {
@@ -29,7 +22,8 @@ static void take_variable(json_t *variables, const struct strv *login, const cha
         json_set_text(variables, name, both ? both : value);
 }
 
-static bool source_setup(const struct worker *worker, const struct facts *facts, const char *script) {
+static bool source_setup(const struct worker *worker, const struct facts *facts, struct launch *launch) {
+    const char *script = worker->asked->setup;
     AUTO_STRV struct strv login = {0};
     AUTO_BUFFER struct buffer output = {0};
     AUTO_FREE char *path = after_prefix(script, "~/") ? path_under(worker->account.home, script + 2)
@@ -48,15 +42,16 @@ static bool source_setup(const struct worker *worker, const struct facts *facts,
     if (failure)
         worker_refuse("not-ready", NULL, "The set-up script %s failed: %s", path, failure);
     for (at = at ? at + sizeof "\0" MARK : NULL; at && at < output.data + output.length; at += strlen(at) + 1)
-        take_variable(variables_of(worker), &login, at);
+        take_variable(launch->variables, &login, at);
     return !failure;
 }
 
-static char *find_on_path(const struct worker *worker, const struct facts *facts, const char *name) {
+static char *find_on_path(const struct worker *worker, const struct facts *facts, const struct launch *launch,
+                          const char *name) {
     AUTO_STRV struct strv login = {0};
     launch_login_environment(worker, facts, "/tmp", &login);
     const char *usual = environment_get(&login, "PATH");
-    const char *path = json_get_text_or(variables_of(worker), "PATH", usual ? usual : "/usr/bin:/bin");
+    const char *path = json_get_text_or(launch->variables, "PATH", usual ? usual : "/usr/bin:/bin");
     AUTO_STRV struct strv folders = strv_of(strchr(name, '/') ? "." : path, ":");
     STRV_FOREACH(folder, folders) {
         AUTO_FREE char *absolute = path_under(launch_folder(worker), *folder);
@@ -78,32 +73,27 @@ static void put_interpreter(const char *line, struct strv *command) {
         strv_insert_first(command, words.items[i]);
 }
 
-static bool find_program(const struct worker *worker, const struct facts *facts) {
-    AUTO_STRV struct strv command = {0};
-    strv_add(&command, json_get_text(worker->request, "program"));
+static bool find_program(const struct worker *worker, const struct facts *facts, struct launch *launch) {
+    struct strv *command = &launch->command;
+    strv_add(command, worker->asked->program);
     for (int depth = 0;; depth++) {
-        char *path = find_on_path(worker, facts, command.items[0]);
+        char *path = find_on_path(worker, facts, launch, command->items[0]);
         if (!path)
             return false;
-        replace(&command.items[0], path);
+        replace(&command->items[0], path);
         AUTO_FREE char *fault = script_fault(path);
         if (fault)
             return REFUSED("not-ready", NULL, "%s", fault);
         AUTO_FREE char *line = depth < MAX_INTERPRETERS ? script_interpreter(path) : NULL;
         if (!line)
-            break;
-        put_interpreter(line, &command);
+            return true;
+        put_interpreter(line, command);
     }
-    json_set_text(worker->request, "program", command.items[0]);
-    json_object_set_new(worker->request, "script", json_texts(&(struct strv){command.items + 1, command.count - 1}));
-    return true;
 }
 
 /* DT_RPATH goes before the library path, so a copy that is installed on the board could win over the one that was
  * sent. A library that is loaded first wins over both. */
-static void prefer_sent_libraries(const struct worker *worker, const struct program_facts *program) {
-    const char *tree = json_get_text(worker->request, "tree");
-    json_t *variables = variables_of(worker);
+static void prefer_sent_libraries(const char *tree, const struct program_facts *program, json_t *variables) {
     AUTO_STRV struct strv folders = strv_of(tree ? json_get_text(variables, "LD_LIBRARY_PATH") : NULL, ":");
     AUTO_STRV struct strv preloads = strv_of(json_get_text(variables, "LD_PRELOAD"), ": ");
     for (size_t i = 1; i < program->files.count; i++)
@@ -120,19 +110,18 @@ static void prefer_sent_libraries(const struct worker *worker, const struct prog
         json_set_text(variables, "LD_PRELOAD", list);
 }
 
-bool command_resolve(const struct worker *worker, const struct facts *facts, bool launching,
+bool command_resolve(const struct worker *worker, const struct facts *facts, bool launching, struct launch *launch,
                      struct program_facts *program) {
-    const char *setup = json_get_text(worker->request, "setup");
-    if ((setup && !source_setup(worker, facts, setup)) || !find_program(worker, facts))
+    const struct job_description *asked = worker->asked;
+    launch->variables = asked->env ? json_copy(asked->env) : json_object();
+    if ((asked->setup && !source_setup(worker, facts, launch)) || !find_program(worker, facts, launch))
         return false;
-    AUTO_FREE char *library_path = launch_library_path(worker, facts);
-    bool is_script = json_array_size(json_object_get(worker->request, "script")) > 0;
-    *program =
-        program_probe(&(struct program_query){.path = json_get_text(worker->request, "program"),
-                                              .cwd = launch_folder(worker),
-                                              .library_path = library_path,
-                                              .launching = launching,
-                                              .sha256 = is_script ? NULL : json_get_text(worker->request, "sha256")});
-    prefer_sent_libraries(worker, program);
+    AUTO_FREE char *library_path = launch_library_path(worker, facts, launch);
+    *program = program_probe(&(struct program_query){.path = launch->command.items[0],
+                                                     .cwd = launch_folder(worker),
+                                                     .library_path = library_path,
+                                                     .launching = launching,
+                                                     .sha256 = launch_is_script(launch) ? NULL : asked->sha256});
+    prefer_sent_libraries(asked->tree, program, launch->variables);
     return true;
 }

@@ -11,12 +11,17 @@
 #include "leader.h"
 #include "probe/process.h"
 #include "probe/tree.h"
-#include "wire/schema.h"
 #include "wire/stdio.h"
+
+void launch_free(struct launch *launch) {
+    strv_free(&launch->tool);
+    strv_free(&launch->command);
+    json_decref(launch->variables);
+}
 
 const char *launch_folder(const struct worker *worker) {
     const char *usual = worker->container ? worker->container->cwd : worker->account.home;
-    return json_get_text_or(worker->request, "cwd", access(usual, X_OK) == 0 ? usual : "/");
+    return worker->asked->cwd ? worker->asked->cwd : access(usual, X_OK) == 0 ? usual : "/";
 }
 
 static char *compat_folder(const struct worker *worker, const struct facts *facts) {
@@ -33,8 +38,8 @@ static char *usual_library_path(const struct worker *worker, const struct facts 
     return compat && theirs && *theirs ? xformat("%s:%s", compat, theirs) : xstrdup(compat ? compat : theirs);
 }
 
-char *launch_library_path(const struct worker *worker, const struct facts *facts) {
-    const char *asked = json_get_text(json_object_get(worker->request, "env"), "LD_LIBRARY_PATH");
+char *launch_library_path(const struct worker *worker, const struct facts *facts, const struct launch *launch) {
+    const char *asked = json_get_text(launch->variables, "LD_LIBRARY_PATH");
     AUTO_FREE char *usual = usual_library_path(worker, facts);
     if (asked && *asked && usual && *usual)
         return xformat("%s:%s", asked, usual);
@@ -79,8 +84,8 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
     /* The server starts the program through this shell, and the account's own may be nologin. */
     strv_add(environment, "SHELL=/bin/sh");
     strv_format(environment, "TMPDIR=%s", tmpdir);
-    if (json_get_text(worker->request, "term"))
-        strv_format(environment, "TERM=%s", json_get_text(worker->request, "term"));
+    if (worker->asked->term)
+        strv_format(environment, "TERM=%s", worker->asked->term);
     if (library_path)
         strv_format(environment, "LD_LIBRARY_PATH=%s", library_path);
     if (!worker->container)
@@ -115,12 +120,12 @@ json_t *launch_desktop(const struct worker *worker) {
     return desktop;
 }
 
-int launch_describe(const struct worker *worker, const struct facts *facts, const json_t *desktop, const char *terminal,
-                    const char *path) {
-    AUTO_JSON json_t *description = json_deep_copy(worker->request);
-    AUTO_FREE char *library_path = launch_library_path(worker, facts);
-    json_t *environment = desktop ? json_deep_copy(desktop) : json_object();
-    json_object_update(environment, json_object_get(worker->request, "env"));
+/* The file is a JSON array: tool, command, arguments, variables, the three paths, and the two flags. */
+int launch_describe(const struct worker *worker, const struct facts *facts, const struct launch *launch,
+                    json_t *desktop, const struct launch_files *files, const char *path) {
+    AUTO_FREE char *library_path = launch_library_path(worker, facts, launch);
+    json_t *environment = desktop ? json_copy(desktop) : json_object();
+    json_object_update(environment, launch->variables);
     if (library_path)
         json_set_text(environment, "LD_LIBRARY_PATH", library_path);
     const char *preload = worker->container ? worker->container->preload : getenv(LOGIN_PREFIX "LD_PRELOAD");
@@ -128,8 +133,10 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
         AUTO_FREE char *both = xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), preload);
         json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));
     }
-    json_object_set_new(description, "env", environment);
-    json_set_text(description, "terminal", terminal);
+    AUTO_JSON json_t *description =
+        json_pack("[oooo[ooo]bb]", json_texts(&launch->tool), json_texts(&launch->command),
+                  json_texts(&worker->asked->args), environment, json_text(files->paths[0]), json_text(files->paths[1]),
+                  json_text(files->paths[2]), files->keeps_redirections, files->joins_session_group);
     AUTO_FILE FILE *file = fopen(path, "wxe");
     return !file || json_dumpf(description, file, 0) < 0 || fflush(file) != 0 ? -errno : 0;
 }
@@ -146,48 +153,54 @@ static bool is_inherited(int fd) {
     return path_is_same(ours, theirs);
 }
 
-static int connect_files(const json_t *launch) {
-    enum debugger debugger = schema_debugger(launch);
-    const char *terminal = json_get_text(launch, "terminal");
-    const char *silence = terminal && !json_get_flag(launch, "interactive") ? "/dev/null" : terminal;
-    const char *paths[] = {json_get_text_or(launch, "stdin", silence), terminal, terminal};
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && debugger != DEBUGGER_NONE; fd++)
-        if (paths[fd] && (debugger == DEBUGGER_SERVER || is_inherited(fd)) && redirect(paths[fd], fd) < 0)
+static int connect_files(const json_t *paths, bool keeps_redirections) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        const char *path = json_string_value(json_array_get(paths, (size_t)fd));
+        if (path && (!keeps_redirections || is_inherited(fd)) && redirect(path, fd) < 0)
             return -1;
-    /* The catcher's group is the one that has the terminal, and gets the host's signals. */
-    if (json_get_flag(launch, "catch"))
-        setpgid(0, getsid(0));
+    }
     return 0;
+}
+
+static void add_words(struct strv *words, const json_t *list) {
+    JSON_FOREACH(word, list)
+        strv_add(words, json_is_string(word) ? json_string_value(word) : "");
 }
 
 int launch_exec(const char *description, char **argv) {
     AUTO_JSON json_t *launch = NULL;
-    AUTO_STRV struct strv command = {0};
+    AUTO_STRV struct strv words = {0};
+    struct {
+        json_t *tool, *command, *arguments, *variables, *paths;
+        int keeps_redirections, joins_session_group;
+    } parts;
     program_invocation_short_name = "jetson-debug";
     int r = json_read_file(description, 8 << 20, &launch);
-    if (r < 0) {
-        log_error("cannot read %s: %s", description, file_error(r));
+    if (r < 0 || json_unpack(launch, "[ooooobb]", &parts.tool, &parts.command, &parts.arguments, &parts.variables,
+                             &parts.paths, &parts.keeps_redirections, &parts.joins_session_group) < 0) {
+        log_error("cannot read %s: %s", description, file_error(r < 0 ? r : -EBADMSG));
         _exit(127);
     }
     /* gdb resolves the links on the way to a program. */
-    bool ours =
-        streq(argv[0], json_get_text(launch, "program")) || path_is_same(argv[0], json_get_text(launch, "program"));
-    json_get_texts(launch, "tool_command", &command);
-    strv_add(&command, ours ? json_get_text(launch, "program") : argv[0]);
-    json_get_texts(ours ? launch : NULL, "script", &command);
-    strv_extend(&command, argv + 1);
+    const char *program = json_string_value(json_array_get(parts.command, 0));
+    bool ours = program && (streq(argv[0], program) || path_is_same(argv[0], program));
+    add_words(&words, parts.tool);
+    add_words(&words, ours ? parts.command : NULL);
+    strv_extend(&words, argv + ours);
     /* gdb's second `run` sends no arguments unless its user gave new ones. */
-    json_get_texts(ours && !argv[1] ? launch : NULL, "args", &command);
+    add_words(&words, ours && !argv[1] ? parts.arguments : NULL);
     /* These were for the debugger. */
     unsetenv("LD_PRELOAD");
     unsetenv(DESK_VARIABLE);
-    JSON_MEMBERS(name, value, json_object_get(launch, "env"))
+    JSON_MEMBERS(name, value, parts.variables)
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
-    if (connect_files(launch) == 0) {
+    if (connect_files(parts.paths, parts.keeps_redirections) == 0) {
+        if (parts.joins_session_group)
+            setpgid(0, getsid(0));
         leader_fork();
         reset_signals();
-        execv(command.items[0], command.items);
-        log_error("cannot run %s: %s", command.items[0], strerror(errno));
+        execv(words.items[0], words.items);
+        log_error("cannot run %s: %s", words.items[0], strerror(errno));
     }
     _exit(127);
 }

@@ -1,0 +1,185 @@
+/* A program with no debugger: as it is, under one of NVIDIA's tools, or under the catcher. */
+
+#include <sys/file.h>
+
+#include "base/digest.h"
+#include "base/path.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "probe/tree.h"
+#include "report/report.h"
+#include "rules/rules.h"
+#include "wire/stdio.h"
+#include "worker/session/catcher.h"
+#include "worker/session/ending.h"
+#include "worker/session/folder.h"
+#include "worker/session/gdb.h"
+#include "worker/trees/label.h"
+
+/* A worker does one job. */
+static char *gdb;            /* the catcher's */
+static char *report;         /* the file that a tool or the catcher is to write */
+static int report_lock = -1; /* on its folder */
+
+/* A program that merely runs says for itself what it lacks on the board, unless it cannot start at all. */
+static bool needs(const struct session_job *job, const struct finding *finding) {
+    const struct tool *tool = job->asked->tool;
+    const char *id = finding->check->id;
+    return after_prefix(id, "program.") ||
+           (tool && tool->needs == TOOL_DEBUGS && (after_prefix(id, "gpu.") || after_prefix(id, "container.")));
+}
+
+/* Each report has a folder of its own in the account's store, so it replaces no file and no other account can read it.
+ */
+static bool prepare_report(struct session_job *job, const char *ending) {
+    const struct worker *worker = job->worker;
+    const struct strv *command = &job->launch.command;
+    AUTO_FREE char *name = xformat("%.200s%s", basename(command->items[command->count - 1]), ending);
+    AUTO_FREE char *id = random_hex(6);
+    AUTO_FREE char *top = NULL;
+    AUTO_JSON json_t *label = json_pack("{soso}", "report", json_text(name), "program", json_text(name));
+    ACTING acting = store_act_as_account(worker);
+    int r = store_folder(worker, "trees", &top);
+    AUTO_FREE char *folder = xformat("%s/report-%s", top, id);
+    label_renew(label, worker->asked->owner);
+    report = path_under(folder, name);
+    if (r == 0 && (r = folder_make(folder, 0700)) == 0 && (r = report_lock = folder_lock(folder, LOCK_SH)) >= 0)
+        r = label_write(folder, label);
+    remains_hand_over(worker->remains, worker, folder);
+    if (r < 0)
+        store_refuse(report, r);
+    return r == 0;
+}
+
+static void release_report(struct session_job *job) {
+    if (report_lock < 0)
+        return;
+    AUTO_FREE char *folder = path_folder(report);
+    ACTING acting = store_act_as_account(job->worker);
+    /* A tool may leave its data under another name. */
+    if (access(report, F_OK) < 0 && (gdb || !store_content_size(folder)))
+        folder_remove(folder);
+    closep(&report_lock);
+}
+
+static bool prepare_tool(struct session_job *job) {
+    const struct tool *tool = job->asked->tool;
+    const char *path = job->facts->tools[tool - tools];
+    AUTO_FREE char *advice = rules_tool_advice(job->facts, tool);
+    AUTO_FREE char *real = NULL;
+    if (!path || tree_locate(job->worker->tree, path, &real) < 0)
+        return REFUSED("not-ready", NULL, "The %s has no tool for %s. There: %s",
+                       job->facts->container ? "image" : "board", tool->name, advice);
+    if (tool->ending && !prepare_report(job, tool->ending))
+        return false;
+    AUTO_FREE char *stem = tool->ending ? xstrndup(report, strlen(report) - strlen(tool->ending)) : xstrdup("");
+    /* The profilers expand a % in their report's name. */
+    AUTO_FREE char *escaped = SWAPPED(stem, "%", "%%");
+    struct strv *command = &job->launch.tool;
+    strv_split(command, tool->arguments, "|");
+    STRV_FOREACH(word, *command)
+        replace(word, SWAPPED(*word, "%", escaped));
+    strv_insert_first(command, real);
+    strv_extend(command, job->asked->tool_args.items);
+    job->stdio.refusals = tool->refusals;
+    return true;
+}
+
+static bool prepare_catcher(struct session_job *job) {
+    const char *tree = job->asked->tree;
+    if (!(gdb = gdb_find(job)) || !prepare_report(job, ".core"))
+        return false;
+    ACTING acting = store_act_as_account(job->worker);
+    VEC_FOREACH(file, job->program.files)
+        if (tree && path_below(file->image.path, tree))
+            free(catcher_pin(report, file->image.path, false));
+    return true;
+}
+
+static bool prepare(struct session_job *job) {
+    const struct job_description *asked = job->asked;
+    stdio_join(&job->stdio);
+    return session_make_folder(job) && session_check_folder(desk_open(&job->stdio.desk, job->scratch.path)) &&
+           (asked->catch ? prepare_catcher(job) : !asked->tool || prepare_tool(job)) &&
+           session_describe_launch(job, &(struct launch_files){.joins_session_group = asked->catch});
+}
+
+static void start(struct session_job *job) {
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv environment = {0};
+    AUTO_FREE char *self = self_command();
+    launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
+    self_add_command(&argv);
+    if (gdb) {
+        gdb_add_environment(job, &environment);
+        STRV_ADD_ALL(&argv, CATCHER_COMMAND, self, gdb, job->launch_file, job->alias, report);
+    } else {
+        STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->launch_file, job->alias);
+    }
+    job->stdio.has_host = !job->asked->start;
+    int r = stdio_start(&job->stdio, job->asked->input || job->stdio.has_host ? job->asked->input : "/dev/null",
+                        (struct spawn){.argv = argv.items, .env = environment.items, .cwd = job->folder, .fds[3] = -1});
+    if (r == 0)
+        return;
+    AUTO_FREE char *message = xformat("jetson-debug: cannot start the program: %s\n", strerror(-r));
+    stdio_say(&job->stdio, message, strlen(message));
+    job->stdio.exit_code = EXIT_OF_EXEC;
+    loop_end(&job->loop, CHILD_EXITED);
+}
+
+/* Nuisances and harmless lines are no reason for a failure. */
+static json_t *find_causes(const struct session_job *job) {
+    AUTO_SCANNER struct sign_scanner scanner = {0};
+    signs_scan(&scanner, job->stdio.tail.data, job->stdio.tail.length);
+    signs_scan(&scanner, NULL, 0);
+    VEC_FOREACH(pattern, scanner.patterns)
+        if (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK)
+            pattern->count = 0;
+    AUTO_JSON json_t *verdict = report_make(job->facts, &job->findings);
+    /* What was found about a script's interpreter says nothing of the programs that it started. */
+    json_t *checks = json_array();
+    JSON_FOREACH(check, json_object_get(verdict, "checks"))
+        if (!after_prefix(json_get_text(check, "id"), "program.") || !launch_is_script(&job->launch))
+            json_array_append(checks, check);
+    json_object_set_new(verdict, "checks", checks);
+    AUTO_JSON json_t *explanation = explanation_make(&scanner, verdict);
+    return json_incref(json_object_get(explanation, "causes"));
+}
+
+static void describe_end(struct session_job *job, json_t *outcome) {
+    AUTO_FREE char *folder = path_folder(report ? report : "/");
+    AUTO_FREE char *note = path_under(folder, CATCHER_NOTE);
+    json_t *crash = NULL;
+    json_t *results = json_array();
+    int code = job->stdio.exit_code;
+    if (job->stdio.refused && code == 0) {
+        AUTO_FREE char *detail = xformat("%s did not do its work, though it exited 0", job->asked->tool->name);
+        json_set_text(outcome, "detail", detail);
+        json_object_set_new(outcome, "exit_code", json_integer(code = EXIT_OF_EXEC));
+    }
+    if (report && access(report, F_OK) == 0)
+        json_array_append_new(results, json_text(report));
+    json_object_set_new(outcome, "results", results);
+    if (job->stdio.signal)
+        json_object_set_new(outcome, "signal", json_integer(job->stdio.signal));
+    json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
+    if (gdb && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
+        json_object_set_new(outcome, "crash", crash);
+}
+
+static void conclude(struct session_job *job, json_t *end, bool cut_short) {
+    AUTO_JSON json_t *outcome = json_pack("{si}", "exit_code", job->stdio.exit_code);
+    if (job->stdio.exit_code >= 0) {
+        describe_end(job, outcome);
+        json_object_update(end, outcome);
+    }
+    release_report(job);
+    ending_tell_host(job, end, outcome, cut_short, "program-exited");
+}
+
+const struct session_kind program_session = {.needs = needs,
+                                             .prepare = prepare,
+                                             .start = start,
+                                             .stop = ending_stop_program,
+                                             .conclude = conclude,
+                                             .release = release_report};

@@ -1,0 +1,143 @@
+#include "packets.h"
+
+#include <signal.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "for_relay.h"
+#include "rsp/libraries.h"
+#include "worker/attach/detach.h"
+#include "worker/attach/driver.h"
+#include "worker/attach/mask.h"
+
+/* True when the item is dealt with. */
+static bool take_interrupt(struct server_link *link, const struct rsp_item *item, struct buffer *answer) {
+    const struct remains *remains = link->remains;
+    int signal = 0;
+    link->has_attached |= remains->ledger.target != 0;
+    bool taken = interrupt_from_gdb(&link->interrupt, &remains->ledger, item, answer, &link->to_server, &signal);
+    /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
+    pid_t pid = remains->ledger.target ? remains->ledger.target : tracker_process(&remains->ledger.tracker);
+    if (signal && detach_holder(pid, remains->server)) {
+        kill(pid, signal);
+    } else if (signal) {
+        link->interrupt = (struct interrupt){0};
+        /* A launched program's process group is its own, so the server may have its way. */
+        taken &= link->has_attached || item->kind != RSP_INTERRUPT;
+    }
+    return taken;
+}
+
+static void tell_user(struct server_link *link, const char *text) {
+    AUTO_FREE char *line = xformat("jetson-debug: %s\n", text);
+    link_add_output(link, line, strlen(line), false);
+}
+
+/* The signals that gdb lets pass count for its next process too. */
+static bool detach_now(struct server_link *link) {
+    struct remains *remains = link->remains;
+    write_all(remains->our_end, link->to_server.data, link->to_server.length);
+    buffer_clear(&link->to_server);
+    bool detached = detach_for_gdb(&remains->ledger, remains->our_end);
+    if (detached)
+        backend_let_go(&link->fifos);
+    ledger_add_packet(&remains->ledger, &link->to_server,
+                      link->gate.passed_signals ? link->gate.passed_signals : "QPassSignals:", "");
+    return detached;
+}
+
+static struct ruling rule(struct server_link *link, const struct rsp_item *item) {
+    const struct container_facts *container = link->loop->worker->container;
+    struct ledger *ledger = &link->remains->ledger;
+    if (container && container->seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
+        return (struct ruling){.refusal = "this server has more rights than the container, so it starts nothing there"};
+    /* The server may not join an attached process's mounts, and sees the same files in its own. */
+    if (container && rsp_packet(item, "vFile:setfs:"))
+        return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
+    struct ruling ruling = gate_rule(&link->gate, ledger, item);
+    if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)
+        return ruling;
+    if ((ruling.rewritten = ledger_unwind_crash(ledger, item, &link->to_server)))
+        tell_user(link, "the function that was called has crashed, so the thread goes on from where it was before");
+    else if (link->cpu_only)
+        mask_from_gdb(ledger, item, &ruling);
+    return ruling;
+}
+
+/* Gives the answer, if the packet does not reach the server. */
+static char *pass_to_server(struct server_link *link, const struct rsp_item *item) {
+    CLEANUP(ruling_free) struct ruling ruling = rule(link, item);
+    struct rsp_item passed = *item;
+    if (ruling.rewritten)
+        passed =
+            (struct rsp_item){.kind = RSP_PACKET, .body = ruling.rewritten, .body_length = strlen(ruling.rewritten)};
+    if (ruling.detaches)
+        return xstrdup(detach_now(link) ? "OK" : "E01");
+    if (ruling.refusal)
+        tell_user(link, ruling.refusal);
+    if (ruling.answer)
+        return TAKE(ruling.answer);
+    if (ruling.refusal || !ledger_from_gdb(&link->remains->ledger, &passed, &link->to_server))
+        return xstrdup("E01");
+    if (ruling.rewritten)
+        rsp_add_packet(&link->to_server, "%s", ruling.rewritten);
+    else
+        buffer_add(&link->to_server, item->raw, item->raw_length);
+    link->relay.next_look_for_reader = now_ms() + READER_INTERVAL_MS;
+    return NULL;
+}
+
+void packets_from_gdb(struct server_link *link) {
+    const struct ledger *ledger = &link->remains->ledger;
+    struct rsp_item item;
+    while (link->state == SERVER_ANSWERS && !link->loop->end_reason && !link->relay.waiting &&
+           rsp_take(&link->from_gdb, &item)) {
+        struct buffer answer = {0};
+        AUTO_FREE char *body = NULL;
+        if (rsp_notice(&item, RSP_OURS)) {
+            relay_take_notice(link, rsp_notice(&item, RSP_OURS));
+        } else if (!relay_has_asked(&link->relay, &item) && !take_interrupt(link, &item, &answer) &&
+                   (body = pass_to_server(link, &item))) {
+            buffer_add_text(&answer, ledger->tracker.no_acks ? "" : "+");
+            rsp_add_packet(&answer, "%s", body);
+        }
+        link->relay.owed &= !answer.length;
+        if (answer.length)
+            link_send_to_gdb(link, &answer);
+    }
+}
+
+static void pass_to_gdb(struct server_link *link, const struct rsp_item *item, const char *rewritten) {
+    struct remains *remains = link->remains;
+    struct buffer packet = {0};
+    /* What the program printed before it stopped goes first. */
+    if (remains->ledger.tracker.running)
+        link_drain(link);
+    if (!ledger_from_server(&remains->ledger, item))
+        return;
+    if (rsp_is_stop(item))
+        ledger_park_calls(&remains->ledger, &link->to_server);
+    if (!remains->ledger.target)
+        backend_let_go(&link->fifos);
+    else if (link->fifos.requests < 0 && rsp_packet(item, "OK;"))
+        backend_hold(&link->fifos, remains->server);
+    relay_annotate(link, item, &packet);
+    if (rewritten)
+        rsp_add_packet(&packet, "%s", rewritten);
+    else if (!interrupt_from_server(&link->interrupt, &remains->ledger, item, &packet))
+        buffer_add(&packet, item->raw, item->raw_length);
+    link_send_to_gdb(link, &packet);
+}
+
+void packets_from_server(struct server_link *link, const struct rsp_item *item) {
+    struct ledger *ledger = &link->remains->ledger;
+    if (ledger->target && rsp_lists_driver(item))
+        driver_locate(ledger);
+    CLEANUP(ruling_free) struct ruling ruling = link->cpu_only ? mask_from_server(ledger, item) : (struct ruling){0};
+    if (ruling.answer) {
+        buffer_add_text(&link->to_server, ledger->tracker.no_acks ? "" : "+");
+        rsp_add_packet(&link->to_server, "%s", ruling.answer);
+    } else if (!relay_answer_symbol(link, item)) {
+        pass_to_gdb(link, item, ruling.rewritten);
+    }
+}

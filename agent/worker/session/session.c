@@ -1,0 +1,89 @@
+/* Leads a session of any kind from its request to its end. */
+#include <sys/file.h>
+
+#include "admission.h"
+#include "base/file.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "ending.h"
+#include "report/report.h"
+#include "rules/rules.h"
+
+#define KIND_DECLARATION(constant, name, code) extern const struct session_kind code;
+#define KIND_ADDRESS(constant, name, code) &(code),
+SESSION_KINDS(KIND_DECLARATION)
+static const struct session_kind *const kinds[DEBUGGERS] = {SESSION_KINDS(KIND_ADDRESS)};
+
+static int announce(struct session_job *job) {
+    static const char *const privileges[] = PRIVILEGE_NAMES;
+    const struct worker *worker = job->worker;
+    const struct image *image = program_image(&job->program);
+    AUTO_FREE char *why_root = job->asked->tool && job->asked->tool->needs == TOOL_NEEDS_ROOT
+                                   ? xformat("%s needs it, for the GPU's counters", job->asked->tool->name)
+                                   : xstrdup(worker->why_root);
+    json_t *ready = json_pack(
+        "{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege",
+        worker->container ? "container" : privileges[worker->privilege], "privilege_reason",
+        json_text(worker->privilege == PRIVILEGE_ROOT && !worker->container ? why_root : NULL), "program",
+        json_text(job->program_path), "cwd", json_text(job->folder), "interpreter", json_text(image->interpreter),
+        "build_id", json_text(image->build_id), "release",
+        json_version(job->facts->cuda.server ? job->facts->cuda.server->release : (struct version){0}, 2), "exclusive",
+        rules_single_session(job->facts) && description_debugs(job->asked) && !job->link.cpu_only, "relay",
+        RSP_RELAY_VERSION, "checks", report_checks(&job->findings));
+    json_object_set_new(ready, "cpu_only", json_boolean(job->link.cpu_only));
+    json_set_text(ready, "cpu_only_reason", job->why_cpu_only);
+    if (worker->container)
+        json_object_set_new(ready, "container", report_container(job->facts->container));
+    return worker_send(FRAME_REPLY, ready);
+}
+
+static void serve(struct session_job *job) {
+    struct loop *loop = &job->loop;
+    /* While this is held, the quota of single uploads leaves the program's folder alone. */
+    AUTO_FREE char *folder = path_folder(job->program_path);
+    AUTO_CLOSE int in_use = folder_lock(folder, LOCK_SH | LOCK_NB);
+    announce(job);
+    while (!loop->connected && loop_turn(loop, NO_DEADLINE))
+        continue;
+    if (!loop->end_reason)
+        job->kind->start(job);
+    while (loop_turn(loop, NO_DEADLINE))
+        continue;
+
+    bool cut_short = !job->worker->remains->ledger.target && job->kind->stop(job);
+    AUTO_JSON json_t *end = ending_clear_up(job, cut_short);
+    if (job->kind->conclude)
+        job->kind->conclude(job, end, cut_short);
+    runs_leave(&job->hold);
+    if (write_all(AGENT_FD, loop->to_agent.data, loop->to_agent.length) == 0)
+        worker_send(FRAME_END, json_incref(end));
+}
+
+int job_session(struct worker *worker) {
+    struct session_job job = {
+        .worker = worker, .asked = worker->asked, .kind = kinds[worker->asked->debugger], .target = worker->target};
+    link_init(&job.link, &job.loop, worker->remains);
+    stdio_init(&job.stdio, &job.loop);
+    bool admitted = session_admit(&job);
+    loop_open(&job.loop, worker);
+    if (admitted && job.kind->prepare(&job))
+        serve(&job);
+    remains_clear(worker->remains, &job.link.fifos, NULL);
+    stdio_close(&job.stdio);
+    link_close(&job.link);
+    loop_close(&job.loop);
+    scratch_remove(&job.scratch);
+    scratch_remove(&job.server_scratch);
+    runs_leave(&job.hold);
+    if (job.kind->release)
+        job.kind->release(&job);
+    findings_free(&job.findings);
+    program_free(&job.program);
+    facts_free(job.facts);
+    launch_free(&job.launch);
+    char *texts[] = {job.program_path, job.folder, job.server, job.launch_file, job.alias, job.why_cpu_only};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
+    identity_free(&job.process.identity);
+    return 0;
+}
