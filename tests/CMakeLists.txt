@@ -1,6 +1,6 @@
 pkg_check_modules(cmocka REQUIRED cmocka)
 include_directories(SYSTEM ${cmocka_INCLUDE_DIRS})
-foreach(name access channel config container detach documents explain options parcel relay rsp rules session shortcuts
+foreach(name access channel config container detach documents explain options archive relay rsp rules session shortcuts
         sysroot text token wire)
     add_executable(test-${name} unit/${name}.c)
     set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -14,9 +14,9 @@ target_link_libraries(bare-server core ${libmicrohttpd_LDFLAGS})
 
 if(FUZZ)
     add_custom_target(fuzzers)
-    foreach(name board config fatbin image log packets parcel wire)
+    foreach(name board config fatbin image log packets archive wire)
         add_executable(fuzz-${name} fuzz/${name}.c)
-        target_link_libraries(fuzz-${name} parcel -fsanitize=fuzzer)
+        target_link_libraries(fuzz-${name} archive -fsanitize=fuzzer)
         add_dependencies(fuzzers fuzz-${name})
     endforeach()
 endif()

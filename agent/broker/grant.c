@@ -29,17 +29,17 @@ static void raise_to_root(struct grant *grant) {
     grant->privilege = PRIVILEGE_ROOT;
 }
 
-struct grant grant_decide(const char *tree, const struct job_request *request, const struct token *token,
+struct grant grant_decide(const char *rootfs, const struct job_request *request, const struct token *token,
                           const struct account *account) {
     bool privileged = geteuid() == 0;
     struct grant grant = {.identity = privileged ? identity_with(&account->identity, NULL) : identity_of_self()};
-    if (privileged && request->wish != WISH_USER)
+    if (privileged && request->wanted != WANTS_USER)
         grant.ceiling = token->allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
     if (grant.identity.uid == 0)
         grant.privilege = PRIVILEGE_ROOT;
     grant.enters = grant.ceiling == PRIVILEGE_ROOT &&
-                   (request->wish == WISH_CONTAINER ||
-                    (request->wish == WISH_AUTO && request->pid && is_in_container((pid_t)request->pid)));
+                   (request->wanted == WANTS_CONTAINER ||
+                    (request->wanted == WANTS_AUTO && request->pid && is_in_container((pid_t)request->pid)));
     if (grant.enters) {
         raise_to_root(&grant);
         return grant;
@@ -48,23 +48,23 @@ struct grant grant_decide(const char *tree, const struct job_request *request, c
     if ((request->kind == JOB_LIBRARIES || request->kind == JOB_DOWNLOAD) && grant.ceiling == PRIVILEGE_ROOT &&
         (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))
         raise_to_root(&grant);
-    /* And so it does to see which processes use CUDA. What a root run wrote outside its tree stays root's. */
-    if ((request->kind == JOB_PROCESSES || (request->kind == JOB_DOWNLOAD && request->wish == WISH_ROOT)) &&
+    /* And so it does to see which processes use CUDA. What a root run wrote outside its rootfs stays root's. */
+    if ((request->kind == JOB_PROCESSES || (request->kind == JOB_DOWNLOAD && request->wanted == WANTS_ROOT)) &&
         grant.ceiling == PRIVILEGE_ROOT)
         raise_to_root(&grant);
     if (request->kind != JOB_DEBUG && request->kind != JOB_PROVE && request->kind != JOB_RUN)
         return grant;
 
-    struct board_facts board = board_probe(tree);
-    struct gpu_facts gpu = gpu_probe(tree, &board);
+    struct board_facts board = board_probe(rootfs);
+    struct gpu_facts gpu = gpu_probe(rootfs, &board);
     AUTO_NEED struct need need = need_for_gpu(&gpu, request->kind == JOB_RUN ? NODES_CUDA : NODES_ALL, &grant.identity);
-    if (request->wish == WISH_ROOT)
+    if (request->wanted == WANTS_ROOT)
         grant.why_root = xstrdup("root was asked for");
     /* In an attach, it is the process that opens the nodes. */
     else if (need.level == NEED_ROOT && !request->pid)
         grant.why_root = xformat("only root can open %s", need.reason->file.path);
     else if (request->kind != JOB_RUN)
-        grant.why_root = why_ptrace_takes_root(yama_scope(tree), (pid_t)request->pid, &grant.identity);
+        grant.why_root = why_ptrace_takes_root(yama_scope(rootfs), (pid_t)request->pid, &grant.identity);
     if (!grant.why_root && grant.ceiling == PRIVILEGE_ROOT && request->pid && process_watched((pid_t)request->pid))
         grant.why_root = xstrdup("only root can have the service's watchdog wait");
 

@@ -12,8 +12,8 @@ struct grant {
     char *why_root; /* set when root is needed, whether or not it was granted */
 };
 
-/* `tree` is the simulated board, or null. */
-struct grant grant_decide(const char *tree, const struct job_request *request, const struct token *token,
+/* `rootfs` is the simulated board, or null. */
+struct grant grant_decide(const char *rootfs, const struct job_request *request, const struct token *token,
                           const struct account *account);
 /* Takes on the identity for good. False, with errno set, when that failed: the caller must then exit. */
 bool grant_assume(const struct grant *grant);

@@ -92,7 +92,7 @@ static void print_help(const struct command *command) {
 
 /* Those that report on a board, or on this machine, do not change with the folder. */
 static bool uses_project(const struct command *command, const struct options *options) {
-    return strstr(command->options, "board") && !options->tree && command->run != command_status &&
+    return strstr(command->options, "board") && !options->rootfs && command->run != command_status &&
            command->run != command_explain && command->run != command_cache;
 }
 
@@ -104,7 +104,7 @@ static int dispatch(const struct command *command, struct strv *arguments) {
         print_help(command);
         return 0;
     }
-    if (options.tree && options.board)
+    if (options.rootfs && options.board)
         return fail("give --root or --board, not both");
     if (options.directory && chdir(options.directory) < 0)
         return fail("--directory %s: %s", options.directory, strerror(errno));
@@ -116,7 +116,8 @@ static int dispatch(const struct command *command, struct strv *arguments) {
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
     if (options.container && !schema_is_container(options.container))
         return fail("--container takes a container's name or id, as 'docker ps' shows them");
-    if (options.container && (options.tree || options.user || (options.privilege && !streq(options.privilege, "auto"))))
+    if (options.container &&
+        (options.rootfs || options.user || (options.privilege && !streq(options.privilege, "auto"))))
         return fail("--container does not go with --root, --user or --privilege: a container has its own files, user "
                     "and rights");
     if (options.on_board && (options.gdb || options.no_relay || options.on_host))

@@ -18,7 +18,7 @@ static const struct known_option {
     {"board", "BOARD", VALUE, AT(board), "the paired board; not needed when there is only one"},
     {"container", "NAME", VALUE, AT(container), "in this Docker or Podman container of the board, by name or id"},
     {"user", "NAME", VALUE, AT(user), "judge for this account"},
-    {"root", "DIR", VALUE, AT(tree), "judge this tree in place of /; nothing in it is run"},
+    {"root", "DIR", VALUE, AT(rootfs), "judge this tree in place of /; nothing in it is run"},
     {"config", "FILE", VALUE, AT(config), "read this in place of " CONFIG_FILE},
     {"state-dir", "DIR", VALUE, AT(state_dir), "for an agent that was started with the same option"},
     {"prove", NULL, FLAG, AT(prove), "try it for real: run a kernel, and stop inside it"},

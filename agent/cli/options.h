@@ -5,7 +5,7 @@
 
 struct options {
     struct strv operands;
-    const char *user, *tree, *config, *state_dir;
+    const char *user, *rootfs, *config, *state_dir;
     const char *board, *container, *name, *from;
     const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *symbols, *tool;
     struct strv gdb_args; /* with -ex, -x and --batch, in the order given */

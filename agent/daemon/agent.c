@@ -44,7 +44,7 @@ static int open_listener(const char *text, unsigned usual_port) {
 static void announce(const struct setup *setup, const char *scheme, int listener) {
     struct address address = address_of(listener, false);
     log_info("listening on %s://%s%s", scheme, address_text(&address, true).text,
-             setup->tree ? " for a simulated board" : "");
+             setup->rootfs ? " for a simulated board" : "");
 }
 
 static int start(struct agent *agent, struct setup *setup) {

@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
         {"config", required_argument, NULL, 0},    {"version", no_argument, NULL, 'V'},
         {"help", no_argument, NULL, 'h'},          {0}};
     struct setup setup = {.state = STATE_DIR};
-    const char **slots[] = {&setup.http, &setup.https, &setup.state, &setup.tree, &setup.config_file};
+    const char **slots[] = {&setup.http, &setup.https, &setup.state, &setup.rootfs, &setup.config_file};
     for (int index = 0, letter = 0; (letter = getopt_long(argc, argv, "h", known, &index)) != -1;) {
         if (letter == '?')
             return 2;
@@ -39,13 +39,13 @@ int main(int argc, char **argv) {
     }
     /* The broker gets these, and starts in another folder. */
     AUTO_FREE char *state = path_absolute(setup.state);
-    AUTO_FREE char *tree = setup.tree ? realpath(setup.tree, NULL) : NULL;
-    AUTO_DIR DIR *readable = tree ? opendir(tree) : NULL;
-    if (setup.tree && !readable) {
-        log_error("--root %s: %s", setup.tree, strerror(errno));
+    AUTO_FREE char *rootfs = setup.rootfs ? realpath(setup.rootfs, NULL) : NULL;
+    AUTO_DIR DIR *readable = rootfs ? opendir(rootfs) : NULL;
+    if (setup.rootfs && !readable) {
+        log_error("--root %s: %s", setup.rootfs, strerror(errno));
         return 2;
     }
     setup.state = state;
-    setup.tree = streq(tree, "/") ? NULL : tree;
+    setup.rootfs = streq(rootfs, "/") ? NULL : rootfs;
     return agent_run(&setup);
 }

@@ -5,7 +5,7 @@
 
 struct setup {
     const char *http, *https; /* ADDR:PORT, for the foreground */
-    const char *state, *tree, *config_file;
+    const char *state, *rootfs, *config_file;
     const char *broker, *prober; /* their sockets, which systemd holds; null in the foreground */
     struct config config;
 };

@@ -10,7 +10,7 @@ enum { CONTAINER_HEADER = 16, ENTRY_HEADER = 48, MAX_IMAGES = 1 << 18, MAX_SM = 
 enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { FLAG_DEBUG = 0x2, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_EXACT = 0x100000, FLAG_FAMILY = 0x200000 };
 
-struct entry {
+struct fatbin_entry {
     unsigned kind;
     uint64_t flags;
     struct version format; /* of the PTX language, or of the cubin */
@@ -27,7 +27,7 @@ static uint64_t little(const unsigned char *bytes, size_t width) {
 }
 
 /* Returns the entry's size, or 0 when it does not fit. */
-static size_t read_entry(const unsigned char *at, size_t left, struct entry *entry) {
+static size_t read_entry(const unsigned char *at, size_t left, struct fatbin_entry *entry) {
     if (left < ENTRY_HEADER)
         return 0;
     uint64_t header = little(at + 4, 4);
@@ -37,14 +37,14 @@ static size_t read_entry(const unsigned char *at, size_t left, struct entry *ent
     uint64_t sm = little(at + 28, 4);
     if (header < ENTRY_HEADER || header > left || payload > left - header || name + name_length > header || sm > MAX_SM)
         return 0;
-    *entry = (struct entry){.kind = (unsigned)little(at, 2),
-                            .flags = little(at + 40, 8),
-                            .format = {2, (int)little(at + 26, 2), (int)little(at + 24, 2), 0},
-                            .sm = (int)sm,
-                            .name = at + name,
-                            .name_length = name_length,
-                            .payload = at + header,
-                            .payload_length = payload};
+    *entry = (struct fatbin_entry){.kind = (unsigned)little(at, 2),
+                                   .flags = little(at + 40, 8),
+                                   .format = {2, (int)little(at + 26, 2), (int)little(at + 24, 2), 0},
+                                   .sm = (int)sm,
+                                   .name = at + name,
+                                   .name_length = name_length,
+                                   .payload = at + header,
+                                   .payload_length = payload};
     return header + payload;
 }
 
@@ -57,7 +57,7 @@ static struct version toolkit_of_ptx(struct version isa) {
     return isa.major > 6 && isa.major < 100 ? (struct version){2, isa.major + 4, isa.minor, 0} : (struct version){0};
 }
 
-static struct version toolkit_of_cubin(const struct entry *entry) {
+static struct version toolkit_of_cubin(const struct fatbin_entry *entry) {
     char start[CUBIN_PEEK + 1] = {0};
     int length = (int)min_size(entry->payload_length, CUBIN_PEEK);
     if (entry->flags & FLAG_LZ4)
@@ -76,7 +76,7 @@ static struct version toolkit_of_cubin(const struct entry *entry) {
     return entry->format.minor >= 8 && entry->sm < 100 ? (struct version){1, 13, 0, 0} : (struct version){0};
 }
 
-static bool could_be_stub(const struct entry *entry, bool alone) {
+static bool could_be_stub(const struct fatbin_entry *entry, bool alone) {
     if (entry->kind != KIND_CUBIN)
         return false;
     if (!(entry->flags & (FLAG_LZ4 | FLAG_ZSTD)))
@@ -88,7 +88,7 @@ static bool could_be_stub(const struct entry *entry, bool alone) {
 static void read_container(struct device_code *code, const unsigned char *at, size_t left, bool stub, bool alone) {
     size_t first = code->images.count;
     while (left) {
-        struct entry entry = {0};
+        struct fatbin_entry entry = {0};
         size_t size = read_entry(at, left, &entry);
         if (!size || code->images.count == MAX_IMAGES) {
             code->garbled = true;

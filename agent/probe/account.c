@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 bool gids_contain(const gid_list *list, gid_t gid) {
     VEC_FOREACH(item, *list)
@@ -60,39 +60,39 @@ void accounts_shun_name_service(void) {
     files_alone = true;
 }
 
-/* One of the tree's tables, as a stream for fgetpwent() and fgetgrent(). */
-static FILE *table_open(const char *tree, const char *path) {
+/* One of the rootfs's tables, as a stream for fgetpwent() and fgetgrent(). */
+static FILE *table_open(const char *rootfs, const char *path) {
     AUTO_FREE char *text = NULL;
-    FILE *table = tree_read(tree, path, &text) == 0 ? fmemopen(NULL, strlen(text) + 1, "w+") : NULL;
+    FILE *table = rootfs_read(rootfs, path, &text) == 0 ? fmemopen(NULL, strlen(text) + 1, "w+") : NULL;
     if (table && fputs(text, table) >= 0)
         rewind(table);
     return table;
 }
 
-static const struct passwd *find_user(const char *tree, const char *name, uid_t uid) {
-    if (!tree && !files_alone)
+static const struct passwd *find_user(const char *rootfs, const char *name, uid_t uid) {
+    if (!rootfs && !files_alone)
         return name ? getpwnam(name) : getpwuid(uid);
-    AUTO_FILE FILE *table = table_open(tree, "/etc/passwd");
+    AUTO_FILE FILE *table = table_open(rootfs, "/etc/passwd");
     for (struct passwd *user = NULL; table && (user = fgetpwent(table));)
         if (name ? streq(user->pw_name, name) : user->pw_uid == uid)
             return user;
     return NULL;
 }
 
-static const struct group *find_group(const char *tree, const char *name, gid_t gid) {
-    if (!tree && !files_alone)
+static const struct group *find_group(const char *rootfs, const char *name, gid_t gid) {
+    if (!rootfs && !files_alone)
         return name ? getgrnam(name) : getgrgid(gid);
-    AUTO_FILE FILE *table = table_open(tree, "/etc/group");
+    AUTO_FILE FILE *table = table_open(rootfs, "/etc/group");
     for (struct group *group = NULL; table && (group = fgetgrent(table));)
         if (name ? streq(group->gr_name, name) : group->gr_gid == gid)
             return group;
     return NULL;
 }
 
-static void add_granted_groups(const char *tree, const char *name, struct identity *identity) {
+static void add_granted_groups(const char *rootfs, const char *name, struct identity *identity) {
     gids_add(&identity->groups, identity->gid);
-    if (tree || files_alone) {
-        AUTO_FILE FILE *table = table_open(tree, "/etc/group");
+    if (rootfs || files_alone) {
+        AUTO_FILE FILE *table = table_open(rootfs, "/etc/group");
         for (struct group *group = NULL; table && (group = fgetgrent(table));)
             for (char **member = group->gr_mem; member && *member; member++)
                 if (streq(*member, name))
@@ -106,20 +106,20 @@ static void add_granted_groups(const char *tree, const char *name, struct identi
         gids_add(&identity->groups, groups[i]);
 }
 
-bool account_find(const char *tree, const char *name, uid_t uid, struct account *account) {
-    const struct passwd *user = find_user(tree, name, uid);
+bool account_find(const char *rootfs, const char *name, uid_t uid, struct account *account) {
+    const struct passwd *user = find_user(rootfs, name, uid);
     if (!user)
         return false;
     *account = (struct account){.name = xstrdup(user->pw_name),
                                 .home = xstrdup(user->pw_dir && *user->pw_dir ? user->pw_dir : "/"),
                                 .shell = xstrdup(user->pw_shell && *user->pw_shell ? user->pw_shell : "/bin/sh"),
                                 .identity = {.uid = user->pw_uid, .gid = user->pw_gid}};
-    add_granted_groups(tree, account->name, &account->identity);
+    add_granted_groups(rootfs, account->name, &account->identity);
     return true;
 }
 
-bool account_for_token(const char *tree, const char *name, struct account *account) {
-    return account_find(tree, name, 0, account) || (tree && account_find(NULL, name, 0, account));
+bool account_for_token(const char *rootfs, const char *name, struct account *account) {
+    return account_find(rootfs, name, 0, account) || (rootfs && account_find(NULL, name, 0, account));
 }
 
 void account_free(struct account *account) {
@@ -129,12 +129,12 @@ void account_free(struct account *account) {
     identity_free(&account->identity);
 }
 
-char *group_name(const char *tree, gid_t gid) {
-    const struct group *group = find_group(tree, NULL, gid);
+char *group_name(const char *rootfs, gid_t gid) {
+    const struct group *group = find_group(rootfs, NULL, gid);
     return group ? xstrdup(group->gr_name) : NULL;
 }
 
-gid_t group_id(const char *tree, const char *name) {
-    const struct group *group = find_group(tree, name, 0);
+gid_t group_id(const char *rootfs, const char *name) {
+    const struct group *group = find_group(rootfs, name, 0);
     return group ? group->gr_gid : NO_GROUP;
 }

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 static const struct soc {
     const char *name;
@@ -108,13 +108,13 @@ bool board_read_release(struct board_facts *board, const char *text) {
     return false;
 }
 
-/* Reads one property of the device tree. False when it is missing or garbled. */
-static bool read_property(const char *tree, const char *name, struct board_facts *board, struct buffer *value) {
+/* Reads one property of the device rootfs. False when it is missing or garbled. */
+static bool read_property(const char *rootfs, const char *name, struct board_facts *board, struct buffer *value) {
     static const char *const bases[] = {"/proc/device-tree", "/sys/firmware/devicetree/base"};
     for (size_t i = 0; i < COUNT(bases); i++) {
         AUTO_FREE char *path = xformat("%s/%s", bases[i], name);
         AUTO_FREE char *real = NULL;
-        int r = tree_locate(tree, path, &real);
+        int r = rootfs_locate(rootfs, path, &real);
         if (r == 0)
             r = file_read(real, 4096, value);
         if (r == -ENOENT || r == -ENOTDIR || r == -EACCES)
@@ -127,11 +127,11 @@ static bool read_property(const char *tree, const char *name, struct board_facts
     return false;
 }
 
-static struct version packaged_release(const char *tree) {
+static struct version packaged_release(const char *rootfs) {
     AUTO_FREE char *real = NULL;
     AUTO_BUFFER struct buffer status = {0};
     buffer_add_char(&status, '\n');
-    if (tree_locate(tree, "/var/lib/dpkg/status", &real) < 0 || file_read(real, 32 << 20, &status) < 0)
+    if (rootfs_locate(rootfs, "/var/lib/dpkg/status", &real) < 0 || file_read(real, 32 << 20, &status) < 0)
         return (struct version){0};
     char *stanza = strstr(status.data, "\nPackage: nvidia-l4t-core\n");
     char *end = stanza ? strstr(stanza, "\n\n") : NULL;
@@ -141,34 +141,35 @@ static struct version packaged_release(const char *tree) {
     return version_parse(after_prefix(version, "\nVersion: "), NULL);
 }
 
-static void probe_release(const char *tree, struct board_facts *board) {
+static void probe_release(const char *rootfs, struct board_facts *board) {
     AUTO_FREE char *text = NULL;
-    int r = tree_read(tree, "/etc/nv_tegra_release", &text);
+    int r = rootfs_read(rootfs, "/etc/nv_tegra_release", &text);
     if (r == 0 && !board_read_release(board, text))
         r = -EBADMSG;
     if (r < 0 && r != -ENOENT)
         strv_format(&board->garbled, "/etc/nv_tegra_release: %s", file_error(r));
-    if (r < 0 && (board->soc || tree_has(tree, "/dev/nvmap")))
-        board->l4t = packaged_release(tree);
+    if (r < 0 && (board->soc || rootfs_has(rootfs, "/dev/nvmap")))
+        board->l4t = packaged_release(rootfs);
     look_up_release(board);
 }
 
-bool board_has_apt(const char *tree) {
-    return tree_has(tree, "/usr/bin/apt") || tree_has(tree, "/usr/bin/apt-get") || tree_has(tree, "/var/lib/dpkg");
+bool board_has_apt(const char *rootfs) {
+    return rootfs_has(rootfs, "/usr/bin/apt") || rootfs_has(rootfs, "/usr/bin/apt-get") ||
+           rootfs_has(rootfs, "/var/lib/dpkg");
 }
 
-struct board_facts board_probe(const char *tree) {
-    struct board_facts board = {.apt = board_has_apt(tree), .container = tree_is_container(tree)};
+struct board_facts board_probe(const char *rootfs) {
+    struct board_facts board = {.apt = board_has_apt(rootfs), .container = rootfs_is_container(rootfs)};
     AUTO_BUFFER struct buffer compatible = {0};
     AUTO_BUFFER struct buffer model = {0};
     AUTO_FREE char *boot_control = NULL;
-    if (read_property(tree, "compatible", &board, &compatible))
+    if (read_property(rootfs, "compatible", &board, &compatible))
         board_read_compatible(&board, compatible.data, compatible.length);
-    if (read_property(tree, "model", &board, &model))
+    if (read_property(rootfs, "model", &board, &model))
         board.model = xstrdup(model.data);
-    if (!board.soc && tree_read(tree, "/etc/nv_boot_control.conf", &boot_control) == 0)
+    if (!board.soc && rootfs_read(rootfs, "/etc/nv_boot_control.conf", &boot_control) == 0)
         board_read_boot_control(&board, boot_control);
-    probe_release(tree, &board);
+    probe_release(rootfs, &board);
     return board;
 }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "probe/process.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 /* Not by the namespace of mounts, because what we start in a container has one of its own. */
 bool container_has(const struct container_facts *container, pid_t pid) {
@@ -19,7 +19,7 @@ void container_probe_rights(struct container_facts *container) {
     /* There is no process 0, so any other error is a seccomp filter's. */
     container->may_trace = ptrace(PTRACE_PEEKDATA, 0, NULL, NULL) < 0 && errno == ESRCH;
     container->may_profile = self.capabilities >> CAP_SYS_ADMIN & 1 && !container->own_ids;
-    container->has_shell = tree_has_file(container->seen_at, "/bin/sh");
+    container->has_shell = rootfs_has_file(container->seen_at, "/bin/sh");
 }
 
 void container_mend_board(struct board_facts *board, struct board_facts *outside) {

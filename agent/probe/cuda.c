@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/loader.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 #define DEFAULT_LINK "/usr/local/cuda"
 
@@ -41,10 +41,10 @@ bool toolkit_read_version(struct toolkit *toolkit, const char *text) {
     return version.parts > 0;
 }
 
-static bool probe_version_file(const char *tree, struct toolkit *toolkit, const char *name) {
+static bool probe_version_file(const char *rootfs, struct toolkit *toolkit, const char *name) {
     AUTO_FREE char *path = path_under(toolkit->path, name);
     AUTO_FREE char *text = NULL;
-    int r = tree_read(tree, path, &text);
+    int r = rootfs_read(rootfs, path, &text);
     if (r == 0 && !toolkit_read_version(toolkit, text))
         r = -EBADMSG;
     if (r < 0 && r != -ENOENT)
@@ -55,7 +55,7 @@ static bool probe_version_file(const char *tree, struct toolkit *toolkit, const 
 static void probe_server(const struct cuda_query *query, struct server_facts *server) {
     AUTO_FREE char *real = NULL;
     struct stat status = {0};
-    int r = tree_stat(query->tree, server->path, &status);
+    int r = rootfs_stat(query->rootfs, server->path, &status);
     if (r == -ENOENT || r == -ENOTDIR)
         return;
     if (r < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & 0111) || !status.st_size) {
@@ -63,7 +63,7 @@ static void probe_server(const struct cuda_query *query, struct server_facts *se
         server->failure = xstrdup(r < 0            ? strerror(-r)
                                   : status.st_size ? "it is not an executable file"
                                                    : "it is empty");
-    } else if (query->execute && tree_locate(query->tree, server->path, &real) == 0) {
+    } else if (query->execute && rootfs_locate(query->rootfs, server->path, &real) == 0) {
         debugger_try_server(real, query->as, server);
     } else {
         server->state = SERVER_NOT_TRIED;
@@ -71,30 +71,31 @@ static void probe_server(const struct cuda_query *query, struct server_facts *se
 }
 
 /* An image that is run without NVIDIA's runtime has empty files where the driver would be mounted. */
-static bool has_content(const char *tree, const char *path) {
+static bool has_content(const char *rootfs, const char *path) {
     struct stat status = {0};
-    return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    return rootfs_stat(rootfs, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
-static bool has_file_in(const char *tree, const char *folder, const char *name) {
+static bool has_file_in(const char *rootfs, const char *folder, const char *name) {
     AUTO_FREE char *path = path_under(folder, name);
-    return has_content(tree, path);
+    return has_content(rootfs, path);
 }
 
 /* An image for running programs has the library alone, without the name that the linker wants. */
-static bool has_runtime(const char *tree, const char *path, struct version version) {
+static bool has_runtime(const char *rootfs, const char *path, struct version version) {
     AUTO_FREE char *by_major = xformat("lib64/libcudart.so.%d", version.major);
     AUTO_FREE char *by_release = xformat("%s.%d", by_major, version.major == 11 ? 0 : version.minor);
-    return has_file_in(tree, path, "lib64/libcudart.so") ||
-           (tree_is_container(tree) && (has_file_in(tree, path, by_major) || has_file_in(tree, path, by_release)));
+    return has_file_in(rootfs, path, "lib64/libcudart.so") ||
+           (rootfs_is_container(rootfs) &&
+            (has_file_in(rootfs, path, by_major) || has_file_in(rootfs, path, by_release)));
 }
 
-static const struct toolkit *find_toolkit(const char *tree, const struct cuda_facts *cuda, const char *path) {
+static const struct toolkit *find_toolkit(const char *rootfs, const struct cuda_facts *cuda, const char *path) {
     AUTO_FREE char *wanted = NULL;
-    tree_walk(tree, path, NULL, NULL, &wanted);
+    rootfs_walk(rootfs, path, NULL, NULL, &wanted);
     VEC_FOREACH(toolkit, cuda->toolkits) {
         AUTO_FREE char *resolved = NULL;
-        if (tree_walk(tree, toolkit->path, NULL, NULL, &resolved) == 0 && streq(resolved, wanted))
+        if (rootfs_walk(rootfs, toolkit->path, NULL, NULL, &resolved) == 0 && streq(resolved, wanted))
             return toolkit;
     }
     return NULL;
@@ -102,16 +103,17 @@ static const struct toolkit *find_toolkit(const char *tree, const struct cuda_fa
 
 static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda, const char *path) {
     struct stat status = {0};
-    if (tree_stat(query->tree, path, &status) < 0 || !S_ISDIR(status.st_mode) || find_toolkit(query->tree, cuda, path))
+    if (rootfs_stat(query->rootfs, path, &status) < 0 || !S_ISDIR(status.st_mode) ||
+        find_toolkit(query->rootfs, cuda, path))
         return;
     struct toolkit toolkit = {.path = xstrdup(path), .version = release_of(after_prefix(basename(path), "cuda-"))};
-    bool described = probe_version_file(query->tree, &toolkit, "version.json") ||
-                     probe_version_file(query->tree, &toolkit, "version.txt");
+    bool described = probe_version_file(query->rootfs, &toolkit, "version.json") ||
+                     probe_version_file(query->rootfs, &toolkit, "version.txt");
     toolkit.server.path = path_under(path, "bin/cuda-gdbserver");
     probe_server(query, &toolkit.server);
     /* A removed toolkit leaves its folder behind. */
-    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->tree, path, "bin/nvcc") &&
-        !has_runtime(query->tree, path, toolkit.version)) {
+    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->rootfs, path, "bin/nvcc") &&
+        !has_runtime(query->rootfs, path, toolkit.version)) {
         free(toolkit.path);
         free(toolkit.server.path);
         return;
@@ -132,7 +134,7 @@ static int merit(const struct cuda_facts *cuda, const struct toolkit *toolkit, c
 static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cuda) {
     AUTO_STRV struct strv paths = {0};
     strv_extend(&paths, query->more_toolkits->items);
-    AUTO_STRV struct strv names = tree_names(query->tree, "/usr/local");
+    AUTO_STRV struct strv names = rootfs_names(query->rootfs, "/usr/local");
     STRV_FOREACH(name, names)
         if (release_of(after_prefix(*name, "cuda-")).parts && paths.count < 32)
             strv_format(&paths, "/usr/local/%s", *name);
@@ -142,9 +144,9 @@ static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cu
 }
 
 static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cuda) {
-    AUTO_FREE char *link = tree_symlink(query->tree, DEFAULT_LINK);
+    AUTO_FREE char *link = rootfs_symlink(query->rootfs, DEFAULT_LINK);
     const char *default_path = query->more_toolkits->count ? query->more_toolkits->items[0] : DEFAULT_LINK;
-    const struct toolkit *preferred = find_toolkit(query->tree, cuda, default_path);
+    const struct toolkit *preferred = find_toolkit(query->rootfs, cuda, default_path);
     cuda->default_link = preferred ? LINK_GOOD : link ? LINK_DANGLING : LINK_MISSING;
     VEC_FOREACH(toolkit, cuda->toolkits) {
         if (query->toolkit.parts && version_compare(toolkit->version, query->toolkit) != 0)
@@ -159,7 +161,7 @@ static char *find_driver_library(const struct loader *loader, const char *name, 
     char *path = loader_find(loader, name, NULL, NULL, 0);
     AUTO_STRV struct strv folders = strv_of(driver_folders, ":");
     STRV_FOREACH(folder, folders)
-        if (!path && has_file_in(loader->tree, *folder, name)) {
+        if (!path && has_file_in(loader->rootfs, *folder, name)) {
             path = path_under(*folder, name);
             if (unlisted)
                 *unlisted = loader->cache.length > 0;
@@ -168,26 +170,26 @@ static char *find_driver_library(const struct loader *loader, const char *name, 
 }
 
 static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda) {
-    AUTO_LOADER struct loader loader = loader_open(query->tree, query->library_path, "/");
+    AUTO_LOADER struct loader loader = loader_open(query->rootfs, query->library_path, "/");
     bool unlisted = false;
     cuda->backend = find_driver_library(&loader, "libcudadebugger.so.1", NULL);
-    if (cuda->backend && !has_content(query->tree, cuda->backend))
+    if (cuda->backend && !has_content(query->rootfs, cuda->backend))
         replace(&cuda->backend, NULL);
     cuda->libcuda = find_driver_library(&loader, "libcuda.so.1", &unlisted);
     if (!cuda->libcuda)
         return;
 
     AUTO_IMAGE struct image image = {0};
-    image_read(tree_open(query->tree, cuda->libcuda, NULL), cuda->libcuda, false, &image);
-    if (loader_is_stub(query->tree, cuda->libcuda)) {
+    image_read(rootfs_open(query->rootfs, cuda->libcuda, NULL), cuda->libcuda, false, &image);
+    if (loader_is_stub(query->rootfs, cuda->libcuda)) {
         AUTO_FREE char *folder = path_folder(cuda->libcuda);
         cuda->libcuda_state = LIBCUDA_STUB;
         cuda->stub_entry = loader_entry_for(&loader, folder);
-    } else if (!has_content(query->tree, cuda->libcuda)) {
+    } else if (!has_content(query->rootfs, cuda->libcuda)) {
         cuda->libcuda_state = LIBCUDA_EMPTY;
     } else if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE) {
         cuda->libcuda_state = LIBCUDA_GARBLED;
-    } else if (image.state != IMAGE_SOUND && !query->tree) {
+    } else if (image.state != IMAGE_SOUND && !query->rootfs) {
         cuda->libcuda_state = LIBCUDA_NOT_ELF;
     } else if (unlisted) {
         cuda->libcuda_state = LIBCUDA_UNLISTED;
@@ -197,7 +199,7 @@ static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda
     strv_add(&image.needed, "libnvidia-ptxjitcompiler.so.1");
     STRV_FOREACH(name, image.needed) {
         AUTO_FREE char *path = find_driver_library(&loader, *name, NULL);
-        if (!path || !has_content(query->tree, path))
+        if (!path || !has_content(query->rootfs, path))
             strv_add(&cuda->libcuda_lacks, *name);
     }
 }
@@ -227,7 +229,8 @@ void cuda_probe(const struct cuda_query *query, const struct board_facts *board,
         AUTO_FREE char *folder = path_under(toolkit->path, orin ? "compat_orin" : "compat");
         toolkit->compat_package = orin ? "cuda-compat-orin" : "cuda-compat";
         if (cuda->driver.parts && version_compare(toolkit->version, cuda->driver) > 0 && toolkit->compat_accepted &&
-            (has_file_in(query->tree, folder, "libcuda.so.1") || has_file_in(query->tree, folder, "libcuda.so.1.1")))
+            (has_file_in(query->rootfs, folder, "libcuda.so.1") ||
+             has_file_in(query->rootfs, folder, "libcuda.so.1.1")))
             toolkit->compat = TAKE(folder);
     }
     choose_toolkit(query, cuda);
@@ -236,11 +239,11 @@ void cuda_probe(const struct cuda_query *query, const struct board_facts *board,
         AUTO_FREE char *folder = cuda->libcuda ? path_folder(cuda->libcuda) : NULL;
         AUTO_FREE char *used = NULL;
         AUTO_FREE char *compat = NULL;
-        if (folder && cuda->chosen->compat && tree_walk(query->tree, folder, NULL, NULL, &used) == 0)
-            tree_walk(query->tree, cuda->chosen->compat, NULL, NULL, &compat);
+        if (folder && cuda->chosen->compat && rootfs_walk(query->rootfs, folder, NULL, NULL, &used) == 0)
+            rootfs_walk(query->rootfs, cuda->chosen->compat, NULL, NULL, &compat);
         cuda->compat_in_use = streq(used, compat);
         if (!cuda->backend && cuda->chosen->compat &&
-            has_file_in(query->tree, cuda->chosen->compat, "libcudadebugger.so.1"))
+            has_file_in(query->rootfs, cuda->chosen->compat, "libcudadebugger.so.1"))
             cuda->backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
         cuda->server = &cuda->chosen->server;
     }

@@ -12,38 +12,38 @@ static const struct id_name *find_name(const struct facts *facts, bool group, un
     return NULL;
 }
 
-static void learn_name(const char *tree, struct facts *facts, bool group, unsigned id) {
+static void learn_name(const char *rootfs, struct facts *facts, bool group, unsigned id) {
     if (find_name(facts, group, id))
         return;
     AUTO_ACCOUNT struct account account = {0};
     char *name = NULL;
     if (group)
-        name = group_name(tree, id);
-    else if (account_find(tree, NULL, id, &account))
+        name = group_name(rootfs, id);
+    else if (account_find(rootfs, NULL, id, &account))
         name = TAKE(account.name);
     /* A public report names no person, and a person's own group has the person's name. */
-    if (!facts->subject.user && id != 0 && (!group || (name && id >= 1000 && account_find(tree, name, 0, &account))))
+    if (!facts->subject.user && id != 0 && (!group || (name && id >= 1000 && account_find(rootfs, name, 0, &account))))
         replace(&name, NULL);
     *VEC_ADD(facts->names) = (struct id_name){group, id, name};
 }
 
-static void learn_names(const char *tree, struct facts *facts, const struct path_facts *file) {
+static void learn_names(const char *rootfs, struct facts *facts, const struct path_facts *file) {
     VEC_FOREACH(step, file->steps) {
-        learn_name(tree, facts, false, step->uid);
-        learn_name(tree, facts, true, step->gid);
+        learn_name(rootfs, facts, false, step->uid);
+        learn_name(rootfs, facts, true, step->gid);
         VEC_FOREACH(rule, step->acl)
-            learn_name(tree, facts, rule->kind != RULE_USER, rule->id);
+            learn_name(rootfs, facts, rule->kind != RULE_USER, rule->id);
     }
 }
 
-void facts_probe_gpu(const char *tree, struct facts *facts) {
+void facts_probe_gpu(const char *rootfs, struct facts *facts) {
     gpu_free(&facts->gpu);
-    facts->gpu = gpu_probe(tree, &facts->board);
+    facts->gpu = gpu_probe(rootfs, &facts->board);
     /* A node that was not passed in looks like one that is still to come. */
     if (facts->outside)
         facts->gpu.asleep &= facts->outside->gpu.asleep;
     VEC_FOREACH(node, facts->gpu.nodes) {
-        learn_names(tree, facts, &node->file);
+        learn_names(rootfs, facts, &node->file);
         /* No file shows a container's device rules. This asks the kernel, and opens nothing. */
         if (facts->board.container && !facts->simulated && !node->file.error &&
             access(node->file.path, (int)node->wanted) < 0)
@@ -73,21 +73,21 @@ static void borrow_server(const struct facts_query *query, struct facts *facts) 
 
 struct facts *facts_probe(const struct facts_query *query, struct subject subject) {
     const struct container_facts *container = query->container;
-    const char *tree = container ? container->seen_at : query->tree;
+    const char *rootfs = container ? container->seen_at : query->rootfs;
     struct facts *facts = xzalloc(sizeof *facts);
     *facts = (struct facts){
-        .simulated = tree && !container, .container = container, .outside = query->outside, .subject = subject};
+        .simulated = rootfs && !container, .container = container, .outside = query->outside, .subject = subject};
     if (container) {
         container_mend_board(&facts->board, &query->outside->board);
-        facts->board.apt = board_has_apt(tree);
+        facts->board.apt = board_has_apt(rootfs);
     } else {
-        facts->board = board_probe(tree);
+        facts->board = board_probe(rootfs);
     }
-    facts_probe_gpu(tree, facts);
+    facts_probe_gpu(rootfs, facts);
     /* Whoever can write to a toolkit must not become root by that. */
     struct identity nobody = {.uid = 65534, .gid = 65534};
     const struct identity *as = geteuid() != 0 || container ? NULL : subject.user ? &subject.identity : &nobody;
-    cuda_probe(&(struct cuda_query){.tree = tree,
+    cuda_probe(&(struct cuda_query){.rootfs = rootfs,
                                     /* The settings name paths of the board. */
                                     .more_toolkits = container ? &(struct strv){0} : &query->config->toolkits,
                                     .gdbserver = container ? NULL : query->config->gdbserver,
@@ -99,19 +99,20 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
     if (container)
         borrow_server(query, facts);
     if (facts->cuda.libcuda)
-        facts->libcuda_file = permissions_probe(tree, facts->cuda.libcuda);
+        facts->libcuda_file = permissions_probe(rootfs, facts->cuda.libcuda);
     if (facts->cuda.server)
-        facts->server_file = permissions_probe(facts->cuda.lent ? NULL : tree, facts->cuda.server->path);
+        facts->server_file = permissions_probe(facts->cuda.lent ? NULL : rootfs, facts->cuda.server->path);
     for (size_t i = 0; i < TOOL_COUNT; i++)
-        facts->tools[i] = tool_find(tree, &tools[i], facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
-    facts->system = system_probe(container ? NULL : tree, container && tree ? tree : subject.view,
+        facts->tools[i] =
+            tool_find(rootfs, &tools[i], facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
+    facts->system = system_probe(container ? NULL : rootfs, container && rootfs ? rootfs : subject.view,
                                  after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
     if (container)
         container_mend_system(&facts->system, &query->outside->system);
 
-    learn_names(tree, facts, &facts->system.debugger_folder);
-    facts->debug_group = group_id(tree, "debug");
-    facts->video_group = group_id(tree, "video");
+    learn_names(rootfs, facts, &facts->system.debugger_folder);
+    facts->debug_group = group_id(rootfs, "debug");
+    facts->video_group = group_id(rootfs, "video");
     return facts;
 }
 

@@ -6,13 +6,13 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 #define IGPU "/dev/nvgpu/igpu0"
 
-static struct gpu_node *add_node(const char *tree, struct gpu_facts *gpu, const char *path) {
+static struct gpu_node *add_node(const char *rootfs, struct gpu_facts *gpu, const char *path) {
     struct gpu_node *node = VEC_ADD(gpu->nodes);
-    *node = (struct gpu_node){.file = permissions_probe(tree, path), .wanted = R_OK | W_OK};
+    *node = (struct gpu_node){.file = permissions_probe(rootfs, path), .wanted = R_OK | W_OK};
     const struct inode_facts *inode = permissions_target(&node->file);
     if (inode && !S_ISCHR(inode->mode))
         node->file.error = -ENOENT;
@@ -20,66 +20,67 @@ static struct gpu_node *add_node(const char *tree, struct gpu_facts *gpu, const 
 }
 
 /* Adds the nodes named PREFIX and a number, at most `most`. With none there, adds `usual`, to show as missing. */
-static void add_numbered(const char *tree, struct gpu_facts *gpu, const char *prefix, const char *usual, size_t most) {
+static void add_numbered(const char *rootfs, struct gpu_facts *gpu, const char *prefix, const char *usual,
+                         size_t most) {
     AUTO_FREE char *folder = path_folder(prefix);
     size_t before = gpu->nodes.count;
-    AUTO_STRV struct strv names = tree_names(tree, folder);
+    AUTO_STRV struct strv names = rootfs_names(rootfs, folder);
     STRV_FOREACH(name, names) {
         const char *number = after_prefix(*name, basename(prefix));
         AUTO_FREE char *path = path_under(folder, *name);
         if (number && isdigit((unsigned char)*number) && gpu->nodes.count - before < most)
-            add_node(tree, gpu, path);
+            add_node(rootfs, gpu, path);
     }
     if (gpu->nodes.count == before)
-        add_node(tree, gpu, usual);
+        add_node(rootfs, gpu, usual);
 }
 
 /* True too when it may be there, behind a folder that we cannot search. */
-static bool may_have(const char *tree, const char *path) {
+static bool may_have(const char *rootfs, const char *path) {
     struct stat status = {0};
-    int r = tree_stat(tree, path, &status);
+    int r = rootfs_stat(rootfs, path, &status);
     return r == 0 ? S_ISCHR(status.st_mode) : r == -EACCES;
 }
 
-static enum gpu_layout find_layout(const char *tree, const struct board_facts *board) {
-    if (may_have(tree, IGPU "/power") || may_have(tree, IGPU "/ctrl"))
+static enum gpu_layout find_layout(const char *rootfs, const struct board_facts *board) {
+    if (may_have(rootfs, IGPU "/power") || may_have(rootfs, IGPU "/ctrl"))
         return GPU_NVGPU;
     /* From R34 the old names still exist, but libcuda does not use them. */
-    if (board->l4t.major < 34 && (may_have(tree, "/dev/nvhost-gpu") || may_have(tree, "/dev/nvhost-ctrl-gpu")))
+    if (board->l4t.major < 34 && (may_have(rootfs, "/dev/nvhost-gpu") || may_have(rootfs, "/dev/nvhost-ctrl-gpu")))
         return GPU_NVHOST;
     /* An Orin's display driver makes /dev/nvidiactl too. */
     bool nvgpu_board = board->integrated_nvgpu || (board->l4t.parts && board->l4t.major < 38);
-    return !nvgpu_board && may_have(tree, "/dev/nvidiactl") ? GPU_PCI : GPU_NONE;
+    return !nvgpu_board && may_have(rootfs, "/dev/nvidiactl") ? GPU_PCI : GPU_NONE;
 }
 
-static void add_all(const char *tree, struct gpu_facts *gpu, const char *paths) {
+static void add_all(const char *rootfs, struct gpu_facts *gpu, const char *paths) {
     AUTO_STRV struct strv list = strv_of(paths, " ");
     STRV_FOREACH(path, list)
-        add_node(tree, gpu, *path);
+        add_node(rootfs, gpu, *path);
 }
 
-struct gpu_facts gpu_probe(const char *tree, const struct board_facts *board) {
-    struct gpu_facts gpu = {.layout = find_layout(tree, board)};
+struct gpu_facts gpu_probe(const char *rootfs, const struct board_facts *board) {
+    struct gpu_facts gpu = {.layout = find_layout(rootfs, board)};
     struct stat status;
-    if (tree_stat(tree, "/dev/null", &status) == -EACCES)
+    if (rootfs_stat(rootfs, "/dev/null", &status) == -EACCES)
         return (struct gpu_facts){.error = -EACCES};
     if (gpu.layout != GPU_NONE && (gpu.layout != GPU_PCI || board_is_jetson(board)))
-        add_node(tree, &gpu, "/dev/nvmap")->wanted = R_OK;
+        add_node(rootfs, &gpu, "/dev/nvmap")->wanted = R_OK;
 
     if (gpu.layout == GPU_NVHOST) {
-        add_all(tree, &gpu, "/dev/nvhost-ctrl /dev/nvhost-gpu /dev/nvhost-ctrl-gpu /dev/nvhost-as-gpu");
-        add_node(tree, &gpu, "/dev/nvhost-dbg-gpu")->debug = true;
+        add_all(rootfs, &gpu, "/dev/nvhost-ctrl /dev/nvhost-gpu /dev/nvhost-ctrl-gpu /dev/nvhost-as-gpu");
+        add_node(rootfs, &gpu, "/dev/nvhost-dbg-gpu")->debug = true;
     } else if (gpu.layout == GPU_NVGPU) {
-        gpu.asleep = !may_have(tree, IGPU "/ctrl");
-        add_all(tree, &gpu, IGPU "/power " IGPU "/ctrl " IGPU "/as " IGPU "/channel " IGPU "/tsg");
-        if (board->l4t.parts ? board->l4t.major < 36 : may_have(tree, "/dev/nvhost-ctrl"))
-            add_node(tree, &gpu, "/dev/nvhost-ctrl");
+        gpu.asleep = !may_have(rootfs, IGPU "/ctrl");
+        add_all(rootfs, &gpu, IGPU "/power " IGPU "/ctrl " IGPU "/as " IGPU "/channel " IGPU "/tsg");
+        if (board->l4t.parts ? board->l4t.major < 36 : may_have(rootfs, "/dev/nvhost-ctrl"))
+            add_node(rootfs, &gpu, "/dev/nvhost-ctrl");
         else
-            add_numbered(tree, &gpu, "/dev/dri/renderD", "/dev/dri/renderD128", 8);
-        add_node(tree, &gpu, IGPU "/dbg")->debug = true;
+            add_numbered(rootfs, &gpu, "/dev/dri/renderD", "/dev/dri/renderD128", 8);
+        add_node(rootfs, &gpu, IGPU "/dbg")->debug = true;
     } else if (gpu.layout == GPU_PCI) {
-        add_node(tree, &gpu, "/dev/nvidiactl");
-        add_numbered(tree, &gpu, "/dev/nvidia", "/dev/nvidia0", 1);
+        add_node(rootfs, &gpu, "/dev/nvidiactl");
+        add_numbered(rootfs, &gpu, "/dev/nvidia", "/dev/nvidia0", 1);
     }
     return gpu;
 }

@@ -7,14 +7,14 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 static void read_configuration(struct loader *loader, const char *path, int depth);
 
 static void read_included(struct loader *loader, const char *pattern, int depth) {
     AUTO_FREE char *absolute = path_under("/etc", pattern);
     AUTO_FREE char *folder = path_folder(absolute);
-    AUTO_STRV struct strv names = tree_names(loader->tree, folder);
+    AUTO_STRV struct strv names = rootfs_names(loader->rootfs, folder);
     STRV_FOREACH(name, names) {
         AUTO_FREE char *path = path_under(folder, *name);
         if (fnmatch(basename(absolute), *name, 0) == 0)
@@ -23,7 +23,7 @@ static void read_included(struct loader *loader, const char *pattern, int depth)
 }
 
 static void read_configuration(struct loader *loader, const char *path, int depth) {
-    AUTO_FREE char *text = tree_value(loader->tree, path);
+    AUTO_FREE char *text = rootfs_value(loader->rootfs, path);
     AUTO_STRV struct strv lines = strv_of(text, "\n");
     STRV_FOREACH(line, lines) {
         (*line)[strcspn(*line, "#")] = '\0';
@@ -37,13 +37,13 @@ static void read_configuration(struct loader *loader, const char *path, int dept
     }
 }
 
-struct loader loader_open(const char *tree, const char *library_path, const char *cwd) {
-    struct loader loader = {.tree = tree, .cwd = cwd};
+struct loader loader_open(const char *rootfs, const char *library_path, const char *cwd) {
+    struct loader loader = {.rootfs = rootfs, .cwd = cwd};
     AUTO_FREE char *copy = library_path && *library_path ? xstrdup(library_path) : NULL;
     for (char *rest = copy; rest;)
         strv_add(&loader.library_path, strsep(&rest, ":;"));
     AUTO_FREE char *real = NULL;
-    if (tree_locate(tree, "/etc/ld.so.cache", &real) < 0 || file_read(real, 16 << 20, &loader.cache) < 0) {
+    if (rootfs_locate(rootfs, "/etc/ld.so.cache", &real) < 0 || file_read(real, 16 << 20, &loader.cache) < 0) {
         buffer_free(&loader.cache);
         read_configuration(&loader, "/etc/ld.so.conf", 0);
     }
@@ -77,7 +77,7 @@ void loader_search_cache(const struct buffer *cache, const char *name, struct st
 
 /* The loader passes over a library for another processor, and stops at any other file, sound or not. */
 static bool is_candidate(const struct loader *loader, const char *path, unsigned machine) {
-    AUTO_CLOSE int fd = tree_open(loader->tree, path, NULL);
+    AUTO_CLOSE int fd = rootfs_open(loader->rootfs, path, NULL);
     Elf64_Ehdr header;
     if (fd < 0)
         return false;
@@ -117,9 +117,9 @@ char *loader_find(const struct loader *loader, const char *name, const struct st
     return NULL;
 }
 
-bool loader_is_stub(const char *tree, const char *path) {
+bool loader_is_stub(const char *rootfs, const char *path) {
     AUTO_FREE char *resolved = NULL;
-    return tree_walk(tree, path, NULL, NULL, &resolved) == 0 && strstr(resolved, "/stubs/libcuda.so");
+    return rootfs_walk(rootfs, path, NULL, NULL, &resolved) == 0 && strstr(resolved, "/stubs/libcuda.so");
 }
 
 static int find_folder(const struct strv *folders, const char *folder) {

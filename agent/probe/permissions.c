@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 static void add_rule(struct inode_facts *inode, acl_entry_t entry) {
     acl_tag_t tag = 0;
@@ -46,9 +46,9 @@ static void add_step(void *context, const char *path, const char *real, const st
     acl_free(acl);
 }
 
-struct path_facts permissions_probe(const char *tree, const char *path) {
+struct path_facts permissions_probe(const char *rootfs, const char *path) {
     struct path_facts facts = {.path = xstrdup(path)};
-    int r = tree_walk(tree, path, add_step, &facts, NULL);
+    int r = rootfs_walk(rootfs, path, add_step, &facts, NULL);
     if (r < 0)
         facts.error = r;
     return facts;

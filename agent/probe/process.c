@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 /* The numbers on the line of /proc/PID/status that has this label. */
 static gid_list numbers_of(const char *status, const char *label) {
@@ -92,7 +92,7 @@ const char *environment_get(const struct strv *environment, const char *name) {
 
 static char *cgroups_of(pid_t pid) {
     AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
-    return tree_value(NULL, path);
+    return rootfs_value(NULL, path);
 }
 
 bool process_shares_cgroups(pid_t one, pid_t other) {
@@ -126,25 +126,25 @@ char *process_mapped_file(pid_t pid, uint64_t address) {
     return NULL;
 }
 
-pid_list process_list(const char *tree) {
+pid_list process_list(const char *rootfs) {
     pid_list pids = {0};
     uint64_t pid = 0;
-    AUTO_STRV struct strv names = tree_names(tree, "/proc");
+    AUTO_STRV struct strv names = rootfs_names(rootfs, "/proc");
     STRV_FOREACH(name, names)
         if (parse_number(*name, INT_MAX, &pid))
             *VEC_ADD(pids) = (pid_t)pid;
     return pids;
 }
 
-char *process_name(const char *tree, pid_t pid) {
+char *process_name(const char *rootfs, pid_t pid) {
     AUTO_FREE char *path = xformat("/proc/%d/comm", pid);
-    return tree_value(tree, path);
+    return rootfs_value(rootfs, path);
 }
 
-int yama_scope(const char *tree) {
+int yama_scope(const char *rootfs) {
     AUTO_FREE char *text = NULL;
     uint64_t scope = 0;
-    int r = tree_read(tree, "/proc/sys/kernel/yama/ptrace_scope", &text);
+    int r = rootfs_read(rootfs, "/proc/sys/kernel/yama/ptrace_scope", &text);
     if (r == -ENOENT)
         return 0;
     return r == 0 && parse_number(trim(text), 3, &scope) ? (int)scope : YAMA_UNREADABLE;

@@ -11,22 +11,22 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/loader.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 enum { MAX_FILES = 20000 };
 
-struct search {
+struct library_search {
     struct program_facts *program;
     struct loader loader;
-    struct loader beside; /* for what lies beside a program that is outside the tree */
+    struct loader beside; /* for what lies beside a program that is outside the rootfs */
     char *origin;
     json_t *loaded; /* by name, the index of its file, or -1 */
 };
 
 static unsigned board_machine(const struct program_query *query) {
     AUTO_IMAGE struct image native = {0};
-    const char *path = query->tree ? "/bin/sh" : "/proc/self/exe";
-    image_read(tree_open(query->tree, path, NULL), path, false, &native);
+    const char *path = query->rootfs ? "/bin/sh" : "/proc/self/exe";
+    image_read(rootfs_open(query->rootfs, path, NULL), path, false, &native);
     return native.state == IMAGE_SOUND ? native.machine : query->jetson ? EM_AARCH64 : 0;
 }
 
@@ -94,13 +94,14 @@ void run_path_expand(const char *list, const char *origin, struct strv *folders)
     }
 }
 
-static char *origin_of(const struct search *search, size_t index) {
+static char *origin_of(const struct library_search *search, size_t index) {
     return index ? path_folder(search->program->files.items[index].image.path) : xstrdup(search->origin);
 }
 
-static void add_file(struct search *search, const char *tree, const char *path, const struct strv *inherited) {
+static void add_file(struct library_search *search, const char *rootfs, const char *path,
+                     const struct strv *inherited) {
     struct program_file file = {.own = !search->program->files.count || program_file_is_own(path)};
-    image_read(tree_open(tree, path, NULL), path, file.own, &file.image);
+    image_read(rootfs_open(rootfs, path, NULL), path, file.own, &file.image);
     size_t index = search->program->files.count;
     *VEC_ADD(search->program->files) = file;
     if (file.image.soname && !json_object_get(search->loaded, file.image.soname))
@@ -113,7 +114,7 @@ static void add_file(struct search *search, const char *tree, const char *path, 
         strv_extend(rpath, inherited->items);
 }
 
-static void load(struct search *search, size_t by, const char *name) {
+static void load(struct library_search *search, size_t by, const char *name) {
     struct program_facts *program = search->program;
     /* A copy, because adding a file moves the others. */
     const struct program_file needer = program->files.items[by];
@@ -122,29 +123,29 @@ static void load(struct search *search, size_t by, const char *name) {
     run_path_expand(needer.image.runpath, origin, &runpath);
     const struct strv *rpath = needer.image.runpath ? NULL : &needer.rpath;
 
-    const char *tree = search->loader.tree;
+    const char *rootfs = search->loader.rootfs;
     AUTO_FREE char *path = loader_find(&search->loader, name, rpath, &runpath, needer.image.machine);
-    if (!path && tree) {
+    if (!path && rootfs) {
         path = loader_find(&search->beside, name, rpath, &runpath, needer.image.machine);
         if (path && !program_file_is_own(path))
             replace(&path, NULL);
-        tree = NULL;
+        rootfs = NULL;
     }
     json_object_set_new_nocheck(search->loaded, name, json_integer(path ? (json_int_t)program->files.count : -1));
     if (!path) {
         strv_format(&program->missing, "%s is not found (%s needs it)", name, basename(needer.image.path));
         return;
     }
-    add_file(search, tree, path, &needer.rpath);
+    add_file(search, rootfs, path, &needer.rpath);
     const struct image *image = &program->files.items[program->files.count - 1].image;
     if (image->state != IMAGE_SOUND)
         strv_format(&program->missing, "%s: %s", path, image->fault);
-    else if (loader_is_stub(tree, path))
+    else if (loader_is_stub(rootfs, path))
         strv_format(&program->missing, "%s is the toolkit's stub; take its folder off the library path and the RPATH",
                     path);
 }
 
-static void compare_versions(struct search *search, const struct image *needer) {
+static void compare_versions(struct library_search *search, const struct image *needer) {
     STRV_FOREACH(entry, needer->versions_needed) {
         const char *version = strrchr(*entry, ' ') + 1;
         AUTO_FREE char *name = xstrndup(*entry, (size_t)(version - 1 - *entry));
@@ -158,13 +159,13 @@ static void compare_versions(struct search *search, const struct image *needer) 
     }
 }
 
-static void load_all(struct search *search) {
+static void load_all(struct library_search *search) {
     struct program_facts *program = search->program;
     const char *interpreter = program_image(program)->interpreter;
-    if (interpreter && !tree_has_file(search->loader.tree, interpreter))
+    if (interpreter && !rootfs_has_file(search->loader.rootfs, interpreter))
         strv_format(&program->missing, "%s, the program's loader, is not found", interpreter);
     else if (interpreter)
-        add_file(search, search->loader.tree, interpreter, NULL);
+        add_file(search, search->loader.rootfs, interpreter, NULL);
     for (size_t i = 0; i < program->files.count && i < MAX_FILES; i++)
         STRV_FOREACH(name, program->files.items[i].image.needed)
             if (!json_object_get(search->loaded, *name))
@@ -178,11 +179,11 @@ struct program_facts program_probe(const struct program_query *query) {
     AUTO_FREE char *resolved = realpath(query->path, NULL);
     AUTO_FREE char *origin = path_folder(resolved ? resolved : query->path);
     AUTO_JSON json_t *loaded = json_object();
-    struct search search = {.program = &program,
-                            .loader = loader_open(query->tree, query->library_path, query->cwd),
-                            .beside = {.cwd = query->cwd},
-                            .origin = origin,
-                            .loaded = loaded};
+    struct library_search search = {.program = &program,
+                                    .loader = loader_open(query->rootfs, query->library_path, query->cwd),
+                                    .beside = {.cwd = query->cwd},
+                                    .origin = origin,
+                                    .loaded = loaded};
     add_file(&search, NULL, query->path, NULL);
     const struct image *image = program_image(&program);
     if (image->state == IMAGE_SOUND && image->wide)

@@ -7,7 +7,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/debugger.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 enum { DRIVER_TIMEOUT_MS = 10000, BREAKPOINT_TIMEOUT_MS = 60000, TRANSCRIPT_LINES = 6 };
 
@@ -56,35 +56,35 @@ static void try_breakpoint(const char *gdb, char *const *trial, char *const *env
             strv_format(&proof->transcript, "%.300s", lines.items[i]);
 }
 
-static char *locate(const char *tree, const char *folder, const char *name) {
+static char *locate(const char *rootfs, const char *folder, const char *name) {
     AUTO_FREE char *path = path_under(folder, name);
     char *real = NULL;
-    return tree_has_file(tree, path) && tree_locate(tree, path, &real) == 0 ? real : NULL;
+    return rootfs_has_file(rootfs, path) && rootfs_locate(rootfs, path, &real) == 0 ? real : NULL;
 }
 
-struct proof_facts proof_run(const char *tree, struct facts *facts) {
+struct proof_facts proof_run(const char *rootfs, struct facts *facts) {
     struct proof_facts proof = {0};
     const struct toolkit *toolkit = facts->cuda.chosen;
     AUTO_STRV struct strv environment = {0};
     strv_add(&environment, "SHELL=/bin/sh");
     bool compat = facts->subject.via_agent && toolkit && toolkit->compat;
     if (compat)
-        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", tree ? tree : "", toolkit->compat);
+        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", rootfs ? rootfs : "", toolkit->compat);
     for (char **entry = environ; *entry; entry++)
         if (!after_prefix(*entry, "SHELL=") && !(compat && after_prefix(*entry, "LD_LIBRARY_PATH=")))
             strv_add(&environment, *entry);
 
     /* In a container we start with a library path of our own, in place of the variable's. */
-    AUTO_FREE char *libcuda = facts->container && compat ? locate(tree, toolkit->compat, "libcuda.so.1")
-                              : (tree || facts->container) && facts->cuda.libcuda
-                                  ? locate(tree, "/", facts->cuda.libcuda)
+    AUTO_FREE char *libcuda = facts->container && compat ? locate(rootfs, toolkit->compat, "libcuda.so.1")
+                              : (rootfs || facts->container) && facts->cuda.libcuda
+                                  ? locate(rootfs, "/", facts->cuda.libcuda)
                                   : NULL;
     AUTO_STRV struct strv trial = {0};
     self_add_command(&trial);
     STRV_ADD_ALL(&trial, TRIAL_COMMAND, libcuda ? libcuda : "libcuda.so.1");
     try_driver(trial.items, environment.items, &proof);
     if (facts->gpu.asleep)
-        facts_probe_gpu(tree, facts);
+        facts_probe_gpu(rootfs, facts);
     if (proof.sm > 0)
         facts->board.sm = proof.sm;
     if (proof.driver.parts && !compat && !facts->cuda.compat_in_use)
@@ -93,7 +93,7 @@ struct proof_facts proof_run(const char *tree, struct facts *facts) {
     AUTO_FREE char *folder = facts->cuda.lent ? path_folder(facts->cuda.server->path)
                              : toolkit        ? path_under(toolkit->path, "bin")
                                               : NULL;
-    proof.debugger = folder && !proof.driver_failure ? locate(tree, folder, "cuda-gdb") : NULL;
+    proof.debugger = folder && !proof.driver_failure ? locate(rootfs, folder, "cuda-gdb") : NULL;
     /* A session would go on with the host's. */
     AUTO_FREE char *unfit =
         proof.debugger && facts->cuda.lent ? debugger_ask(proof.debugger, &(struct gdb_traits){0}) : NULL;

@@ -21,22 +21,22 @@ static char *copy_variable(const char *name) {
     return value && *value ? xstrdup(value) : NULL;
 }
 
-bool subject_by_hand(const char *tree, const char *user, struct subject *subject) {
+bool subject_by_hand(const char *rootfs, const char *user, struct subject *subject) {
     const char *name = user ? user : geteuid() == 0 ? getenv("SUDO_USER") : NULL;
     AUTO_ACCOUNT struct account account = {0};
-    bool found = name && account_find(tree, name, 0, &account);
+    bool found = name && account_find(rootfs, name, 0, &account);
     if (user && !found)
         return false;
-    if (!found && !(name && account_find(NULL, name, 0, &account)) && !account_find(tree, NULL, geteuid(), &account))
+    if (!found && !(name && account_find(NULL, name, 0, &account)) && !account_find(rootfs, NULL, geteuid(), &account))
         account = (struct account){.name = xformat("%u", geteuid()), .identity = identity_of_self()};
 
     *subject = (struct subject){.user = TAKE(account.name), .identity = account.identity};
-    if (!tree || subject->identity.uid == geteuid())
+    if (!rootfs || subject->identity.uid == geteuid())
         find_login(subject);
     /* A container's login can hold groups that no table grants. */
     subject->identity = identity_with(&account.identity, &subject->login.groups);
     if (account.identity.uid == geteuid()) {
-        subject->tmpdir = tree ? NULL : copy_variable("TMPDIR");
+        subject->tmpdir = rootfs ? NULL : copy_variable("TMPDIR");
         subject->library_path = copy_variable("LD_LIBRARY_PATH");
     }
     return true;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 #define SANITIZER(name) \
     { \
@@ -35,29 +35,30 @@ const struct tool *tool_named(const char *name) {
     return NULL;
 }
 
-static bool is_program(const char *tree, const char *path) {
+static bool is_program(const char *rootfs, const char *path) {
     struct stat status;
-    return tree_stat(tree, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size && status.st_mode & 0111;
+    return rootfs_stat(rootfs, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
+           status.st_mode & 0111;
 }
 
-static char *find_at(const char *tree, const char *place) {
+static char *find_at(const char *rootfs, const char *place) {
     const char *star = strchr(place, '*');
     AUTO_FREE char *folder = star ? xstrndup(place, (size_t)(star - place)) : NULL;
-    AUTO_STRV struct strv names = star ? tree_names(tree, folder) : (struct strv){0};
+    AUTO_STRV struct strv names = star ? rootfs_names(rootfs, folder) : (struct strv){0};
     for (size_t i = names.count; i-- > 0;) {
         AUTO_FREE char *path = SWAPPED(place, "*", names.items[i]);
-        if (is_program(tree, path))
+        if (is_program(rootfs, path))
             return TAKE(path);
     }
-    return !star && is_program(tree, place) ? xstrdup(place) : NULL;
+    return !star && is_program(rootfs, place) ? xstrdup(place) : NULL;
 }
 
-char *tool_find(const char *tree, const struct tool *tool, const char *toolkit) {
+char *tool_find(const char *rootfs, const struct tool *tool, const char *toolkit) {
     AUTO_STRV struct strv places = strv_of(tool->places, "|");
     char *found = NULL;
     for (size_t i = 0; i < places.count && !found; i++) {
         AUTO_FREE char *place = SWAPPED(places.items[i], "@", toolkit);
-        found = find_at(tree, place);
+        found = find_at(rootfs, place);
     }
     return found;
 }

@@ -96,9 +96,9 @@ READER(release) {
 
 READER(privilege) {
     const char *name = json_string_value(value);
-    enum job_wish wish = streq(name, "user") ? WISH_USER : streq(name, "root") ? WISH_ROOT : WISH_AUTO;
-    *(enum job_wish *)slot = wish;
-    return wish != WISH_AUTO || streq(name, "auto") ? NULL : "\"auto\", \"user\" or \"root\"";
+    enum wanted_rights wanted = streq(name, "user") ? WANTS_USER : streq(name, "root") ? WANTS_ROOT : WANTS_AUTO;
+    *(enum wanted_rights *)slot = wanted;
+    return wanted != WANTS_AUTO || streq(name, "auto") ? NULL : "\"auto\", \"user\" or \"root\"";
 }
 
 READER(debugger) {
@@ -287,7 +287,7 @@ char *description_read(enum job_kind kind, const char *data, size_t length, stru
     char *fault = read_object(description->json, 1U << kind, description);
     if (!fault && 1U << kind & SESSION)
         fault = check_session(description);
-    if (!fault && description->container && description->privilege != WISH_AUTO)
+    if (!fault && description->container && description->privilege != WANTS_AUTO)
         fault = xstrdup("\"privilege\" does not go with \"container\": a program there has the container's rights");
     return fault;
 }
@@ -304,11 +304,11 @@ bool schema_has_owner(enum job_kind kind) {
     return 1U << kind & OWNED;
 }
 
-enum job_wish description_wish(const struct job_description *description) {
+enum wanted_rights description_rights(const struct job_description *description) {
     bool tool_needs_root = description->tool && description->tool->needs == TOOL_NEEDS_ROOT;
-    return description->container || description->containers        ? WISH_CONTAINER
-           : description->privilege == WISH_AUTO && tool_needs_root ? WISH_ROOT
-                                                                    : description->privilege;
+    return description->container || description->containers         ? WANTS_CONTAINER
+           : description->privilege == WANTS_AUTO && tool_needs_root ? WANTS_ROOT
+                                                                     : description->privilege;
 }
 
 bool description_debugs(const struct job_description *description) {

@@ -34,7 +34,7 @@ bool keeper_told_to_end(int signals) {
     return told;
 }
 
-static void watch(pid_t job, int signals, const struct remains *remains) {
+static void watch(pid_t job, int signals, const struct cleanup *cleanup) {
     int64_t deadline = NO_DEADLINE;
     while (waitpid(job, NULL, WNOHANG) == 0) {
         struct pollfd fds[] = {{signals, POLLIN, 0}, {deadline == NO_DEADLINE ? AGENT_FD : -1, POLLRDHUP, 0}};
@@ -45,17 +45,17 @@ static void watch(pid_t job, int signals, const struct remains *remains) {
         }
         if ((keeper_told_to_end(signals) || fds[1].revents) && deadline == NO_DEADLINE) {
             kill(job, SIGTERM);
-            deadline = now_ms() + (remains->server || remains->child ? ENDING_MS : PATIENCE_MS);
+            deadline = now_ms() + (cleanup->server || cleanup->child ? ENDING_MS : PATIENCE_MS);
         }
     }
 }
 
-struct remains *keeper_start(void) {
-    struct remains *remains = remains_new();
+struct cleanup *keeper_start(void) {
+    struct cleanup *cleanup = cleanup_new();
     pid_t keeper = getpid();
     AUTO_CLOSE int signals = keeper_signals();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t job = remains && signals >= 0 ? fork() : -1;
+    pid_t job = cleanup && signals >= 0 ? fork() : -1;
     if (job < 0)
         _exit(worker_refuse("worker-failed", NULL, "Cannot start the job: %s", strerror(errno)));
     if (job == 0) {
@@ -63,11 +63,11 @@ struct remains *keeper_start(void) {
         signal(SIGPIPE, SIG_IGN);
         if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != keeper)
             _exit(1);
-        return remains;
+        return cleanup;
     }
-    close(remains->server_end);
-    watch(job, signals, remains);
-    remains_clear(remains, &(struct backend_fifos)NO_FIFOS, NULL);
+    close(cleanup->server_end);
+    watch(job, signals, cleanup);
+    cleanup_run(cleanup, &(struct backend_fifos)NO_FIFOS, NULL);
     scratch_sweep();
     /* systemd holds the connection too. The agent takes its end to mean that nothing is left. */
     shutdown(AGENT_FD, SHUT_RDWR);

@@ -11,7 +11,7 @@
 #include "worker.h"
 #include "worker/container/enter.h"
 #include "worker/session/catcher.h"
-#include "worker/session/desk.h"
+#include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
 
 struct start {
@@ -33,7 +33,7 @@ static bool read_options(int argc, char **argv, struct start *start) {
         {"enter", no_argument, NULL, 'e'},        {0}};
     const char *privilege = NULL;
     const char *ceiling = NULL;
-    const char **slots[] = {&start->worker.user, &start->worker.tree, &start->worker.why_root, &privilege, &ceiling,
+    const char **slots[] = {&start->worker.user, &start->worker.rootfs, &start->worker.why_root, &privilege, &ceiling,
                             &start->lend};
     for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
         if (r == 'e')
@@ -61,12 +61,12 @@ static int do_job(struct start *start, enum job_kind kind) {
     struct worker *worker = &start->worker;
     worker->target = worker->asked->pid;
     worker->server_was_tried = worker->asked->server_was_tried;
-    if (!start->enters && description_wish(worker->asked) == WISH_CONTAINER)
+    if (!start->enters && description_rights(worker->asked) == WANTS_CONTAINER)
         return worker_refuse("root-not-allowed", NULL, "This job was not given the right to enter a container");
     if (start->enters && !enter_container(worker, kind, start->lend))
         return 0;
     if (start->enters)
-        worker->remains = keeper_start();
+        worker->cleanup = keeper_start();
     return jobs[kind](worker);
 }
 
@@ -86,7 +86,7 @@ static int run(struct start *start) {
         worker->user = json_get_text(subject, "user");
         worker->ceiling = privilege_named(json_get_text(subject, "ceiling"));
     }
-    if (worker->user ? !account_for_token(worker->tree, worker->user, &worker->account) ||
+    if (worker->user ? !account_for_token(worker->rootfs, worker->user, &worker->account) ||
                            (subject && json_get_number(subject, "uid") != worker->account.identity.uid)
                      : !subject)
         return worker_refuse("unauthorized", NULL,
@@ -107,8 +107,8 @@ int main(int argc, char **argv) {
         return launch_exec(argv[2], argv + 3);
     if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
         return trial_main(argv[2]);
-    if (argc == 3 && streq(argv[1], DESK_COMMAND))
-        return desk_ask(argv[2]);
+    if (argc == 3 && streq(argv[1], ASK_COMMAND))
+        return gdb_request_make(argv[2]);
     if (argc == 7 && streq(argv[1], CATCHER_COMMAND))
         return catcher_main(argv[2], argv[3], argv[4], argv[5], argv[6]);
     if (argc == 2 && streq(argv[1], "sweep")) {
@@ -128,7 +128,7 @@ int main(int argc, char **argv) {
     if (start.enters)
         enter_seal_self(argv);
     else
-        start.worker.remains = keeper_start();
+        start.worker.cleanup = keeper_start();
     int code = run(&start);
     description_free(&start.asked);
     buffer_free(&start.worker.input);

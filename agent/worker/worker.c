@@ -39,7 +39,7 @@ struct subject worker_subject(const struct worker *worker) {
 
 struct facts *worker_facts(const struct worker *worker, struct subject subject) {
     return facts_probe(
-        &(struct facts_query){.tree = worker->tree,
+        &(struct facts_query){.rootfs = worker->rootfs,
                               .config = &worker->config,
                               .toolkit = worker->asked->toolkit,
                               .execute = !worker->server_was_tried && worker->asked->debugger != DEBUGGER_NONE,

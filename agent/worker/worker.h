@@ -12,11 +12,11 @@
 
 enum { AGENT_FD = STDIN_FILENO };
 
-struct remains;
+struct cleanup;
 
 struct worker {
     const char *user;
-    const char *tree; /* the simulated board, or null */
+    const char *rootfs; /* the simulated board, or null */
     enum privilege privilege, ceiling;
     const char *why_root;
     struct config config;
@@ -25,7 +25,7 @@ struct worker {
     pid_t target;          /* the process that it names, by the number that this job knows it by; or 0 */
     bool server_was_tried; /* so that the facts need not start it */
     struct buffer input;   /* from the agent, not yet taken */
-    struct remains *remains;
+    struct cleanup *cleanup;
 
     /* For a job in a container; else null. */
     const struct container_facts *container;

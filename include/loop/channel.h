@@ -12,7 +12,7 @@ struct channel {
     struct buffer in, out;
     bool open;
     bool ended;  /* nothing more will come */
-    bool paused; /* the owner's wish; it takes effect at channel_flush() */
+    bool paused; /* the owner's wanted; it takes effect at channel_flush() */
     /* `out` had to wait. An event follows even if a flush empties it first, as the owner may have paused its source. */
     bool backed_up;
     struct watch watch;

@@ -1,4 +1,4 @@
-/* Users and groups: from the name service when tree is null, else from the tree's etc/passwd and etc/group. */
+/* Users and groups: from the name service when rootfs is null, else from the rootfs's etc/passwd and etc/group. */
 #pragma once
 
 #include <sys/types.h>
@@ -24,7 +24,7 @@ bool identity_assume(const struct identity *identity);
 void identity_free(struct identity *identity);
 #define AUTO_IDENTITY CLEANUP(identity_free)
 
-/* From now on a null tree means this machine's files alone. The name service loads code from the file system. */
+/* From now on a null rootfs means this machine's files alone. The name service loads code from the file system. */
 void accounts_shun_name_service(void);
 
 struct account {
@@ -32,13 +32,13 @@ struct account {
     struct identity identity;
 };
 /* By name, or by uid when the name is null. False when there is no such account. */
-bool account_find(const char *tree, const char *name, uid_t uid, struct account *account);
+bool account_find(const char *rootfs, const char *name, uid_t uid, struct account *account);
 /* The account behind a token. Its sessions run on this machine, so one that a simulated board lacks still counts. */
-bool account_for_token(const char *tree, const char *name, struct account *account);
+bool account_for_token(const char *rootfs, const char *name, struct account *account);
 void account_free(struct account *account);
 #define AUTO_ACCOUNT CLEANUP(account_free)
 
 /* Null when the id has no name. */
-char *group_name(const char *tree, gid_t gid);
+char *group_name(const char *rootfs, gid_t gid);
 #define NO_GROUP ((gid_t)-1)
-gid_t group_id(const char *tree, const char *name);
+gid_t group_id(const char *rootfs, const char *name);

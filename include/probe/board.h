@@ -16,9 +16,9 @@ struct board_facts {
     bool apt, container;
 };
 
-struct board_facts board_probe(const char *tree);
+struct board_facts board_probe(const char *rootfs);
 void board_free(struct board_facts *board);
-bool board_has_apt(const char *tree);
+bool board_has_apt(const char *rootfs);
 bool board_is_jetson(const struct board_facts *board);
 
 /* The readers of single files, which return false for content that makes no sense. */

@@ -19,7 +19,7 @@ struct container_facts {
     bool nvidia_runtime, asks_for_gpu; /* the second is by NVIDIA_VISIBLE_DEVICES */
     bool own_ids;                      /* it has a user namespace */
     /* The job needs more rights than the container has, so it stays among the lent files and starts nothing of the
-     * image's. Then this is the tree of the container's files; else null. */
+     * image's. Then this is the rootfs of the container's files; else null. */
     char *seen_at;
     struct strv servers; /* for each of the board's toolkits, its server as the job reaches it; empty for none */
     char *configured;    /* the same for the `gdbserver` setting, which goes first; or null */

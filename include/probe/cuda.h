@@ -39,7 +39,7 @@ struct cuda_facts {
 };
 
 struct cuda_query {
-    const char *tree;
+    const char *rootfs;
     const struct strv *more_toolkits;
     const char *gdbserver;
     const char *library_path;

@@ -22,12 +22,12 @@ struct subject {
     struct identity login; /* what the subject's present login really holds */
     pid_t process;         /* not 0 when the subject is a running process, the target of an attach */
     char *tmpdir, *library_path;
-    char *view; /* the tree in which its TMPDIR lies, if not in the board's: a service can have a /tmp of its own */
+    char *view; /* the rootfs in which its TMPDIR lies, if not in the board's: a service can have a /tmp of its own */
 };
 
 /* The user who starts cuda-gdb by hand: the named one, else whoever called sudo, else this process. False when the
  * named one does not exist. */
-bool subject_by_hand(const char *tree, const char *user, struct subject *subject);
+bool subject_by_hand(const char *rootfs, const char *user, struct subject *subject);
 struct subject subject_of_session(const struct account *account, enum privilege ceiling);
 struct subject subject_anonymous(void);
 void subject_free(struct subject *subject);
@@ -39,7 +39,7 @@ struct id_name {
 };
 
 struct facts {
-    bool simulated; /* read from a tree other than "/" */
+    bool simulated; /* read from a rootfs other than "/" */
     /* Both null, unless these are the facts of a container that was entered from the board. */
     const struct container_facts *container;
     const struct facts *outside;
@@ -55,7 +55,7 @@ struct facts {
 };
 
 struct facts_query {
-    const char *tree;
+    const char *rootfs;
     const struct config *config;
     struct version toolkit;
     bool execute;
@@ -67,7 +67,7 @@ struct facts_query {
 /* Takes over the subject. */
 struct facts *facts_probe(const struct facts_query *query, struct subject subject);
 /* Looks at the nodes again. */
-void facts_probe_gpu(const char *tree, struct facts *facts);
+void facts_probe_gpu(const char *rootfs, struct facts *facts);
 void facts_free(struct facts *facts);
 DEFINE_CLEANUP(struct facts *, facts_free)
 #define AUTO_FACTS CLEANUP(facts_freep)

@@ -23,7 +23,7 @@ struct gpu_facts {
     VEC(struct gpu_node) nodes;
 };
 
-struct gpu_facts gpu_probe(const char *tree, const struct board_facts *board);
+struct gpu_facts gpu_probe(const char *rootfs, const struct board_facts *board);
 void gpu_free(struct gpu_facts *gpu);
 /* Null when the layout has none. */
 const struct gpu_node *gpu_debug_node(const struct gpu_facts *gpu);

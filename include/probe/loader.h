@@ -5,16 +5,16 @@
 #include "elf/image.h"
 
 struct loader {
-    const char *tree;
+    const char *rootfs;
     const char *cwd;
     struct strv library_path;
     struct buffer cache;       /* ld.so.cache */
-    struct strv configured;    /* the folders of ld.so.conf, for a tree on which ldconfig has not run */
+    struct strv configured;    /* the folders of ld.so.conf, for a rootfs on which ldconfig has not run */
     struct strv configured_in; /* the file that names each */
 };
 
-/* tree and cwd must outlive the loader. library_path is LD_LIBRARY_PATH, or null. */
-struct loader loader_open(const char *tree, const char *library_path, const char *cwd);
+/* rootfs and cwd must outlive the loader. library_path is LD_LIBRARY_PATH, or null. */
+struct loader loader_open(const char *rootfs, const char *library_path, const char *cwd);
 void loader_close(struct loader *loader);
 #define AUTO_LOADER CLEANUP(loader_close)
 
@@ -25,6 +25,6 @@ char *loader_find(const struct loader *loader, const char *name, const struct st
 /* Adds the paths that ld.so.cache has for a name. */
 void loader_search_cache(const struct buffer *cache, const char *name, struct strv *paths);
 /* Whether a library is the toolkit's libcuda, which is there to link against and drives nothing. */
-bool loader_is_stub(const char *tree, const char *path);
+bool loader_is_stub(const char *rootfs, const char *path);
 /* The variable or the file that makes the loader search a folder of stubs, or null. */
 char *loader_entry_for(struct loader *loader, const char *folder);

@@ -25,7 +25,7 @@ struct path_facts {
     VEC(struct inode_facts) steps; /* the folders on the way and, without an error, the file */
 };
 
-struct path_facts permissions_probe(const char *tree, const char *path);
+struct path_facts permissions_probe(const char *rootfs, const char *path);
 void permissions_free(struct path_facts *facts);
 /* The file itself, or null when it was not reached. */
 const struct inode_facts *permissions_target(const struct path_facts *facts);

@@ -35,10 +35,10 @@ pid_t process_watched(pid_t pid);
 char *process_mapped_file(pid_t pid, uint64_t address);
 
 typedef VEC(pid_t) pid_list;
-pid_list process_list(const char *tree);
+pid_list process_list(const char *rootfs);
 /* The kernel's name for it, cut to 15 characters, or null. */
-char *process_name(const char *tree, pid_t pid);
+char *process_name(const char *rootfs, pid_t pid);
 
 enum { YAMA_UNREADABLE = -1 };
 /* Yama's ptrace_scope; 0 on a kernel without Yama. */
-int yama_scope(const char *tree);
+int yama_scope(const char *rootfs);

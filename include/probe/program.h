@@ -20,7 +20,7 @@ struct program_facts {
 };
 
 struct program_query {
-    const char *tree; /* where the libraries are; the program itself is always a path of this machine */
+    const char *rootfs; /* where the libraries are; the program itself is always a path of this machine */
     const char *path;
     const char *cwd, *library_path;
     bool jetson;

@@ -15,7 +15,7 @@ struct proof_facts {
 };
 
 /* Runs the trials as this process. What the driver says about itself replaces what the facts had inferred. */
-struct proof_facts proof_run(const char *tree, struct facts *facts);
+struct proof_facts proof_run(const char *rootfs, struct facts *facts);
 void proof_free(struct proof_facts *proof);
 #define AUTO_PROOF CLEANUP(proof_free)
 

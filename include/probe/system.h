@@ -19,6 +19,6 @@ struct system_facts {
     bool tmpdir_read_only, tmpdir_full;
 };
 
-/* tmpdir lies in the tree `view`, unless that is null. */
-struct system_facts system_probe(const char *tree, const char *view, const char *tmpdir);
+/* tmpdir lies in the rootfs `view`, unless that is null. */
+struct system_facts system_probe(const char *rootfs, const char *view, const char *tmpdir);
 void system_free(struct system_facts *system);

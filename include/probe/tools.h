@@ -19,5 +19,5 @@ extern const struct tool tools[TOOL_COUNT];
 
 /* Takes null. */
 const struct tool *tool_named(const char *name);
-/* Its path inside the tree, or null. */
-char *tool_find(const char *tree, const struct tool *tool, const char *toolkit);
+/* Its path inside the rootfs, or null. */
+char *tool_find(const char *rootfs, const struct tool *tool, const char *toolkit);

@@ -16,17 +16,17 @@ enum frame_type {
     FRAME_OUTPUT = 'O',   /* from the worker: what the program or the server printed */
     FRAME_END = 'E',      /* from the worker: JSON with "reason", "detail" and "exit_code" */
 
-    /* A parcel's blocks, and what is in them (see parcel/parcel.h). */
+    /* An archive's blocks, and what is in them (see archive/archive.h). */
     BLOCK_RAW = 'r',
     BLOCK_ZSTD = 'z',
-    PARCEL_ENTRY = 'e',
-    PARCEL_SIGNATURE = 's',
-    PARCEL_BYTES = 'b',
-    PARCEL_REUSE = 'u', /* a 64-bit offset and length */
-    PARCEL_SEAL = 'h',  /* SHA-256 in hex */
-    PARCEL_LOOSE = 'o', /* the same, of a file that could now change and keep its stamp */
-    PARCEL_VOID = 'v',
-    PARCEL_NOTE = 'n', /* JSON; it ends a list of entries */
+    ARCHIVE_ENTRY = 'e',
+    ARCHIVE_SIGNATURE = 's',
+    ARCHIVE_BYTES = 'b',
+    ARCHIVE_REUSE = 'u', /* a 64-bit offset and length */
+    ARCHIVE_SEAL = 'h',  /* SHA-256 in hex */
+    ARCHIVE_LOOSE = 'o', /* the same, of a file that could now change and keep its stamp */
+    ARCHIVE_VOID = 'v',
+    ARCHIVE_NOTE = 'n', /* JSON; it ends a list of entries */
 
     /* The stream of a session's input and output (see wire/stdio.h). Numbers are decimal text. To the board: */
     STDIO_INPUT = '0',  /* empty at the end */

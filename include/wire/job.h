@@ -37,15 +37,15 @@ enum job_kind {
             "clear-trees", "download", "run", "report" \
     }
 
-/* Which container is wished for is in the job's request, which only the worker reads. */
-enum job_wish { WISH_AUTO, WISH_USER, WISH_ROOT, WISH_CONTAINER, WISH_KINDS };
+/* Which container is wanted is in the job's request, which only the worker reads. */
+enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };
 #define PRIVILEGE_NAMES \
     { "user", "groups", "root" }
 
 struct job_request {
     char magic[8];
     uint32_t kind;
-    uint32_t wish;
+    uint32_t wanted;
     uint32_t pid; /* the process to attach to or to share the files of, or 0 */
     char token[TOKEN_TEXT_SIZE];
 };

@@ -36,7 +36,7 @@ struct job_description {
 
     /* Where, and for whom. */
     const char *container, *owner;
-    enum job_wish privilege;
+    enum wanted_rights privilege;
     pid_t pid;
     struct version toolkit;
     bool server_was_tried; /* the opposite of "probe" */
@@ -72,7 +72,7 @@ char *description_read(enum job_kind kind, const char *data, size_t length, stru
 void description_free(struct job_description *description);
 #define AUTO_DESCRIPTION CLEANUP(description_free)
 
-enum job_wish description_wish(const struct job_description *description);
+enum wanted_rights description_rights(const struct job_description *description);
 /* Whether a session uses the GPU's debug interface, by a debugger or a tool. */
 bool description_debugs(const struct job_description *description);
 

@@ -15,7 +15,7 @@ enum { EXIT_OF_EXEC = 125 };
 /* In front of a path, it means the host's file. That is how gdb's scripts are named. */
 #define HOST_PREFIX "/host:"
 /* For the library that is preloaded into the board's gdb: the folder that has the worker's socket. */
-#define DESK_VARIABLE "JETSON_DEBUG_DESK"
+#define REQUESTS_VARIABLE "JETSON_DEBUG_REQUESTS"
 /* That library also shows gdb our own version of this file of /proc/PID, once there is one. */
 #define SHOWN_MAPPINGS "smaps"
 

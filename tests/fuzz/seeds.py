@@ -47,7 +47,7 @@ SEEDS = {
         b"+$qSupported:multiprocess+#00$vCont;c#00noise\n$W0* #00%Stop:X0b#00$1f:6162,:63#00\3",
         b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00',
     ],
-    "parcel": [frame(b"r", FILE + frame(b"s", b"\x0c" + bytes(32))) + frame(b"z", b"\x28\xb5\x2f\xfd\x20\0\1\0\0")],
+    "archive": [frame(b"r", FILE + frame(b"s", b"\x0c" + bytes(32))) + frame(b"z", b"\x28\xb5\x2f\xfd\x20\0\1\0\0")],
     "wire": [
         b"D\0\0\0\2hiZ\0\0\0\0",
         b'{"program": "/a", "args": ["b"], "env": {"A": "b"}, "toolkit": "12.6", "listen": true}',

@@ -13,8 +13,8 @@ DEBUG, INSPECT = 0, 2
 ROOT, CONTAINER = 2, 3
 
 
-def request(token, kind=DEBUG, wish=0, pid=0, magic=b"jdjob-1"):
-    return struct.pack("8sIII80s", magic, kind, wish, pid, token.encode())
+def request(token, kind=DEBUG, wanted=0, pid=0, magic=b"jdjob-1"):
+    return struct.pack("8sIII80s", magic, kind, wanted, pid, token.encode())
 
 
 def frame(letter, payload):
@@ -48,8 +48,8 @@ def test_it_verifies_the_token_itself(orin):
     stored = orin.sh(f"sed -n 's/sha256 = //p' /var/lib/jetson-debug/tokens/{made['id']}").stdout.strip()
     for token in ("", "jd_" + "0" * 64, stored, made["id"], f"../tokens/{made['id']}"):
         assert ask(orin, request(token) + LAUNCH) == ("N", "unauthorized The token is not valid")
-    for wish in (ROOT, CONTAINER):
-        assert ask(orin, request(made["token"], wish=wish) + LAUNCH)[1].startswith("root-not-allowed")
+    for wanted in (ROOT, CONTAINER):
+        assert ask(orin, request(made["token"], wanted=wanted) + LAUNCH)[1].startswith("root-not-allowed")
     sly = frame(b"Q", b'{"program": "/opt/hello", "privilege": "root", "force": true}')
     assert json.loads(ask(orin, request(made["token"], pid=1) + sly)[1])["uid"] == 1000
 
@@ -66,9 +66,9 @@ def test_malformed_requests_are_refused(orin):
     for wrong in (
         request(token, magic=b"jdjob-2"),
         request(token, kind=99),
-        request(token, wish=CONTAINER + 1),
+        request(token, wanted=CONTAINER + 1),
         request(token, pid=1 << 31),
-        request(token, INSPECT, wish=ROOT),
+        request(token, INSPECT, wanted=ROOT),
         request(token, INSPECT, pid=1),
         request("x" * 80),
         b"\xff" * 50000,
@@ -79,7 +79,7 @@ def test_malformed_requests_are_refused(orin):
 @pytest.mark.needs("shared kernel")
 def test_what_follows_the_request_never_reaches_root(orin):
     token = orin.token()["token"]
-    for more in (request(token, wish=ROOT), b"\xff" * 5000, frame(b"Q", b"[]"), frame(b"D", b"$c#63")):
+    for more in (request(token, wanted=ROOT), b"\xff" * 5000, frame(b"Q", b"[]"), frame(b"D", b"$c#63")):
         letter, payload = ask(orin, request(token) + more)
         assert (letter, json.loads(payload)["code"]) == ("P", "bad-request")
     for _ in range(250):

@@ -45,7 +45,7 @@ def test_attach_gives_a_backtrace_through_the_images_library(orin, host, engine,
     engine.assert_turning(pid)
 
 
-@pytest.mark.parametrize("victim", ["command", "doorman", "keeper", "job"])
+@pytest.mark.parametrize("victim", ["command", "forwarder", "keeper", "job"])
 def test_the_process_runs_on_whatever_is_killed(orin, host, engine, victim):
     pid = engine.run()
     with host.start("attach", *IN, *gdb_args(batch=False), "station") as gdb:
@@ -53,13 +53,13 @@ def test_the_process_runs_on_whatever_is_killed(orin, host, engine, victim):
             gdb.type(line)
         gdb.expect("Breakpoint 1, count")
         line = [server_of(orin)]
-        for _ in ("job", "keeper", "usher", "doorman"):
+        for _ in ("job", "keeper", "entering", "forwarder"):
             line.append(int(orin.sh(f"ps -o ppid= -p {line[-1]}").stdout))
         if victim == "command":
             os.kill(gdb.gdb_pid(), signal.SIGKILL)
             gdb.process.kill()
         else:
-            orin.sh(f"kill -KILL {line[{'job': 1, 'keeper': 2, 'doorman': 4}[victim]]}")
+            orin.sh(f"kill -KILL {line[{'job': 1, 'keeper': 2, 'forwarder': 4}[victim]]}")
         engine.assert_turning(pid)
 
 

@@ -175,7 +175,7 @@ def test_a_boards_text_cannot_steer_the_terminal(impostor, host):
     assert host("status", check=False).returncode == 3
 
 
-def parcel(kind=b"f", size=4, content=b"evil", times=1):
+def archive(kind=b"f", size=4, content=b"evil", times=1):
     head = struct.pack("<cHQqI", kind, 0o644, size, 0, 0) + b"../../../../../../escaped\0stamp\0/etc\0"
     seal = hashlib.sha256(content).hexdigest().encode()
     return frame(b"r", (frame(b"e", head) + frame(b"b", content) + frame(b"h", seal)) * times)
@@ -183,7 +183,7 @@ def parcel(kind=b"f", size=4, content=b"evil", times=1):
 
 @pytest.mark.parametrize(
     "answer, stored",
-    [(parcel(), True), (parcel(times=3), True), (parcel(size=99), False), (parcel(b"l"), False), (bytes(500), False)],
+    [(archive(), True), (archive(times=3), True), (archive(size=99), False), (archive(b"l"), False), (bytes(500), False)],
     ids=["whole", "too many", "short", "a link", "zeros"],
 )
 def test_a_board_cannot_write_outside_the_cache(impostor, host, answer, stored):

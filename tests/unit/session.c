@@ -47,8 +47,8 @@ static int tear_down(UNUSED void **state) {
 }
 
 static struct session *start(void) {
-    AUTO_JSON json_t *request = json_pack("{ss}", "program", "/app");
-    struct session_order order = {.credentials = &credentials, .request = request, .subject = "/app"};
+    AUTO_DESCRIPTION struct job_description asked = {.json = json_pack("{ss}", "program", "/app")};
+    struct session_order order = {.credentials = &credentials, .asked = &asked, .subject = "/app"};
     struct session *session = session_start(&sessions, &jobs, &order);
     session_unwatch(&watcher);
     watcher.changed = on_change;

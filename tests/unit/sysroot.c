@@ -1,9 +1,9 @@
 #include "cli/transfer/sysroot.h"
+#include "archive/archive.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "parcel/parcel.h"
 #include "unit.h"
 
 static struct scratch cache;
@@ -22,19 +22,19 @@ static void add_answer(struct buffer *plain, char *word) {
     entry.size = word ? strlen(word) : 0;
     entry_add(plain, &entry);
     if (word)
-        frame_add(plain, PARCEL_BYTES, word, entry.size);
+        frame_add(plain, ARCHIVE_BYTES, word, entry.size);
     if (word && !has_suffix(word, "..."))
-        frame_add(plain, PARCEL_SEAL, digest_of(word, entry.size).hex, sizeof(struct digest) - 1);
+        frame_add(plain, ARCHIVE_SEAL, digest_of(word, entry.size).hex, sizeof(struct digest) - 1);
 }
 
 static void note_request(const struct call *call) {
-    AUTO_PARCEL_READER struct parcel_reader reader = {0};
+    AUTO_ARCHIVE_READER struct archive_reader reader = {0};
     AUTO_ENTRY struct entry entry = {0};
     char piece[4096];
     for (size_t length = 0; (length = call->source(piece, 1, sizeof piece, call->context));)
         buffer_add(&reader.packed, piece, length);
     buffer_clear(&asked);
-    for (struct frame frame; parcel_take(&reader, &frame) > 0 && entry_read(&frame, &entry);)
+    for (struct frame frame; archive_take(&reader, &frame) > 0 && entry_read(&frame, &entry);)
         buffer_format(&asked, "%s:%s ", entry.name, entry.stamp);
 }
 

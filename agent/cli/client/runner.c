@@ -25,16 +25,16 @@ static void on_time(void *owner) {
     act(owner, CURL_SOCKET_TIMEOUT);
 }
 
-static int set_socket(UNUSED CURL *curl, curl_socket_t fd, int wish, void *runner, void *known) {
+static int set_socket(UNUSED CURL *curl, curl_socket_t fd, int wanted, void *runner, void *known) {
     struct runner_socket *socket = known ? known : xzalloc(sizeof *socket);
     watch_cancel(&socket->watch);
-    if (wish == CURL_POLL_REMOVE) {
+    if (wanted == CURL_POLL_REMOVE) {
         free(socket);
         return 0;
     }
     *socket = (struct runner_socket){.runner = runner, .fd = fd};
     curl_multi_assign(socket->runner->multi, fd, socket);
-    uint32_t events = (wish & CURL_POLL_IN ? EPOLLIN : 0) | (wish & CURL_POLL_OUT ? EPOLLOUT : 0);
+    uint32_t events = (wanted & CURL_POLL_IN ? EPOLLIN : 0) | (wanted & CURL_POLL_OUT ? EPOLLOUT : 0);
     return watch_fd(&socket->watch, fd, events, on_ready, socket) < 0 ? -1 : 0;
 }
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/local/container_report.h"
+#include "cli/local/local.h"
 #include "commands.h"
-#include "entered.h"
-#include "local.h"
 #include "rules/rules.h"
 
 /* A trial as root would prove nothing about the user who called sudo. */
@@ -31,10 +31,10 @@ int command_check(const struct options *options) {
     AUTO_PROOF struct proof_facts proof = {0};
     AUTO_FINDINGS struct findings findings = {0};
     if (options->container) {
-        AUTO_JSON json_t *report = entered_report(options, options->prove ? "prove" : "report", json_object(), NULL);
+        AUTO_JSON json_t *report = container_report(options, options->prove ? "prove" : "report", json_object(), NULL);
         return report ? console_report(report, options) : -1;
     }
-    if (options->prove && options->tree)
+    if (options->prove && options->rootfs)
         return fail("--prove runs the board's programs, and --root runs nothing; give one of them");
     if (local_probe(options, true, &local) < 0 || (options->prove && become_subject(&local.facts->subject) < 0))
         return -1;

@@ -11,12 +11,12 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/session/host_gdb.h"
 #include "cli/transfer/download.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
 #include "elf/core.h"
 #include "elf/image.h"
-#include "host_gdb.h"
 
 enum { FORMAT_VERSION = 1 };
 

@@ -8,15 +8,15 @@
 #include "base/log.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/session/on_board.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
 #include "core.h"
-#include "on_board.h"
 #include "probe/tools.h"
 
 enum { FIRST_WAIT_MS = 50, LONGEST_WAIT_MS = 1000 };
 
-static int try_to_start(struct host_session *session, struct carrier *carrier) {
+static int try_to_start(struct host_session *session, struct host_stdio *stdio) {
     const struct options *options = session->options;
     AUTO_JSON json_t *request = host_session_prepare(session, false);
     if (!request)
@@ -28,14 +28,14 @@ static int try_to_start(struct host_session *session, struct carrier *carrier) {
     }
     json_object_set_new(request, "catch", json_boolean(options->catch));
     json_object_set_new(request, "hold", json_boolean(options->fetch.count || options->tool || options->catch));
-    terminal_describe(&carrier->terminal, carrier->takes_input, false, request);
+    terminal_describe(&stdio->terminal, stdio->takes_input, false, request);
     return host_session_start(session, &session->client, request, NULL);
 }
 
 /* Where a limit allows fewer runs at once than are asked for, the rest wait their turn. */
-static int start(struct host_session *session, struct carrier *carrier) {
+static int start(struct host_session *session, struct host_stdio *stdio) {
     session->client.can_wait = true;
-    for (int64_t pause = FIRST_WAIT_MS; try_to_start(session, carrier) < 0;
+    for (int64_t pause = FIRST_WAIT_MS; try_to_start(session, stdio) < 0;
          pause += pause < LONGEST_WAIT_MS ? pause / 2 : 0) {
         if (!session->client.must_wait)
             return -1;
@@ -99,18 +99,18 @@ static int fetch_report(struct host_session *session, const json_t *outcome) {
 
 int command_exec(const struct options *options) {
     AUTO_SESSION struct host_session session = {0};
-    AUTO_CARRIER struct carrier carrier = {.takes_input = !options->input};
+    AUTO_HOST_STDIO struct host_stdio stdio = {.takes_input = !options->input};
     if (options->tool ? !tool_named(options->tool) : options->tool_args.count)
         return fail("--tool takes %s%s", TOOL_NAMES, options->tool ? "" : ", and --tool-arg needs it");
     if (options->tool && options->catch)
         return fail("give --tool or --catch, not both: the GPU takes one tool at a time");
-    if (host_session_open(&session, options, false) < 0 || start(&session, &carrier) < 0)
+    if (host_session_open(&session, options, false) < 0 || start(&session, &stdio) < 0)
         return -1;
-    int code = on_board_carry(&session, &carrier);
-    if ((fetch_report(&session, carrier.outcome) | host_session_fetch(&session)) < 0 && code == 0)
+    int code = on_board_carry(&session, &stdio);
+    if ((fetch_report(&session, stdio.outcome) | host_session_fetch(&session)) < 0 && code == 0)
         code = -1;
-    tell_death(options, carrier.outcome);
-    tell_cause(carrier.outcome);
-    on_board_leave(&session, &carrier);
+    tell_death(options, stdio.outcome);
+    tell_cause(stdio.outcome);
+    on_board_leave(&session, &stdio);
     return code;
 }

@@ -3,15 +3,15 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/client/client.h"
+#include "cli/local/container_report.h"
+#include "cli/local/local.h"
 #include "commands.h"
-#include "entered.h"
-#include "local.h"
 #include "rules/rules.h"
 
 /* Leaves *report null on a machine that cannot be where the log came from. */
 static int board_report(const struct options *options, json_t **report) {
     if (options->container && local_is_meant(options)) {
-        *report = entered_report(options, "report", json_object(), NULL);
+        *report = container_report(options, "report", json_object(), NULL);
         return *report ? 0 : -1;
     }
     if (options->board || options->container) {
@@ -25,7 +25,7 @@ static int board_report(const struct options *options, json_t **report) {
     if (local_probe(options, true, &local) < 0)
         return -1;
     rules_board(local.facts, &findings);
-    if (local.tree || local.facts->gpu.layout != GPU_NONE || board_is_jetson(&local.facts->board))
+    if (local.rootfs || local.facts->gpu.layout != GPU_NONE || board_is_jetson(&local.facts->board))
         *report = report_make(local.facts, &findings);
     return 0;
 }

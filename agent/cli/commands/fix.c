@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/local/local.h"
 #include "commands.h"
-#include "local.h"
 #include "rules/cure.h"
 #include "rules/rules.h"
 

@@ -9,11 +9,11 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/launch_json.h"
+#include "cli/session/host_gdb.h"
+#include "cli/session/host_session.h"
 #include "cli/transfer/needs.h"
 #include "commands.h"
-#include "host_gdb.h"
-#include "host_session.h"
-#include "launch_json.h"
 #include "rsp/dial.h"
 
 /* Stands for the project's folder in what --add writes, until the text is finished. */

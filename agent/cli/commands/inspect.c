@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/local/container_report.h"
+#include "cli/local/local.h"
 #include "cli/transfer/upload.h"
 #include "commands.h"
-#include "entered.h"
-#include "local.h"
 #include "rules/rules.h"
 
 static json_t *inspect_here(const struct options *options) {
@@ -16,7 +16,7 @@ static json_t *inspect_here(const struct options *options) {
     AUTO_FREE char *path = path_absolute(options->operands.items[0]);
     AUTO_FREE char *here = path_absolute("");
     AUTO_PROGRAM struct program_facts program =
-        program_probe(&(struct program_query){.tree = local.tree,
+        program_probe(&(struct program_query){.rootfs = local.rootfs,
                                               .path = path,
                                               .cwd = here,
                                               .library_path = local.facts->subject.library_path,
@@ -53,7 +53,7 @@ static json_t *inspect_in_container(const struct options *options) {
     }
     json_t *request = json_pack("{so}", "program", json_text(program));
     add_surroundings(options, request);
-    return entered_report(options, "inspect", request, streq(folder, "/") ? ours : folder);
+    return container_report(options, "inspect", request, streq(folder, "/") ? ours : folder);
 }
 
 static json_t *inspect_on_board(const struct options *options) {
@@ -69,8 +69,8 @@ static json_t *inspect_on_board(const struct options *options) {
 }
 
 int command_inspect(const struct options *options) {
-    bool on_board =
-        (options->remote && !options->container) || options->send.count || (!options->tree && !local_is_meant(options));
+    bool on_board = (options->remote && !options->container) || options->send.count ||
+                    (!options->rootfs && !local_is_meant(options));
     AUTO_JSON json_t *report = on_board             ? inspect_on_board(options)
                                : options->container ? inspect_in_container(options)
                                                     : inspect_here(options);

@@ -11,11 +11,11 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/session/host_gdb.h"
+#include "cli/session/on_board.h"
+#include "cli/session/relayed.h"
 #include "cli/transfer/needs.h"
 #include "commands.h"
-#include "host_gdb.h"
-#include "on_board.h"
-#include "relayed.h"
 #include "rsp/dial.h"
 
 struct gdb_process {

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/client/client.h"
+#include "cli/session/host_gdb.h"
 #include "commands.h"
-#include "host_gdb.h"
 
 struct asked {
     struct client client;

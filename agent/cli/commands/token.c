@@ -12,7 +12,7 @@
 static int create_token(const struct options *options, const char *state, const char *user) {
     AUTO_ACCOUNT struct account account = {0};
     struct token token = {.allow_root = options->allow_root};
-    if (!account_for_token(options->tree, user, &account))
+    if (!account_for_token(options->rootfs, user, &account))
         return fail("there is no user '%s'", user);
     token.uid = account.identity.uid;
     if (!is_word(account.name, "-_.@$\\") ||

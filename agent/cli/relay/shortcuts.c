@@ -61,10 +61,10 @@ static void keep(struct shortcuts *shortcuts, const char *request, const struct 
     buffer_add(&answer->raw, item->raw, item->raw_length);
 }
 
-static void send_errand(struct shortcuts *shortcuts, const char *request, bool answered) {
+static void send_own_request(struct shortcuts *shortcuts, const char *request, bool answered) {
     rsp_add_packet(&shortcuts->to_link, "%s", request);
     rsp_add_notice(&shortcuts->to_link, RSP_OURS "wait");
-    *VEC_ADD(shortcuts->errands) = (struct errand){xstrdup(request), answered, shortcuts->era};
+    *VEC_ADD(shortcuts->own_requests) = (struct own_request){xstrdup(request), answered, shortcuts->era};
 }
 
 /* What the memory is that "mADDRESS,LENGTH" reads, or that "Z0,ADDRESS,KIND" changes. */
@@ -89,7 +89,7 @@ static void send_ahead(struct shortcuts *shortcuts) {
         if (json_integer_value(stop) + RECENT_STOPS >= shortcuts->stops &&
             (request[0] != 'm' || kind_of(shortcuts, request + 1, &range))) {
             json_object_set(recent, request, stop);
-            send_errand(shortcuts, request, false);
+            send_own_request(shortcuts, request, false);
         }
     json_decref(shortcuts->used);
     shortcuts->used = recent;
@@ -107,7 +107,7 @@ static void send_opening(struct shortcuts *shortcuts, const char *request) {
                                                             : NULL,
                 " ");
     STRV_FOREACH(read, reads)
-        send_errand(shortcuts, *read, false);
+        send_own_request(shortcuts, *read, false);
 }
 
 /* False if a block is missing; that is then on its way. */
@@ -119,7 +119,7 @@ static bool read_constant(struct shortcuts *shortcuts, struct range range, struc
         const struct answer *answer = find(shortcuts, request);
         note_use(shortcuts, request);
         if (!answer)
-            send_errand(shortcuts, request, false);
+            send_own_request(shortcuts, request, false);
         whole = whole && answer && strlen(answer->text) == (size_t)2 * BLOCK;
         buffer_add_text(&hex, whole ? answer->text : "");
     }
@@ -174,7 +174,7 @@ static bool take_request(struct shortcuts *shortcuts, const char *request, struc
         send_ahead(shortcuts);
     if (!is_sure(shortcuts, request))
         return answer_read(shortcuts, request, to_relay);
-    send_errand(shortcuts, request, true);
+    send_own_request(shortcuts, request, true);
     rsp_add_packet(to_relay, "OK");
     return true;
 }
@@ -204,16 +204,18 @@ bool shortcuts_send(struct shortcuts *shortcuts, struct ends *ends) {
     return answered;
 }
 
-static void finish_errand(struct shortcuts *shortcuts, const struct rsp_item *item) {
-    struct errand errand = shortcuts->errands.items[0];
-    memmove(shortcuts->errands.items, shortcuts->errands.items + 1, --shortcuts->errands.count * sizeof errand);
-    if (!errand.answered && errand.era == shortcuts->era)
-        keep(shortcuts, errand.request, item);
-    if (errand.request[0] == 'Z' && !streq(item->body, "OK")) {
-        log_warning("the board could not put a breakpoint back (%s); has the program been killed?", errand.request);
-        json_object_del(shortcuts->confirmed, errand.request);
+static void finish_own_request(struct shortcuts *shortcuts, const struct rsp_item *item) {
+    struct own_request own_request = shortcuts->own_requests.items[0];
+    memmove(shortcuts->own_requests.items, shortcuts->own_requests.items + 1,
+            --shortcuts->own_requests.count * sizeof own_request);
+    if (!own_request.answered && own_request.era == shortcuts->era)
+        keep(shortcuts, own_request.request, item);
+    if (own_request.request[0] == 'Z' && !streq(item->body, "OK")) {
+        log_warning("the board could not put a breakpoint back (%s); has the program been killed?",
+                    own_request.request);
+        json_object_del(shortcuts->confirmed, own_request.request);
     }
-    free(errand.request);
+    free(own_request.request);
 }
 
 /* A stop names the stack and frame pointers, and gdb reads the frame there. */
@@ -258,8 +260,8 @@ void shortcuts_receive(struct shortcuts *shortcuts, struct ends *ends) {
     while (rsp_take(&shortcuts->from_link, &item))
         if (rsp_notice(&item, RSP_OURS "ranges:")) {
             ranges_parse(&shortcuts->ranges, rsp_notice(&item, RSP_OURS "ranges:"));
-        } else if (item.kind == RSP_PACKET && shortcuts->errands.count) {
-            finish_errand(shortcuts, &item);
+        } else if (item.kind == RSP_PACKET && shortcuts->own_requests.count) {
+            finish_own_request(shortcuts, &item);
         } else {
             if (item.kind == RSP_PACKET)
                 take_answer(shortcuts, &item);
@@ -269,9 +271,9 @@ void shortcuts_receive(struct shortcuts *shortcuts, struct ends *ends) {
 
 void shortcuts_free(struct shortcuts *shortcuts) {
     forget_all(shortcuts);
-    VEC_FOREACH(errand, shortcuts->errands)
-        free(errand->request);
-    free(shortcuts->errands.items);
+    VEC_FOREACH(own_request, shortcuts->own_requests)
+        free(own_request->request);
+    free(shortcuts->own_requests.items);
     free(shortcuts->answers.items);
     free(shortcuts->ranges.items);
     free(shortcuts->pending);

@@ -13,7 +13,7 @@ struct answer {
 };
 
 /* A request of ours that is on its way. */
-struct errand {
+struct own_request {
     char *request;
     bool answered; /* gdb has had its OK */
     unsigned era;
@@ -35,7 +35,7 @@ struct shortcuts {
     json_t *confirmed; /* the requests that have been answered OK */
     json_t *used;      /* by request, the stop at which gdb last needed it */
     VEC(struct answer) answers;
-    VEC(struct errand) errands;
+    VEC(struct own_request) own_requests;
 };
 
 /* Takes what the relay has for the board. True if the relay now has more to read. */

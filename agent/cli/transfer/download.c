@@ -2,15 +2,15 @@
 
 #include <errno.h>
 
+#include "archive/content.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "exchange.h"
-#include "parcel/content.h"
 
 /* One request. */
-struct round {
+struct download_round {
     struct download *download;
     bool second;
     VEC(struct download_file *) asked;
@@ -26,16 +26,16 @@ static const char *basis_of(const struct download_file *file) {
 }
 
 static int add_request(void *context, struct buffer *plain) {
-    struct round *round = context;
+    struct download_round *round = context;
     if (round->written == round->asked.count)
         return 0;
     const struct download_file *file = round->asked.items[round->written++];
-    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FILE, file->path, "");
+    AUTO_ENTRY struct entry wanted = entry_make(ENTRY_FILE, file->path, "");
     struct stat status;
-    replace(&wish.stamp, xstrdup(file->stamp ? file->stamp : ""));
-    wish.size =
+    replace(&wanted.stamp, xstrdup(file->stamp ? file->stamp : ""));
+    wanted.size =
         !round->second && lstat(basis_of(file), &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    entry_add(plain, &wish);
+    entry_add(plain, &wanted);
     size_t before = plain->length;
     if (round->second && round->signatures < MAX_SIGNATURES)
         signature_add(plain, basis_of(file));
@@ -44,7 +44,7 @@ static int add_request(void *context, struct buffer *plain) {
 }
 
 /* Deals with round->entry. */
-static bool take_entry(struct round *round) {
+static bool take_entry(struct download_round *round) {
     struct download *download = round->download;
     if (round->answered == round->asked.count ||
         (round->announced += round->entry.size * (round->entry.kind == ENTRY_FILE)) > download->limit)
@@ -61,7 +61,7 @@ static bool take_entry(struct round *round) {
     return true;
 }
 
-static void choose_place(struct round *round, const struct frame *seal) {
+static void choose_place(struct download_round *round, const struct frame *seal) {
     const struct download *download = round->download;
     AUTO_FREE char *sha256 = xstrndup(seal->data, seal->length);
     char *path = download->place(download->context, round->asked.items[round->answered - 1], &round->entry, sha256);
@@ -72,11 +72,11 @@ static void choose_place(struct round *round, const struct frame *seal) {
 }
 
 static bool take_answer(void *context, const struct frame *frame) {
-    struct round *round = context;
+    struct download_round *round = context;
     const struct incoming *incoming = &round->incoming;
     if (!incoming->active)
         return entry_read(frame, &round->entry) && take_entry(round);
-    if ((frame->type == PARCEL_SEAL || frame->type == PARCEL_LOOSE) && round->download->place && !incoming->error)
+    if ((frame->type == ARCHIVE_SEAL || frame->type == ARCHIVE_LOOSE) && round->download->place && !incoming->error)
         choose_place(round, frame);
     if (incoming_take(&round->incoming, frame))
         round->download->finish(round->download->context, round->asked.items[round->answered - 1], &round->entry,
@@ -92,7 +92,7 @@ static char *route(pid_t pid, bool as_root) {
 }
 
 static int take_turn(struct download *download, bool second) {
-    struct round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
+    struct download_round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
     AUTO_FREE char *path = route(download->pid, download->as_root);
     VEC_FOREACH(file, download->files)
         if (!second || file->changed)
@@ -120,8 +120,8 @@ struct inquiry {
 };
 
 static int add_folder(void *context, struct buffer *plain) {
-    AUTO_ENTRY struct entry wish = entry_make(ENTRY_FOLDER, ((struct inquiry *)context)->path, "");
-    entry_add(plain, &wish);
+    AUTO_ENTRY struct entry wanted = entry_make(ENTRY_FOLDER, ((struct inquiry *)context)->path, "");
+    entry_add(plain, &wanted);
     return 0;
 }
 

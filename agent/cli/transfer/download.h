@@ -2,9 +2,9 @@
  * goes by the order of the request, so the board cannot steer where a file is written. */
 #pragma once
 
+#include "archive/entry.h"
 #include "base/digest.h"
 #include "cli/client/client.h"
-#include "parcel/entry.h"
 
 struct download_file {
     const char *path;  /* on the board */

@@ -4,8 +4,8 @@
 
 struct running {
     const struct exchange *exchange;
-    struct parcel_writer writer;
-    struct parcel_reader reader;
+    struct archive_writer writer;
+    struct archive_reader reader;
     int more;
 };
 
@@ -13,7 +13,7 @@ static size_t give(char *out, size_t size, size_t count, void *context) {
     struct running *running = context;
     struct buffer *packed = &running->writer.packed;
     while (!packed->length && running->more > 0)
-        running->more = parcel_fill(&running->writer, running->exchange->produce, running->exchange->context);
+        running->more = archive_fill(&running->writer, running->exchange->produce, running->exchange->context);
     size_t length = min_size(size * count, packed->length);
     memcpy(out, buffer_text(packed), length);
     buffer_drop(packed, length);
@@ -25,7 +25,7 @@ static bool take(void *context, const char *data, size_t length) {
     struct frame frame;
     int r = 0;
     buffer_add(&running->reader.packed, data, length);
-    while ((r = parcel_take(&running->reader, &frame)) > 0)
+    while ((r = archive_take(&running->reader, &frame)) > 0)
         if (!running->exchange->take(running->exchange->context, &frame))
             return false;
     return r == 0;
@@ -41,7 +41,7 @@ int exchange_run(struct client *client, const struct exchange *exchange) {
                                                                 .progress = exchange->progress,
                                                                 .seconds = PATIENT_SECONDS,
                                                                 .expected = exchange->expected});
-    parcel_writer_free(&running.writer);
-    parcel_reader_free(&running.reader);
+    archive_writer_free(&running.writer);
+    archive_reader_free(&running.reader);
     return done ? 0 : -1;
 }

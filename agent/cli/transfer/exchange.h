@@ -1,12 +1,12 @@
-/* A call whose body and answer are both parcels. */
+/* A call whose body and answer are both archives. */
 #pragma once
 
+#include "archive/archive.h"
 #include "cli/client/client.h"
-#include "parcel/parcel.h"
 
 struct exchange {
     const char *method, *path;
-    parcel_producer produce;
+    archive_producer produce;
     bool (*take)(void *context, const struct frame *frame); /* false stops the transfer */
     void *context;
     struct progress *progress;

@@ -3,9 +3,9 @@
  * after saying why. */
 #pragma once
 
+#include "archive/entry.h"
 #include "base/json.h"
 #include "cli/options.h"
-#include "parcel/entry.h"
 
 struct manifest {
     const struct options *options;

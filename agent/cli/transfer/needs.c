@@ -12,7 +12,7 @@
 
 enum { MAX_LIBRARIES = 20000 };
 
-struct search {
+struct needs_search {
     struct manifest *manifest;
     VEC(struct program_file) files;
     struct strv *code, *folders;
@@ -28,7 +28,7 @@ static bool has_file(const char *folder, const char *name) {
 }
 
 /* A cross sysroot or a compiler's own folder is the system's too, wherever it lies. */
-static bool is_own(const struct search *search, const char *path) {
+static bool is_own(const struct needs_search *search, const char *path) {
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_FREE char *folder = path_folder(path);
     const struct options *options = search->manifest->options;
@@ -48,7 +48,7 @@ static bool leaves_project(const struct options *options, const char *needer, co
 }
 
 /* `path` is as the loader would open it, since its folder is $ORIGIN. False for a file that it would pass over. */
-static bool queue(struct search *search, const char *path, const struct program_file *needer) {
+static bool queue(struct needs_search *search, const char *path, const struct program_file *needer) {
     struct program_file file = {0};
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_FREE char *origin = path_folder(path);
@@ -76,13 +76,13 @@ static bool is_binary(const char *path) {
 }
 
 /* One that a script or the program may start. */
-static void queue_program(struct search *search, const char *name) {
+static void queue_program(struct needs_search *search, const char *name) {
     AUTO_FREE char *path = xformat("/%s", name);
     if (is_binary(path))
         queue(search, path, NULL);
 }
 
-static void find(struct search *search, size_t by, const char *name) {
+static void find(struct needs_search *search, size_t by, const char *name) {
     /* A copy, because adding a file moves the others. */
     const struct program_file needer = search->files.items[by];
     AUTO_FREE char *origin = path_folder(needer.image.path);
@@ -106,7 +106,7 @@ static void find(struct search *search, size_t by, const char *name) {
 }
 
 /* The loader asks for a library by its soname, whatever it was sent as. */
-static void add_soname(struct search *search, const struct image *image) {
+static void add_soname(struct needs_search *search, const struct image *image) {
     AUTO_FREE char *folder = path_folder(image->path);
     AUTO_FREE char *path = image->soname && !strchr(image->soname, '/') && is_library_name(image->soname)
                                ? path_under(folder, image->soname)
@@ -116,7 +116,7 @@ static void add_soname(struct search *search, const struct image *image) {
 }
 
 void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders) {
-    struct search search = {.manifest = manifest, .code = code, .folders = folders};
+    struct needs_search search = {.manifest = manifest, .code = code, .folders = folders};
     AUTO_STRV struct strv named_in = {0};
     if (program)
         queue(&search, program, NULL);

@@ -5,12 +5,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "archive/content.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "exchange.h"
-#include "parcel/content.h"
 #include "wire/tree.h"
 
 enum { LOOK_MS = 5, NOTICE_MS = 3000, BUSY_MS = 200 };
@@ -28,7 +28,7 @@ struct debts {
     entry_list gone;
 };
 
-struct round {
+struct tree_round {
     struct tree *tree;
     const char *purpose;
     const struct manifest *judge; /* of other runs' entries, if they are asked for */
@@ -98,7 +98,7 @@ static void debts_free(struct debts *debts) {
     *debts = (struct debts){0};
 }
 
-static void begin_file(struct round *round, const struct lack *lack, struct buffer *plain) {
+static void begin_file(struct tree_round *round, const struct lack *lack, struct buffer *plain) {
     const struct entry *entry = lack->entry;
     AUTO_FREE char *path =
         streq(entry->name, round->tree->input_name) ? xstrdup(round->tree->input) : xformat("/%s", entry->name);
@@ -113,7 +113,7 @@ static void begin_file(struct round *round, const struct lack *lack, struct buff
     outgoing_begin(&round->outgoing, fd, entry, plain);
 }
 
-static void add_note(const struct round *round, struct buffer *plain) {
+static void add_note(const struct tree_round *round, struct buffer *plain) {
     const struct tree *tree = round->tree;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
@@ -121,11 +121,11 @@ static void add_note(const struct round *round, struct buffer *plain) {
         json_pack("{sisssosososbsbsb}", "version", TREE_PROTOCOL, "purpose", round->purpose, "program",
                   json_text(tree->program), "project", json_text(tree->options->project), "host", json_text(host),
                   "marked", tree->options->project_is_marked, "hold", tree->hold, "others", round->judge != NULL);
-    parcel_add_note(plain, note);
+    archive_add_note(plain, note);
 }
 
 static int add_request(void *context, struct buffer *plain) {
-    struct round *round = context;
+    struct tree_round *round = context;
     if (round->listed < round->entries->count) {
         entry_add(plain, &round->entries->items[round->listed++]);
     } else if (round->listed == round->entries->count) {
@@ -146,7 +146,7 @@ static int add_request(void *context, struct buffer *plain) {
 }
 
 /* Many runs' entries can come to more than one run's limit. What is left over waits for the next run. */
-static bool take_other(struct round *round, const struct frame *frame) {
+static bool take_other(struct tree_round *round, const struct frame *frame) {
     AUTO_ENTRY struct entry other = {0};
     if (!round->judge || !entry_read(frame, &other) || ++round->others > (size_t)100 * MAX_ENTRIES_IN_TREE)
         return false;
@@ -162,14 +162,14 @@ static bool take_other(struct round *round, const struct frame *frame) {
 
 /* The board can ask only for what we listed. */
 static bool take_answer(void *context, const struct frame *frame) {
-    struct round *round = context;
+    struct tree_round *round = context;
     lack_list *lacks = &round->still_owed.lacks;
     AUTO_ENTRY struct entry named = {0};
     if (round->note)
         return take_other(round, frame);
-    if (frame->type == PARCEL_NOTE)
+    if (frame->type == ARCHIVE_NOTE)
         return (round->note = json_loadb(frame->data, frame->length, 0, NULL)) != NULL;
-    if (frame->type == PARCEL_SIGNATURE && lacks->count) {
+    if (frame->type == ARCHIVE_SIGNATURE && lacks->count) {
         buffer_add(&lacks->items[lacks->count - 1].signature, frame->data, frame->length);
         return (round->signatures += frame->length) < 2 * (uint64_t)MAX_SIGNATURES;
     }
@@ -186,7 +186,7 @@ static char *names_in(const json_t *note, const char *key) {
     return names.count ? strv_join(&names, ", /") : NULL;
 }
 
-static void tell_of_programs_files(const struct round *round) {
+static void tell_of_programs_files(const struct tree_round *round) {
     AUTO_FREE char *kept = names_in(round->note, "kept");
     AUTO_FREE char *differing = round->judge && isatty(STDERR_FILENO) ? names_in(round->note, "differing") : NULL;
     if (kept)
@@ -200,7 +200,7 @@ static void tell_of_programs_files(const struct round *round) {
 }
 
 /* Sends the list and what is owed, and replaces that by what still is. */
-static int take_turn(struct round round, struct client *client, struct debts *debts) {
+static int take_turn(struct tree_round round, struct client *client, struct debts *debts) {
     struct tree *tree = round.tree;
     AUTO_FREE char *owner = board_owner(&client->board);
     AUTO_FREE char *name = name_of(tree, owner);
@@ -238,7 +238,7 @@ static int take_turn(struct round round, struct client *client, struct debts *de
 int tree_send(struct tree *tree, struct client *client, const struct manifest *manifest, const entry_list *sorted,
               char **changed) {
     CLEANUP(debts_free) struct debts debts = {0};
-    struct round round = {.tree = tree, .purpose = "send", .judge = manifest, .entries = sorted};
+    struct tree_round round = {.tree = tree, .purpose = "send", .judge = manifest, .entries = sorted};
     int r = take_turn(round, client, &debts);
     if (r != 0 || (!debts.lacks.count && !debts.gone.count))
         return r;
@@ -255,7 +255,7 @@ static int tell(struct tree *tree, struct client *client, const char *purpose, c
     CLEANUP(debts_free) struct debts debts = {0};
     int r = TREE_AGAIN;
     while (r == TREE_AGAIN)
-        r = take_turn((struct round){.tree = tree, .purpose = purpose, .entries = entries}, client, &debts);
+        r = take_turn((struct tree_round){.tree = tree, .purpose = purpose, .entries = entries}, client, &debts);
     return r;
 }
 

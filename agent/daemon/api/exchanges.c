@@ -101,7 +101,7 @@ static json_t *from_query(const struct request *request, const char *texts, cons
     return description;
 }
 
-void exchange_begin_parcel(struct request *request) {
+void exchange_begin_archive(struct request *request) {
     const char *pid = request_query(request, "pid");
     uint64_t number = 0;
     json_t *description = from_query(request, request->id ? "container owner" : "container privilege", NULL);

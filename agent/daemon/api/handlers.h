@@ -16,7 +16,7 @@ void sessions_serve_output(struct request *request);
 void exchange_serve(struct request *request);
 void exchange_serve_bundle(struct request *request);
 void exchange_begin_upload(struct request *request);
-void exchange_begin_parcel(struct request *request);
+void exchange_begin_archive(struct request *request);
 void exchange_serve_trees(struct request *request);
 /* Starts the job that reports on the query's container. */
 void exchange_begin_report(struct request *request, const struct job_events *events);

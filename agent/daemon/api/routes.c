@@ -1,7 +1,7 @@
 #include "routes.h"
 
+#include "authorize.h"
 #include "base/text.h"
-#include "guard.h"
 #include "handlers.h"
 #include "wire/schema.h"
 
@@ -30,10 +30,10 @@ const struct route routes[] = {
     {"POST", "/libraries", exchange_serve_bundle, TOKEN_HOLDER, JOB_LIBRARIES},
     {"POST", "/files", exchange_serve, TOKEN_HOLDER, JOB_COMPARE},
     {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE, exchange_begin_upload},
-    {"PUT", "/trees/*", exchange_end_upload, TOKEN_HOLDER, JOB_MIRROR, exchange_begin_parcel},
+    {"PUT", "/trees/*", exchange_end_upload, TOKEN_HOLDER, JOB_MIRROR, exchange_begin_archive},
     {"GET", "/trees", exchange_serve_trees, TOKEN_HOLDER, JOB_LIST_TREES},
     {"DELETE", "/trees", exchange_serve_trees, TOKEN_HOLDER, JOB_CLEAR_TREES},
-    {"POST", "/downloads", exchange_end_upload, TOKEN_HOLDER, JOB_DOWNLOAD, exchange_begin_parcel},
+    {"POST", "/downloads", exchange_end_upload, TOKEN_HOLDER, JOB_DOWNLOAD, exchange_begin_archive},
     {0},
 };
 
@@ -77,7 +77,7 @@ static void take_headers(struct request *request) {
     bool needs_token = request->route->access == TOKEN_HOLDER || request_query(request, "container");
     if (needs_token)
         request->subject = xformat("%s %s", request->route->method, request->route->path);
-    if (!guard_admit(request, needs_token))
+    if (!authorize_request(request, needs_token))
         return;
     if (request->route->begin)
         request->route->begin(request);
@@ -132,7 +132,7 @@ bool api_open(struct api *api, struct peers *peers, int listener) {
     TAILQ_INIT(&api->sessions.all);
     api->http = (struct http){
         .peers = peers, .serve = on_request, .abandon = request_abandon, .finish = request_free, .owner = api};
-    return guard_open(api) && http_start(&api->http, listener);
+    return authorize_open(api) && http_start(&api->http, listener);
 }
 
 void api_close(struct api *api) {

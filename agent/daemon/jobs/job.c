@@ -120,8 +120,8 @@ static int start_helper(const struct setup *setup, const char *name, const char 
     int ends[2];
     strv_take(&argv, helper_path(name));
     strv_add(&argv, argument);
-    if (setup->tree)
-        strv_format(&argv, "--root=%s", setup->tree);
+    if (setup->rootfs)
+        strv_format(&argv, "--root=%s", setup->rootfs);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
     AUTO_CLOSE int ours = ends[0];
@@ -185,7 +185,7 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
                  "broker");
 
     struct job_request order = {
-        .magic = JOB_MAGIC, .kind = kind, .wish = description_wish(asked), .pid = (uint32_t)asked->pid};
+        .magic = JOB_MAGIC, .kind = kind, .wanted = description_rights(asked), .pid = (uint32_t)asked->pid};
     snprintf(order.token, sizeof order.token, "%s", credentials->secret);
     buffer_add(&job->channel.out, &order, sizeof order);
     send_request(job, setup, asked->json);
@@ -198,7 +198,7 @@ struct job *job_start_report(struct jobs *jobs, const struct credentials *creden
     struct job *job = job_new(jobs, events, owner);
     const struct setup *setup = jobs->setup;
     /* Started by an ordinary user, the broker can add nothing. */
-    bool powerless = !setup->broker && geteuid() != 0 && (token || !setup->tree);
+    bool powerless = !setup->broker && geteuid() != 0 && (token || !setup->rootfs);
     AUTO_JSON json_t *request =
         json_pack("{sssosI}", "ceiling",
                   powerless                     ? "user"

@@ -13,7 +13,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "filter.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 static char *failure(const char *what) {
     return xformat("%s: %s", what, strerror(errno));
@@ -46,7 +46,7 @@ static char *join_cgroups(pid_t init) {
         if (!path)
             return xstrdup("its cgroups cannot be read");
         hierarchy = after_prefix(hierarchy, "name=") ? after_prefix(hierarchy, "name=") : hierarchy;
-        hierarchy = !*hierarchy && tree_has(NULL, "/sys/fs/cgroup/unified/cgroup.procs") ? "unified" : hierarchy;
+        hierarchy = !*hierarchy && rootfs_has(NULL, "/sys/fs/cgroup/unified/cgroup.procs") ? "unified" : hierarchy;
         AUTO_FREE char *list = xformat("/sys/fs/cgroup/%s%s/cgroup.procs", hierarchy, path);
         if (!write_to(list, "0"))
             return failure(list);

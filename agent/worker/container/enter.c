@@ -14,8 +14,8 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "confine.h"
-#include "doorman.h"
-#include "luggage.h"
+#include "forwarder.h"
+#include "lend.h"
 #include "stores.h"
 
 void enter_seal_self(char **argv) {
@@ -67,7 +67,7 @@ static void settle_in(struct worker *worker, struct container *container, struct
         worker->account =
             (struct account){.name = xformat("%u", geteuid()), .home = xstrdup("/"), .identity = identity_of_self()};
     worker->user = worker->account.name;
-    worker->tree = NULL;
+    worker->rootfs = NULL;
     worker->store = STORE_FOLDER;
     worker->store_user = geteuid();
     worker->ceiling = PRIVILEGE_USER;
@@ -77,8 +77,9 @@ static void settle_in(struct worker *worker, struct container *container, struct
     container_probe_rights(&container->facts);
 }
 
-/* The usher cannot itself join the container's pids. It returns in its child, which has no descriptor of the board. */
-static void usher_in(const struct confinement *how, const struct view *view, int connection) {
+/* The process that enters cannot itself join the container's pids. It returns in its child, which has no descriptor of
+ * the board. */
+static void go_through(const struct confinement *how, const struct view *view, int connection) {
     AUTO_STRV struct strv open_fds = folder_names("/proc/self/fd");
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (dup2(connection, AGENT_FD) < 0 || dup2(nothing, STDOUT_FILENO) < 0 || setsid() < 0)
@@ -129,29 +130,29 @@ static bool go_in(struct worker *worker, struct container *container, enum job_k
     }
 
     AUTO_STRV struct strv self = {0};
-    luggage_add_store(&view, container, worker->account.identity.uid);
+    lend_store(&view, container, worker->account.identity.uid);
     /* Someone's own folder is not for the image's programs to see, so its server is not tried. */
     if (lend) {
         view_lend(&view, lend, lend);
         worker->server_was_tried = true;
     }
     if (kind == JOB_DEBUG || kind == JOB_RUN || kind == JOB_PROVE || kind == JOB_INSPECT || kind == JOB_REPORT) {
-        worker->outside = facts_probe(&(struct facts_query){.tree = worker->tree, .config = &worker->config},
+        worker->outside = facts_probe(&(struct facts_query){.rootfs = worker->rootfs, .config = &worker->config},
                                       (struct subject){.user = xstrdup("root")});
-        luggage_add_debuggers(&view, worker->tree, worker->outside, &container->facts);
-        self = luggage_add_helpers(&view);
+        lend_debuggers(&view, worker->rootfs, worker->outside, &container->facts);
+        self = lend_helpers(&view);
     }
     if (view.fault || !view_make(&view, container))
         return REFUSED("not-ready", NULL, "Cannot enter container %s: %s", container->facts.name, view.fault);
     int ends[2];
-    pid_t usher = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (usher < 0)
+    pid_t entering = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (entering < 0)
         return REFUSED("worker-failed", NULL, "Cannot start the job: %s", strerror(errno));
-    if (usher > 0) {
+    if (entering > 0) {
         close(ends[1]);
-        doorman_serve(container, &view, ends[0], usher);
+        forwarder_serve(container, &view, ends[0], entering);
     }
-    usher_in(&how, &view, ends[1]);
+    go_through(&how, &view, ends[1]);
     view.mounts = container->folder = -1;
     settle_in(worker, container, self);
     self = (struct strv){0};

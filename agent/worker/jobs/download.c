@@ -1,25 +1,25 @@
-/* Sends the host files of the board, as a parcel. Each file that it asks for gets one entry, in order. A folder that it
- * asks for gets a listing, without content. */
+/* Sends the host files of the board, as an archive. Each file that it asks for gets one entry, in order. A folder that
+ * it asks for gets a listing, without content. */
 
 #include <errno.h>
 #include <string.h>
 
+#include "archive/content.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "parcel/content.h"
-#include "probe/tree.h"
-#include "worker/parcels.h"
+#include "probe/rootfs.h"
+#include "worker/archives.h"
 #include "worker/session/launch.h"
 #include "worker/trees/listing.h"
 
-struct wish {
+struct wanted_file {
     struct entry entry; /* of the host's copy */
     struct buffer signature;
 };
 
-struct download {
-    char *tree;
-    VEC(struct wish) wishes;
+struct download_job {
+    char *rootfs;
+    VEC(struct wanted_file) files;
     size_t next;
     struct outgoing outgoing;
 };
@@ -34,73 +34,73 @@ static bool locate(const struct worker *worker, struct entry *entry) {
     return entry->name[0] == '/';
 }
 
-static int read_wishes(struct worker *worker, struct download *download) {
-    AUTO_PARCEL_READER struct parcel_reader reader = {0};
+static int read_files(struct worker *worker, struct download_job *download) {
+    AUTO_ARCHIVE_READER struct archive_reader reader = {0};
     struct frame frame;
-    struct wish *last = NULL;
+    struct wanted_file *last = NULL;
     int r = 0;
-    for (uint64_t total = 0; (r = parcels_read(worker, &reader, &frame)) > 0;) {
-        if ((total += frame.length) > 2 * (uint64_t)MAX_SIGNATURES || download->wishes.count > MAX_ENTRIES_IN_TREE)
+    for (uint64_t total = 0; (r = archives_read(worker, &reader, &frame)) > 0;) {
+        if ((total += frame.length) > 2 * (uint64_t)MAX_SIGNATURES || download->files.count > MAX_ENTRIES_IN_TREE)
             return -E2BIG;
-        if (frame.type == PARCEL_SIGNATURE && last)
+        if (frame.type == ARCHIVE_SIGNATURE && last)
             buffer_add(&last->signature, frame.data, frame.length);
-        else if (!entry_read(&frame, &(last = VEC_ADD(download->wishes))->entry) || !locate(worker, &last->entry))
+        else if (!entry_read(&frame, &(last = VEC_ADD(download->files))->entry) || !locate(worker, &last->entry))
             return -EBADMSG;
     }
     return r;
 }
 
-static void add_file(struct download *download, const struct wish *wish, struct buffer *plain) {
+static void add_file(struct download_job *download, const struct wanted_file *wanted, struct buffer *plain) {
     struct stat status;
-    const char *path = wish->entry.name;
-    AUTO_CLOSE int fd = tree_open(after_prefix(path, "/proc/") ? NULL : download->tree, path, &status);
+    const char *path = wanted->entry.name;
+    AUTO_CLOSE int fd = rootfs_open(after_prefix(path, "/proc/") ? NULL : download->rootfs, path, &status);
     if (fd < 0) {
         AUTO_ENTRY struct entry gone = entry_make(ENTRY_GONE, "", file_error(fd));
         entry_add(plain, &gone);
         return;
     }
     AUTO_ENTRY struct entry entry = entry_of("", &status, "");
-    if (streq(entry.stamp, wish->entry.stamp))
+    if (streq(entry.stamp, wanted->entry.stamp))
         entry.kind = ENTRY_SAME;
-    else if (wish->entry.size >= SMALLEST_DELTA && entry.size >= SMALLEST_DELTA)
+    else if (wanted->entry.size >= SMALLEST_DELTA && entry.size >= SMALLEST_DELTA)
         entry.kind = ENTRY_CHANGED;
     if (entry.kind != ENTRY_FILE) {
         entry_add(plain, &entry);
         return;
     }
-    signature_read(&download->outgoing.signature, wish->signature.data, wish->signature.length);
+    signature_read(&download->outgoing.signature, wanted->signature.data, wanted->signature.length);
     outgoing_begin(&download->outgoing, take_fd(&fd), &entry, plain);
 }
 
 static int add_answer(void *context, struct buffer *plain) {
-    struct download *download = context;
+    struct download_job *download = context;
     if (download->outgoing.hash) {
         outgoing_step(&download->outgoing, plain);
         return 1;
     }
-    if (download->next == download->wishes.count)
+    if (download->next == download->files.count)
         return 0;
-    const struct wish *wish = &download->wishes.items[download->next++];
-    if (wish->entry.kind == ENTRY_FOLDER)
-        listing_add(plain, wish->entry.name);
+    const struct wanted_file *wanted = &download->files.items[download->next++];
+    if (wanted->entry.kind == ENTRY_FOLDER)
+        listing_add(plain, wanted->entry.name);
     else
-        add_file(download, wish, plain);
+        add_file(download, wanted, plain);
     return 1;
 }
 
 int job_download(struct worker *worker) {
     /* A process in a container or a chroot sees other files than we do. If we may not look, they are all gone. */
-    struct download download = {.tree = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL};
-    int r = read_wishes(worker, &download);
-    int code = r < 0
-                   ? worker_refuse("bad-request", NULL, "The body is not a parcel of absolute paths: %s", strerror(-r))
-                   : parcels_write(add_answer, &download) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
-    VEC_FOREACH(wish, download.wishes) {
-        entry_free(&wish->entry);
-        buffer_free(&wish->signature);
+    struct download_job download = {.rootfs = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL};
+    int r = read_files(worker, &download);
+    int code =
+        r < 0 ? worker_refuse("bad-request", NULL, "The body is not an archive of absolute paths: %s", strerror(-r))
+              : archives_write(add_answer, &download) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
+    VEC_FOREACH(wanted, download.files) {
+        entry_free(&wanted->entry);
+        buffer_free(&wanted->signature);
     }
     outgoing_drop(&download.outgoing);
-    free(download.wishes.items);
-    free(download.tree);
+    free(download.files.items);
+    free(download.rootfs);
     return code;
 }

@@ -1,6 +1,6 @@
 /* Sends the host, as one bundle, the files that its sysroot lacks. */
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 #include "wire/bundle.h"
 #include "worker/worker.h"
 
@@ -13,10 +13,10 @@ static bool flush(struct buffer *out) {
 }
 
 /* False when the bundle cannot go on. Ending it short is how the host learns that. */
-static bool add_file(const char *tree, const struct described_file *wanted, struct buffer *out) {
+static bool add_file(const char *rootfs, const struct described_file *wanted, struct buffer *out) {
     struct stat status;
     const char *path = wanted->name;
-    AUTO_CLOSE int fd = tree_open(after_prefix(path, "/proc/") ? NULL : tree, path, &status);
+    AUTO_CLOSE int fd = rootfs_open(after_prefix(path, "/proc/") ? NULL : rootfs, path, &status);
     AUTO_FREE char *stamp = fd < 0 ? NULL : bundle_stamp(&status);
     if (fd < 0 || streq(stamp, wanted->stamp)) {
         buffer_add_text(out, fd < 0 ? "gone\n" : "same\n");
@@ -34,10 +34,10 @@ static bool add_file(const char *tree, const struct described_file *wanted, stru
 
 int job_libraries(struct worker *worker) {
     /* A process in a container or a chroot sees other files than we do. If we may not look, they are all "gone". */
-    AUTO_FREE char *tree = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL;
+    AUTO_FREE char *rootfs = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL;
     AUTO_BUFFER struct buffer out = {0};
     VEC_FOREACH(wanted, worker->asked->files)
-        if (!add_file(tree, wanted, &out))
+        if (!add_file(rootfs, wanted, &out))
             return 1;
     return !flush(&out) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
 }

@@ -99,7 +99,7 @@ int job_processes(struct worker *worker) {
     AUTO_JSON json_t *of_unit = json_array();
     AUTO_VEC pid_list pids = process_list(NULL);
     AUTO_IDENTITY struct identity self = identity_of_self();
-    int yama = yama_scope(worker->tree);
+    int yama = yama_scope(worker->rootfs);
     VEC_FOREACH(pid, pids) {
         if (worker->container && !container_has(worker->container, *pid))
             continue;

@@ -15,7 +15,7 @@ int job_status(struct worker *worker) {
 
 int job_prove(struct worker *worker) {
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
-    AUTO_PROOF struct proof_facts proof = proof_run(worker->tree, facts);
+    AUTO_PROOF struct proof_facts proof = proof_run(worker->rootfs, facts);
     AUTO_FINDINGS struct findings findings = {0};
     rules_board(facts, &findings);
     rules_proof(facts, &proof, &findings);

@@ -6,12 +6,12 @@
 #include <errno.h>
 #include <sys/file.h>
 
+#include "archive/content.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "parcel/content.h"
 #include "wire/tree.h"
-#include "worker/parcels.h"
+#include "worker/archives.h"
 #include "worker/trees/label.h"
 #include "worker/trees/migrate.h"
 #include "worker/trees/mirror.h"
@@ -22,7 +22,7 @@ enum { TURN_MS = 10000 };
 
 struct tree_job {
     struct worker *worker;
-    struct parcel_reader reader;
+    struct archive_reader reader;
     json_t *note;
     char *top, *path;
     int lock;
@@ -37,14 +37,14 @@ static bool read_list(struct tree_job *job) {
     struct frame frame = {0};
     for (struct entry entry = {0};
          mirror->wanted.count <= MAX_ENTRIES_IN_TREE && mirror->gone.count <= MAX_ENTRIES_IN_TREE &&
-         parcels_read(job->worker, &job->reader, &frame) > 0 && entry_read(&frame, &entry);
+         archives_read(job->worker, &job->reader, &frame) > 0 && entry_read(&frame, &entry);
          entry = (struct entry){0})
         if (entry.kind == ENTRY_GONE)
             *VEC_ADD(mirror->gone) = entry;
         else
             *VEC_ADD(mirror->wanted) = entry;
     entries_sort(&mirror->gone);
-    return frame.type == PARCEL_NOTE && entries_are_sound(&mirror->wanted) &&
+    return frame.type == ARCHIVE_NOTE && entries_are_sound(&mirror->wanted) &&
            (job->note = json_loadb(frame.data, frame.length, 0, NULL));
 }
 
@@ -74,7 +74,7 @@ static int receive(struct tree_job *job, struct entry *file) {
         stored.modified.tv_sec++;
     incoming_begin(&incoming, entry_is_lacking(file) ? job->mirror.failed : NULL, &stored, basis);
     do
-        if (parcels_read(job->worker, &job->reader, &frame) <= 0)
+        if (archives_read(job->worker, &job->reader, &frame) <= 0)
             return -ECONNRESET;
     while (!incoming_take(&incoming, &frame));
     if (!incoming.error)
@@ -86,7 +86,7 @@ static int receive_all(struct tree_job *job) {
     AUTO_ENTRY struct entry named = {0};
     struct frame frame;
     int r = 0;
-    while (r == 0 && (r = parcels_read(job->worker, &job->reader, &frame)) > 0) {
+    while (r == 0 && (r = archives_read(job->worker, &job->reader, &frame)) > 0) {
         struct entry *file = entry_read(&frame, &named) ? entries_find(&job->mirror.wanted, named.name) : NULL;
         r = file && file->kind == ENTRY_FILE ? receive(job, file) : -EBADMSG;
     }
@@ -127,7 +127,7 @@ static int add_answer(void *context, struct buffer *plain) {
     } else if (at == mirror->wanted.count) {
         AUTO_JSON json_t *note = json_pack("{sososo}", "path", json_text(job->lock < 0 ? NULL : job->path), "kept",
                                            json_texts(&mirror->kept), "differing", json_texts(&mirror->differing));
-        parcel_add_note(plain, note);
+        archive_add_note(plain, note);
     } else if (json_get_flag(job->note, "others") && at - mirror->wanted.count <= mirror->others.count) {
         add_other(job, &mirror->others.items[at - mirror->wanted.count - 1], plain);
     } else {
@@ -203,12 +203,12 @@ static int update(struct tree_job *job) {
         return refuse(mirror->failed, r);
     bool lease = json_get_flag(job->note, "hold") || !is_complete(mirror);
     r = finished < 0 ? finished : runs_note(job->path, mirror->run, lease ? &mirror->wanted : NULL);
-    return r < 0 ? refuse(job->path, r) : parcels_write(add_answer, job);
+    return r < 0 ? refuse(job->path, r) : archives_write(add_answer, job);
 }
 
 static int serve(struct tree_job *job) {
     if (!read_list(job))
-        return worker_refuse("bad-request", NULL, "The body is not a parcel with a sorted list of at most %d entries",
+        return worker_refuse("bad-request", NULL, "The body is not an archive with a sorted list of at most %d entries",
                              MAX_ENTRIES_IN_TREE);
     if (json_get_number(job->note, "version") < TREE_PROTOCOL)
         return worker_refuse("bad-request", NULL,
@@ -224,7 +224,7 @@ static int serve(struct tree_job *job) {
     if (r == 0 && job->lock >= 0 && streq(purpose, "fetched"))
         r = mirror_note_fetched(&job->mirror);
     entries_free(&job->mirror.wanted);
-    return r < 0 ? refuse(job->path, r) : parcels_write(add_answer, job);
+    return r < 0 ? refuse(job->path, r) : archives_write(add_answer, job);
 }
 
 int job_mirror(struct worker *worker) {
@@ -235,7 +235,7 @@ int job_mirror(struct worker *worker) {
     if (job.done)
         frame_write(AGENT_FD, FRAME_DONE, NULL, 0);
     mirror_free(&job.mirror);
-    parcel_reader_free(&job.reader);
+    archive_reader_free(&job.reader);
     json_decref(job.note);
     free(job.top);
     free(job.path);

@@ -31,7 +31,7 @@ static bool examine_program(struct session_job *job) {
 static bool examine(struct session_job *job) {
     if (!store_enter(job->worker, &job->hold))
         return false;
-    remains_hand_over(job->worker->remains, job->worker, job->worker->asked->tree);
+    cleanup_hand_over(job->worker->cleanup, job->worker, job->worker->asked->tree);
     return job->target ? attach_examine(job) : examine_program(job);
 }
 

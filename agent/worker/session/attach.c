@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 #include "report/report.h"
 #include "rules/rules.h"
 #include "worker/attach/driver.h"
@@ -12,7 +12,7 @@
 static bool is_same_file(const char *tree, const char *path, const char *other) {
     struct stat one;
     struct stat two;
-    return path && tree_stat(tree, path, &one) == 0 && stat(other, &two) == 0 && one.st_ino == two.st_ino &&
+    return path && rootfs_stat(tree, path, &one) == 0 && stat(other, &two) == 0 && one.st_ino == two.st_ino &&
            one.st_dev == two.st_dev;
 }
 

@@ -11,7 +11,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "wire/stdio.h"
-#include "worker/remains.h"
+#include "worker/cleanup.h"
 
 enum { TAIL = 64 * 1024, OVERLAP = 256 };
 
@@ -25,7 +25,7 @@ void stdio_init(struct stdio *stdio, struct loop *loop) {
                             .aside = NO_TERMINAL,
                             .input = -1,
                             .outputs = {-1, -1, -1},
-                            .desk = DESK_NONE};
+                            .requests = NO_GDB_REQUESTS};
 }
 
 static int copy_of(int fd) {
@@ -75,9 +75,9 @@ int stdio_start(struct stdio *stdio, const char *input, struct spawn how) {
     how.own_session = true;
     how.prepare = take_terminal;
     pid_t pid = spawn(&how);
-    struct remains *remains = stdio->loop->worker->remains;
-    remains->child_debugs = stdio->child_debugs;
-    remains->child = stdio->child = pid < 0 ? 0 : pid;
+    struct cleanup *cleanup = stdio->loop->worker->cleanup;
+    cleanup->child_debugs = stdio->child_debugs;
+    cleanup->child = stdio->child = pid < 0 ? 0 : pid;
     return pid < 0 ? pid : 0;
 }
 
@@ -134,7 +134,7 @@ static void take_frame(struct stdio *stdio, const struct frame *frame) {
     } else if (frame->type == STDIO_CLOSE && (number == STDOUT_FILENO || number == STDERR_FILENO)) {
         closep(&stdio->outputs[number - 1]);
     } else {
-        desk_take(&stdio->desk, frame);
+        gdb_requests_take(&stdio->requests, frame);
     }
 }
 
@@ -171,7 +171,7 @@ static bool watch(void *owner, struct pollfd fds[PART_FDS]) {
     for (size_t i = 0; i < STDIO_OUTPUTS; i++)
         fds[i] = (struct pollfd){room ? stdio->outputs[i] : -1, POLLIN, 0};
     fds[STDIO_OUTPUTS] = (struct pollfd){stdio->typed.length ? stdio->input : -1, POLLOUT, 0};
-    fds[STDIO_OUTPUTS + 1] = (struct pollfd){desk_fd(&stdio->desk), POLLIN, 0};
+    fds[STDIO_OUTPUTS + 1] = (struct pollfd){gdb_requests_fd(&stdio->requests), POLLIN, 0};
     return stdio->from_host.length < 4 * (size_t)FRAME_LIMIT;
 }
 
@@ -216,7 +216,7 @@ static void serve(void *owner, const struct pollfd fds[PART_FDS]) {
         if (fds[i].revents)
             read_output(stdio, i);
     if (fds[STDIO_OUTPUTS + 1].revents)
-        desk_serve(&stdio->desk, stdio->has_host ? &stdio->to_host : NULL);
+        gdb_requests_serve(&stdio->requests, stdio->has_host ? &stdio->to_host : NULL);
 }
 
 static void reaped(void *owner, pid_t pid, int status) {
@@ -267,5 +267,5 @@ void stdio_close(struct stdio *stdio) {
     closep(&stdio->input);
     for (size_t i = 0; i < STDIO_OUTPUTS; i++)
         closep(&stdio->outputs[i]);
-    desk_close(&stdio->desk);
+    gdb_requests_close(&stdio->requests);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/spawn.h"
-#include "desk.h"
+#include "gdb_requests.h"
 #include "loop.h"
 #include "terminal.h"
 
@@ -30,7 +30,7 @@ struct stdio {
     struct buffer tail;   /* the end of all output, to explain a failure by */
     const char *refusals; /* texts to watch that for, between |; may be null */
     bool refused;
-    struct desk desk;
+    struct gdb_requests requests;
 };
 
 void stdio_init(struct stdio *stdio, struct loop *loop);

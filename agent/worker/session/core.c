@@ -120,7 +120,7 @@ bool core_plan_fits(const struct core_plan *plan, const char *core) {
 }
 
 int core_plan_offer(const struct core_plan *plan, pid_t pid) {
-    AUTO_FREE char *path = xformat("%s/sources/proc/%d/" SHOWN_MAPPINGS, getenv(DESK_VARIABLE), pid);
+    AUTO_FREE char *path = xformat("%s/sources/proc/%d/" SHOWN_MAPPINGS, getenv(REQUESTS_VARIABLE), pid);
     AUTO_FREE char *folder = path_folder(path);
     int r = plan->mappings.length ? folder_make(folder, 0700) : 0;
     return r < 0 || !plan->mappings.length ? r : file_write(path, 0600, plan->mappings.data);

@@ -88,7 +88,7 @@ bool ending_stop_program(struct session_job *job) {
 bool ending_stop_debugged(struct session_job *job) {
     struct stdio *gdb = &job->stdio;
     bool gdb_lives = gdb->child && gdb->exit_code < 0;
-    bool signalled = (gdb_lives || (job->link.remains->server && !job->link.gone)) && hang_up_on_debugged(&job->loop);
+    bool signalled = (gdb_lives || (job->link.cleanup->server && !job->link.gone)) && hang_up_on_debugged(&job->loop);
     if (gdb_lives && gdb->exit_code < 0 && kill(gdb->child, SIGHUP) == 0)
         await_child(gdb, HANG_UP_MS);
     return signalled || gdb_lives;
@@ -96,14 +96,14 @@ bool ending_stop_debugged(struct session_job *job) {
 
 json_t *ending_clear_up(struct session_job *job, bool cut_short) {
     struct server_link *link = &job->link;
-    const struct tracker *tracker = &link->remains->ledger.tracker;
+    const struct tracker *tracker = &link->cleanup->ledger.tracker;
     bool server_ended = streq(job->loop.end_reason, "server-exited");
     if (server_ended && !link->detail)
         server_explain_end(link);
     /* Half a packet would swallow the first of those that detach. */
-    buffer_send(&link->to_server, link->remains->our_end);
+    buffer_send(&link->to_server, link->cleanup->our_end);
     link->gone = true;
-    remains_clear(link->remains, &link->fifos, &(struct pastime){pump, &job->loop});
+    cleanup_run(link->cleanup, &link->fifos, &(struct pastime){pump, &job->loop});
     link_drain(link);
     stdio_drain(&job->stdio);
     bool failed = server_ended && !tracker->exited;

@@ -77,7 +77,7 @@ static void read_ahead(struct relay_state *relay, const struct tracker *tracker,
 static void locate_libraries(struct server_link *link, const struct rsp_item *item) {
     AUTO_BUFFER struct buffer piece = {0};
     rsp_unescape(&piece, item->body, item->body_length);
-    pid_t pid = tracker_process(&link->remains->ledger.tracker);
+    pid_t pid = tracker_process(&link->cleanup->ledger.tracker);
     const char *at = buffer_text(&piece);
     for (struct listed_library library = {0}; library_list_next(&at, &library); replace(&library.name, NULL)) {
         AUTO_FREE char *file = library.name[0] == '/' ? NULL : process_mapped_file(pid, library.address);
@@ -90,7 +90,7 @@ static void locate_libraries(struct server_link *link, const struct rsp_item *it
 void relay_annotate(struct server_link *link, const struct rsp_item *item, struct buffer *to_gdb) {
     if (link->relay.present && (rsp_packet(item, "l") || rsp_packet(item, "m")) && strstr(item->body, " l_ld="))
         locate_libraries(link, item);
-    read_ahead(&link->relay, &link->remains->ledger.tracker, item, to_gdb, &link->to_server);
+    read_ahead(&link->relay, &link->cleanup->ledger.tracker, item, to_gdb, &link->to_server);
 }
 
 bool relay_answer_symbol(struct server_link *link, const struct rsp_item *item) {
@@ -100,7 +100,7 @@ bool relay_answer_symbol(struct server_link *link, const struct rsp_item *item) 
     if (name && symbols_is_name(name) && link->relay.asked.count < MAX_SYMBOLS)
         strv_add_unique(&link->relay.asked, name);
     const char *address = name ? symbols_get(&link->relay.answers, name) : NULL;
-    if (address && !link->remains->ledger.tracker.no_acks)
+    if (address && !link->cleanup->ledger.tracker.no_acks)
         buffer_add_char(&link->to_server, '+');
     if (address)
         rsp_add_packet(&link->to_server, "qSymbol:%s:%s", address, name);
@@ -112,12 +112,12 @@ bool relay_answer_symbol(struct server_link *link, const struct rsp_item *item) 
 }
 
 int64_t relay_look_for_reader(struct server_link *link) {
-    const struct remains *remains = link->remains;
-    if (!link->relay.present || !remains->ledger.tracker.running || !link->loop->worker->asked->interactive)
+    const struct cleanup *cleanup = link->cleanup;
+    if (!link->relay.present || !cleanup->ledger.tracker.running || !link->loop->worker->asked->interactive)
         return NO_DEADLINE;
     if (now_ms() >= link->relay.next_look_for_reader) {
         link->relay.next_look_for_reader = now_ms() + READER_INTERVAL_MS;
-        if (link->loop->to_agent.length < BACKLOG && terminal_has_reader(remains->server))
+        if (link->loop->to_agent.length < BACKLOG && terminal_has_reader(cleanup->server))
             link_tell_relay(link, "reading", NULL);
     }
     return link->relay.next_look_for_reader;

@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/tree.h"
 #include "preload/names.h"
+#include "probe/rootfs.h"
 #include "wire/stdio.h"
 
 char *gdb_find(const struct session_job *job) {
@@ -13,7 +13,7 @@ char *gdb_find(const struct session_job *job) {
     struct version release = server ? server->release : (struct version){0};
     AUTO_FREE char *package = release.parts ? xformat("cuda-gdb-%d-%d", release.major, release.minor) : xstrdup("gdb");
     AUTO_FREE char *real = NULL;
-    if (tree_locate(job->worker->tree, path, &real) == 0 && access(real, X_OK) == 0)
+    if (rootfs_locate(job->worker->rootfs, path, &real) == 0 && access(real, X_OK) == 0)
         return TAKE(real);
     if (job->facts->container && !job->facts->cuda.lent)
         worker_refuse("no-debugger", NULL, "The image has no %s. Install %s in it", path, package);
@@ -25,5 +25,5 @@ char *gdb_find(const struct session_job *job) {
 void gdb_add_environment(const struct session_job *job, struct strv *environment) {
     AUTO_FREE char *shim = helper_path(SHIM_NAME);
     strv_format(environment, "LD_PRELOAD=%s", shim);
-    strv_format(environment, DESK_VARIABLE "=%s", job->scratch.path);
+    strv_format(environment, REQUESTS_VARIABLE "=%s", job->scratch.path);
 }

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "leader.h"
 #include "probe/process.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 #include "wire/stdio.h"
 
 void launch_free(struct launch *launch) {
@@ -27,7 +27,7 @@ const char *launch_folder(const struct worker *worker) {
 static char *compat_folder(const struct worker *worker, const struct facts *facts) {
     char *real = NULL;
     if (facts->cuda.chosen && facts->cuda.chosen->compat)
-        tree_locate(worker->tree, facts->cuda.chosen->compat, &real);
+        rootfs_locate(worker->rootfs, facts->cuda.chosen->compat, &real);
     return real;
 }
 
@@ -47,7 +47,7 @@ char *launch_library_path(const struct worker *worker, const struct facts *facts
 }
 
 static void add_language(struct strv *environment) {
-    AUTO_FREE char *text = tree_value(NULL, "/etc/default/locale");
+    AUTO_FREE char *text = rootfs_value(NULL, "/etc/default/locale");
     AUTO_STRV struct strv lines = strv_of(text, "\n");
     STRV_FOREACH(line, lines) {
         const char *value = after_prefix(*line, "LANG=");
@@ -191,7 +191,7 @@ int launch_exec(const char *description, char **argv) {
     add_words(&words, ours && !argv[1] ? parts.arguments : NULL);
     /* These were for the debugger. */
     unsetenv("LD_PRELOAD");
-    unsetenv(DESK_VARIABLE);
+    unsetenv(REQUESTS_VARIABLE);
     JSON_MEMBERS(name, value, parts.variables)
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
     if (connect_files(parts.paths, parts.keeps_redirections) == 0) {

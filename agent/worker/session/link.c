@@ -6,9 +6,9 @@
 
 enum { LAST_WORDS = 1024 };
 
-void link_init(struct server_link *link, struct loop *loop, struct remains *remains) {
+void link_init(struct server_link *link, struct loop *loop, struct cleanup *cleanup) {
     *link = (struct server_link){.loop = loop,
-                                 .remains = remains,
+                                 .cleanup = cleanup,
                                  .messages = -1,
                                  .status = -1,
                                  .fifos = NO_FIFOS,

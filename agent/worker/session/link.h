@@ -7,7 +7,7 @@
 #include "rsp/symbols.h"
 #include "worker/attach/gate.h"
 #include "worker/attach/interrupt.h"
-#include "worker/remains.h"
+#include "worker/cleanup.h"
 
 /* Our part in the shortcuts of the command line's relay. */
 struct relay_state {
@@ -32,7 +32,7 @@ struct relay_state {
 
 struct server_link {
     struct loop *loop;
-    struct remains *remains;
+    struct cleanup *cleanup;
     struct rsp_reader from_gdb, from_server;
     struct buffer to_server;
     struct relay_state relay;
@@ -57,7 +57,7 @@ struct server_link {
     struct backend_fifos fifos;
 };
 
-void link_init(struct server_link *link, struct loop *loop, struct remains *remains);
+void link_init(struct server_link *link, struct loop *loop, struct cleanup *cleanup);
 void link_close(struct server_link *link);
 
 /* Frees the buffer. */

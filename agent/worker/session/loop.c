@@ -99,7 +99,7 @@ void loop_pump(struct loop *loop, int64_t deadline) {
     take_from_agent(loop);
 }
 
-bool loop_turn(struct loop *loop, int64_t deadline) {
+bool loop_goes_on(struct loop *loop, int64_t deadline) {
     if (!loop->end_reason)
         loop_pump(loop, deadline);
     return !loop->end_reason;

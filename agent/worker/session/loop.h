@@ -41,7 +41,7 @@ void loop_close(struct loop *loop);
 /* Waits for something to happen, and deals with it. It goes on carrying output after the session is over. */
 void loop_pump(struct loop *loop, int64_t deadline);
 /* The same while the session lasts. False once it is over. */
-bool loop_turn(struct loop *loop, int64_t deadline);
+bool loop_goes_on(struct loop *loop, int64_t deadline);
 /* The first reason stands. */
 void loop_end(struct loop *loop, const char *reason);
 /* Why the session was ended from outside, or null if it was not. */

@@ -12,13 +12,13 @@
 
 /* True when the item is dealt with. */
 static bool take_interrupt(struct server_link *link, const struct rsp_item *item, struct buffer *answer) {
-    const struct remains *remains = link->remains;
+    const struct cleanup *cleanup = link->cleanup;
     int signal = 0;
-    link->has_attached |= remains->ledger.target != 0;
-    bool taken = interrupt_from_gdb(&link->interrupt, &remains->ledger, item, answer, &link->to_server, &signal);
+    link->has_attached |= cleanup->ledger.target != 0;
+    bool taken = interrupt_from_gdb(&link->interrupt, &cleanup->ledger, item, answer, &link->to_server, &signal);
     /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
-    pid_t pid = remains->ledger.target ? remains->ledger.target : tracker_process(&remains->ledger.tracker);
-    if (signal && detach_holder(pid, remains->server)) {
+    pid_t pid = cleanup->ledger.target ? cleanup->ledger.target : tracker_process(&cleanup->ledger.tracker);
+    if (signal && detach_holder(pid, cleanup->server)) {
         kill(pid, signal);
     } else if (signal) {
         link->interrupt = (struct interrupt){0};
@@ -35,20 +35,20 @@ static void tell_user(struct server_link *link, const char *text) {
 
 /* The signals that gdb lets pass count for its next process too. */
 static bool detach_now(struct server_link *link) {
-    struct remains *remains = link->remains;
-    write_all(remains->our_end, link->to_server.data, link->to_server.length);
+    struct cleanup *cleanup = link->cleanup;
+    write_all(cleanup->our_end, link->to_server.data, link->to_server.length);
     buffer_clear(&link->to_server);
-    bool detached = detach_for_gdb(&remains->ledger, remains->our_end);
+    bool detached = detach_for_gdb(&cleanup->ledger, cleanup->our_end);
     if (detached)
         backend_let_go(&link->fifos);
-    ledger_add_packet(&remains->ledger, &link->to_server,
+    ledger_add_packet(&cleanup->ledger, &link->to_server,
                       link->gate.passed_signals ? link->gate.passed_signals : "QPassSignals:", "");
     return detached;
 }
 
 static struct ruling rule(struct server_link *link, const struct rsp_item *item) {
     const struct container_facts *container = link->loop->worker->container;
-    struct ledger *ledger = &link->remains->ledger;
+    struct ledger *ledger = &link->cleanup->ledger;
     if (container && container->seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
         return (struct ruling){.refusal = "this server has more rights than the container, so it starts nothing there"};
     /* The server may not join an attached process's mounts, and sees the same files in its own. */
@@ -77,7 +77,7 @@ static char *pass_to_server(struct server_link *link, const struct rsp_item *ite
         tell_user(link, ruling.refusal);
     if (ruling.answer)
         return TAKE(ruling.answer);
-    if (ruling.refusal || !ledger_from_gdb(&link->remains->ledger, &passed, &link->to_server))
+    if (ruling.refusal || !ledger_from_gdb(&link->cleanup->ledger, &passed, &link->to_server))
         return xstrdup("E01");
     if (ruling.rewritten)
         rsp_add_packet(&link->to_server, "%s", ruling.rewritten);
@@ -88,7 +88,7 @@ static char *pass_to_server(struct server_link *link, const struct rsp_item *ite
 }
 
 void packets_from_gdb(struct server_link *link) {
-    const struct ledger *ledger = &link->remains->ledger;
+    const struct ledger *ledger = &link->cleanup->ledger;
     struct rsp_item item;
     while (link->state == SERVER_ANSWERS && !link->loop->end_reason && !link->relay.waiting &&
            rsp_take(&link->from_gdb, &item)) {
@@ -108,29 +108,29 @@ void packets_from_gdb(struct server_link *link) {
 }
 
 static void pass_to_gdb(struct server_link *link, const struct rsp_item *item, const char *rewritten) {
-    struct remains *remains = link->remains;
+    struct cleanup *cleanup = link->cleanup;
     struct buffer packet = {0};
     /* What the program printed before it stopped goes first. */
-    if (remains->ledger.tracker.running)
+    if (cleanup->ledger.tracker.running)
         link_drain(link);
-    if (!ledger_from_server(&remains->ledger, item))
+    if (!ledger_from_server(&cleanup->ledger, item))
         return;
     if (rsp_is_stop(item))
-        ledger_park_calls(&remains->ledger, &link->to_server);
-    if (!remains->ledger.target)
+        ledger_park_calls(&cleanup->ledger, &link->to_server);
+    if (!cleanup->ledger.target)
         backend_let_go(&link->fifos);
     else if (link->fifos.requests < 0 && rsp_packet(item, "OK;"))
-        backend_hold(&link->fifos, remains->server);
+        backend_hold(&link->fifos, cleanup->server);
     relay_annotate(link, item, &packet);
     if (rewritten)
         rsp_add_packet(&packet, "%s", rewritten);
-    else if (!interrupt_from_server(&link->interrupt, &remains->ledger, item, &packet))
+    else if (!interrupt_from_server(&link->interrupt, &cleanup->ledger, item, &packet))
         buffer_add(&packet, item->raw, item->raw_length);
     link_send_to_gdb(link, &packet);
 }
 
 void packets_from_server(struct server_link *link, const struct rsp_item *item) {
-    struct ledger *ledger = &link->remains->ledger;
+    struct ledger *ledger = &link->cleanup->ledger;
     if (ledger->target && rsp_lists_driver(item))
         driver_locate(ledger);
     CLEANUP(ruling_free) struct ruling ruling = link->cpu_only ? mask_from_server(ledger, item) : (struct ruling){0};

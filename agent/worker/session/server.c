@@ -9,10 +9,10 @@
 #include "base/self.h"
 #include "base/text.h"
 #include "folder.h"
-#include "probe/tree.h"
+#include "preload/names.h"
+#include "probe/rootfs.h"
 #include "report/report.h"
 #include "server_process.h"
-#include "preload/names.h"
 #include "worker/attach/detach.h"
 #include "worker/attach/rights.h"
 
@@ -25,7 +25,8 @@ static bool admit(struct session_job *job) {
     if (job->facts->container && !job->facts->container->has_shell && !job->target)
         return REFUSED("not-ready", report_checks(&job->findings),
                        "The image has no /bin/sh, which a debugger needs to start a program");
-    if (!server || server->state == SERVER_MISSING || tree_locate(job->worker->tree, server->path, &job->server) < 0)
+    if (!server || server->state == SERVER_MISSING ||
+        rootfs_locate(job->worker->rootfs, server->path, &job->server) < 0)
         return REFUSED("not-ready", report_checks(&job->findings),
                        "cuda-gdbserver is missing. 'jetson-debug status' names its package");
     /* Opening a process's memory takes the same permission as tracing it, and disturbs nothing. */
@@ -59,7 +60,7 @@ static bool is_guarded(pid_t server) {
 static bool require_guard(const struct session_job *job) {
     bool needs_one = !job->facts->cuda.server->plain && !job->worker->asked->force;
     AUTO_VEC pid_list traced =
-        needs_one && !is_guarded(job->worker->remains->server) ? descendants_traced() : (pid_list){0};
+        needs_one && !is_guarded(job->worker->cleanup->server) ? descendants_traced() : (pid_list){0};
     AUTO_PROCESS struct process program = {0};
     return !traced.count || !process_read(traced.items[0], &program) || is_guarded(program.tracer) ||
            REFUSED("not-ready", NULL, "Cannot use %s: " UNGUARDED, job->server);
@@ -84,7 +85,7 @@ bool server_launch(struct session_job *job) {
 static char *shared_tmpdir(const struct session_job *job) {
     const char *tmpdir = job->facts->system.tmpdir.path;
     AUTO_FREE char *theirs = NULL;
-    bool differs = tree_locate(job->facts->subject.view, tmpdir, &theirs) == 0 &&
+    bool differs = rootfs_locate(job->facts->subject.view, tmpdir, &theirs) == 0 &&
                    stat(theirs, &(struct stat){0}) == 0 && !path_is_same(theirs, tmpdir);
     return differs ? TAKE(theirs) : xstrdup(tmpdir);
 }
@@ -107,21 +108,21 @@ void server_attach(struct session_job *job) {
     if (!job->target)
         return;
     AUTO_STRV struct strv argv = {0};
-    struct remains *remains = job->worker->remains;
+    struct cleanup *cleanup = job->worker->cleanup;
     AUTO_FREE char *tmpdir = job->link.cpu_only ? xstrdup("") : shared_tmpdir(job);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
     bool hands_over = attaching_uid(job) != geteuid();
     /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
     AUTO_CLOSE int handle = after_prefix(tmpdir, "/proc/") ? open(tmpdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    remains->own_litter_parent = access(parent, F_OK) < 0;
-    remains->litter_owner = attaching_uid(job);
-    remains->ledger.native = program_image(&job->program)->wide;
+    cleanup->made_its_parent = access(parent, F_OK) < 0;
+    cleanup->server_folder_owner = attaching_uid(job);
+    cleanup->ledger.native = program_image(&job->program)->wide;
     STRV_ADD_ALL(&argv, job->server, "--once", "--attach", "-");
     strv_format(&argv, "%d", job->target);
     AUTO_STRV struct strv environment = server_environment(job, job->server_scratch.path);
     strv_format(&environment, GUARD_ATTACH_VARIABLE "=%s", handle < 0 ? tmpdir : "/proc/self/fd/3");
-    remains->watchdog = watchdog_hold(&job->watchdog, job->target);
-    if (remains->watchdog < 0) {
+    cleanup->watchdog = watchdog_hold(&job->watchdog, job->target);
+    if (cleanup->watchdog < 0) {
         server_give_up(&job->link, "it was not started, because the watchdog of the process cannot be made to wait");
         return;
     }
@@ -134,9 +135,10 @@ void server_attach(struct session_job *job) {
                                 .context = &job->process},
                  job->target);
     /* What we started may be a script, and the server its child. */
-    pid_t holder = detach_holder(job->target, remains->server);
+    pid_t holder = detach_holder(job->target, cleanup->server);
     if (holder && !is_guarded(holder))
         server_give_up(&job->link, "it was ended because " UNGUARDED);
-    if (remains->server && *tmpdir)
-        snprintf(remains->litter, sizeof remains->litter, "%s/%d", parent, holder ? holder : remains->server);
+    if (cleanup->server && *tmpdir)
+        snprintf(cleanup->server_folder, sizeof cleanup->server_folder, "%s/%d", parent,
+                 holder ? holder : cleanup->server);
 }

@@ -18,16 +18,16 @@ void server_give_up(struct server_link *link, const char *detail) {
 
 static void lose_server(struct server_link *link) {
     if (!link->gone)
-        detach_freeze(&link->remains->ledger, link->remains->server);
+        detach_freeze(&link->cleanup->ledger, link->cleanup->server);
     link->gone = true;
     buffer_clear(&link->to_server);
     loop_end(link->loop, "server-exited");
 }
 
 static void read_server(struct server_link *link) {
-    struct remains *remains = link->remains;
+    struct cleanup *cleanup = link->cleanup;
     struct rsp_item item;
-    if (buffer_read(&link->from_server.in, remains->our_end) <= 0)
+    if (buffer_read(&link->from_server.in, cleanup->our_end) <= 0)
         lose_server(link);
     while (rsp_take(&link->from_server, &item)) {
         if (item.kind == RSP_NOISE) {
@@ -56,7 +56,7 @@ static int64_t advance(void *owner) {
     struct server_link *link = owner;
     packets_from_gdb(link);
     int64_t wake = relay_look_for_reader(link);
-    if (buffer_send(&link->to_server, link->remains->our_end) < 0)
+    if (buffer_send(&link->to_server, link->cleanup->our_end) < 0)
         lose_server(link);
     if (buffer_send(&link->to_board_gdb, link->dial.ours) < 0)
         buffer_clear(&link->to_board_gdb);
@@ -73,7 +73,7 @@ static bool watch(void *owner, struct pollfd fds[PART_FDS]) {
     bool takes_packets = loop->to_agent.length + link->to_board_gdb.length < (size_t)16 * BACKLOG;
     fds[MESSAGES] = (struct pollfd){link->messages, poll_events(room, NULL), 0};
     fds[TERMINAL] = (struct pollfd){link->terminal.master, poll_events(room, NULL), 0};
-    fds[SERVER] = (struct pollfd){link->state == SERVER_ABSENT || link->gone ? -1 : link->remains->our_end,
+    fds[SERVER] = (struct pollfd){link->state == SERVER_ABSENT || link->gone ? -1 : link->cleanup->our_end,
                                   poll_events(takes_packets, &link->to_server), 0};
     fds[BOARD_GDB] = (struct pollfd){link->dial.listener >= 0 ? link->dial.listener : link->dial.ours,
                                      poll_events(takes_input, &link->to_board_gdb), 0};
@@ -93,11 +93,11 @@ static void serve(void *owner, const struct pollfd fds[PART_FDS]) {
 
 static void reaped(void *owner, pid_t pid, int status) {
     struct server_link *link = owner;
-    if (pid != link->remains->server)
+    if (pid != link->cleanup->server)
         return;
     link->status = status;
     /* Its last packet may still wait in the socket. */
-    if (wait_for(link->remains->our_end, POLLIN, 0) == 0)
+    if (wait_for(link->cleanup->our_end, POLLIN, 0) == 0)
         read_server(link);
     lose_server(link);
 }
@@ -106,7 +106,7 @@ const struct loop_part server_part = {advance, watch, serve, reaped};
 
 void server_explain_end(struct server_link *link) {
     AUTO_STRV struct strv lines = {0};
-    pid_t server = link->remains->server;
+    pid_t server = link->cleanup->server;
     /* Its connection closes a moment before it can be reaped. */
     for (int i = 0; i < 100 && link->status < 0 && waitpid(server, &link->status, WNOHANG) == 0; i++)
         usleep(1000);
@@ -120,8 +120,8 @@ void server_explain_end(struct server_link *link) {
 }
 
 static pid_t spawn_server(struct server_link *link, struct spawn *how) {
-    struct remains *remains = link->remains;
-    AUTO_CLOSE int connection = remains->server_end;
+    struct cleanup *cleanup = link->cleanup;
+    AUTO_CLOSE int connection = cleanup->server_end;
     int messages[2];
     if (pipe2(messages, O_CLOEXEC) < 0)
         return -errno;
@@ -135,22 +135,22 @@ static pid_t spawn_server(struct server_link *link, struct spawn *how) {
 }
 
 bool server_start(struct server_link *link, struct spawn how, pid_t target) {
-    struct remains *remains = link->remains;
+    struct cleanup *cleanup = link->cleanup;
     pid_t pid = spawn_server(link, &how);
     if (pid < 0) {
         link->detail = xformat("cannot run %s: %s", how.argv[0], strerror(-pid));
         loop_end(link->loop, "server-exited");
         return false;
     }
-    remains->server = pid;
-    remains->ledger.target = link->gate.admitted = target;
-    snprintf(remains->server_path, sizeof remains->server_path, "%s", how.argv[0]);
+    cleanup->server = pid;
+    cleanup->ledger.target = link->gate.admitted = target;
+    snprintf(cleanup->server_path, sizeof cleanup->server_path, "%s", how.argv[0]);
 
     /* A packet that changes nothing. The server answers it once it holds the program. */
     link->state = SERVER_STARTING;
     rsp_add_packet(&link->to_server, "vMustReplyEmpty");
     int64_t deadline = now_ms() + START_TIMEOUT_MS;
-    while (link->state == SERVER_STARTING && now_ms() < deadline && loop_turn(link->loop, deadline))
+    while (link->state == SERVER_STARTING && now_ms() < deadline && loop_goes_on(link->loop, deadline))
         continue;
     if (link->state == SERVER_ANSWERS)
         return true;

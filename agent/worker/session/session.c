@@ -43,14 +43,14 @@ static void serve(struct session_job *job) {
     AUTO_FREE char *folder = path_folder(job->program_path);
     AUTO_CLOSE int in_use = folder_lock(folder, LOCK_SH | LOCK_NB);
     announce(job);
-    while (!loop->connected && loop_turn(loop, NO_DEADLINE))
+    while (!loop->connected && loop_goes_on(loop, NO_DEADLINE))
         continue;
     if (!loop->end_reason)
         job->kind->start(job);
-    while (loop_turn(loop, NO_DEADLINE))
+    while (loop_goes_on(loop, NO_DEADLINE))
         continue;
 
-    bool cut_short = !job->worker->remains->ledger.target && job->kind->stop(job);
+    bool cut_short = !job->worker->cleanup->ledger.target && job->kind->stop(job);
     AUTO_JSON json_t *end = ending_clear_up(job, cut_short);
     if (job->kind->conclude)
         job->kind->conclude(job, end, cut_short);
@@ -62,13 +62,13 @@ static void serve(struct session_job *job) {
 int job_session(struct worker *worker) {
     struct session_job job = {
         .worker = worker, .asked = worker->asked, .kind = kinds[worker->asked->debugger], .target = worker->target};
-    link_init(&job.link, &job.loop, worker->remains);
+    link_init(&job.link, &job.loop, worker->cleanup);
     stdio_init(&job.stdio, &job.loop);
     bool admitted = session_admit(&job);
     loop_open(&job.loop, worker);
     if (admitted && job.kind->prepare(&job))
         serve(&job);
-    remains_clear(worker->remains, &job.link.fifos, NULL);
+    cleanup_run(worker->cleanup, &job.link.fifos, NULL);
     stdio_close(&job.stdio);
     link_close(&job.link);
     loop_close(&job.loop);

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "probe/process.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 int terminal_open(struct terminal *terminal, bool whole) {
     struct termios modes;
@@ -46,10 +46,10 @@ void terminal_type(const struct terminal *terminal, const struct buffer *line) {
 static bool reads_input(pid_t pid) {
     AUTO_FREE char *tasks = xformat("/proc/%d/task", pid);
     AUTO_FREE char *reading = xformat("%d 0x0 ", SYS_read);
-    AUTO_STRV struct strv threads = tree_names(NULL, tasks);
+    AUTO_STRV struct strv threads = rootfs_names(NULL, tasks);
     STRV_FOREACH(thread, threads) {
         AUTO_FREE char *path = xformat("%s/%s/syscall", tasks, *thread);
-        AUTO_FREE char *call = tree_value(NULL, path);
+        AUTO_FREE char *call = rootfs_value(NULL, path);
         if (after_prefix(call, reading))
             return true;
     }
@@ -58,7 +58,7 @@ static bool reads_input(pid_t pid) {
 
 bool terminal_has_reader(pid_t parent) {
     AUTO_FREE char *path = xformat("/proc/%d/task/%d/children", parent, parent);
-    AUTO_FREE char *listed = tree_value(NULL, path);
+    AUTO_FREE char *listed = rootfs_value(NULL, path);
     pid_list pids = {0};
     for (char *at = listed; at && *at >= ' ';)
         *VEC_ADD(pids) = (pid_t)strtol(at, &at, 10);

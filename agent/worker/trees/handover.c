@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "label.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 
 enum { MAX_DEPTH = 256 };
 
@@ -51,7 +51,7 @@ static void hand_over_tree(const char *tree, uid_t uid, gid_t gid) {
     struct stat status;
     if (top < 0 || fstat(top, &status) < 0 || status.st_uid != uid || faccessat(top, LABEL_NAME, F_OK, 0) < 0)
         return;
-    AUTO_FREE char *protected = tree_value(NULL, "/proc/sys/fs/protected_hardlinks");
+    AUTO_FREE char *protected = rootfs_value(NULL, "/proc/sys/fs/protected_hardlinks");
     AUTO_JSON json_t *links = json_object();
     hand_over(&(struct heir){uid, gid, status.st_dev, streq(protected, "1"), links}, top, ".", 0);
 }

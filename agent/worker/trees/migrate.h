@@ -2,8 +2,8 @@
  * hash of the host's name and the program's path. Each joins its project's tree when that host next comes to it. */
 #pragma once
 
+#include "archive/entry.h"
 #include "base/json.h"
-#include "parcel/entry.h"
 
 struct newcomer {
     const char *host, *project;

@@ -78,7 +78,7 @@ int record_write(const char *tree, const entry_list *entries) {
     AUTO_FREE char *now = heading();
     AUTO_BUFFER struct buffer bytes = {0};
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    frame_add(&bytes, PARCEL_NOTE, now, strlen(now));
+    frame_add(&bytes, ARCHIVE_NOTE, now, strlen(now));
     VEC_FOREACH(entry, *entries)
         entry_add(&bytes, entry);
     int r = draft_open(&draft, path, 0600);

@@ -4,7 +4,7 @@
  * stamp of an older copy. */
 #pragma once
 
-#include "parcel/entry.h"
+#include "archive/entry.h"
 
 #define RECORD_NAME "record"
 

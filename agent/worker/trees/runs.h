@@ -2,8 +2,8 @@
  * holds a lock on that file, and for a moment after its upload, which bridges the time until the session starts. */
 #pragma once
 
+#include "archive/entry.h"
 #include "base/json.h"
-#include "parcel/entry.h"
 
 #define RUNS_NAME "runs"
 

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
 #include "worker/session/gdb.h"
@@ -31,9 +31,9 @@ static int write_hooks(const struct session_job *job, const char *path) {
     static const char *const commands[] = {"run", "start", "starti"};
     AUTO_FREE char *self = self_command();
     AUTO_BUFFER struct buffer text = {0};
-    buffer_format(
-        &text, "define send-build\nshell : >%s/refusal; %s " DESK_COMMAND " " DESK_BUILD "\nsource %s/refusal\nend\n",
-        job->scratch.path, self, job->scratch.path);
+    buffer_format(&text,
+                  "define send-build\nshell : >%s/refusal; %s " ASK_COMMAND " " ASK_BUILD "\nsource %s/refusal\nend\n",
+                  job->scratch.path, self, job->scratch.path);
     for (size_t i = 0; i < COUNT(commands) - !job->facts->cuda.server->traits.starti; i++)
         buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
     return write_script(path, text.data);
@@ -79,7 +79,7 @@ static bool has_helper(const struct session_job *job, const char *name) {
     AUTO_FREE char *folder = path_folder(job->facts->cuda.server->path);
     AUTO_FREE char *beside = path_under(folder, name);
     AUTO_FREE char *usual = path_under("/usr/bin", name);
-    return tree_has(job->worker->tree, beside) || tree_has(job->worker->tree, usual);
+    return rootfs_has(job->worker->rootfs, beside) || rootfs_has(job->worker->rootfs, usual);
 }
 
 static void add_history(const struct session_job *job, struct strv *argv, struct strv *environment) {
@@ -96,12 +96,13 @@ static bool await_hello(struct session_job *job, const char *gdb) {
     int64_t deadline = now_ms() + START_TIMEOUT_MS;
     /* The stream is not open yet. A gdb that starts has said nothing worth showing by then. */
     job->stdio.has_host = false;
-    while (!job->stdio.desk.greeted && now_ms() < deadline && loop_turn(&job->loop, deadline))
+    while (!job->stdio.requests.greeted && now_ms() < deadline && loop_goes_on(&job->loop, deadline))
         continue;
     stdio_drain(&job->stdio);
     job->stdio.has_host = true;
     AUTO_FREE char *failure = spawn_failure(job->loop.end_reason ? job->stdio.exit_code : -ETIMEDOUT, &job->stdio.tail);
-    return job->stdio.desk.greeted || REFUSED("no-debugger", NULL, "The board's %s does not start: %s", gdb, failure);
+    return job->stdio.requests.greeted ||
+           REFUSED("no-debugger", NULL, "The board's %s does not start: %s", gdb, failure);
 }
 
 static bool start_gdb(struct session_job *job) {
@@ -115,7 +116,7 @@ static bool start_gdb(struct session_job *job) {
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
     gdb_add_environment(job, &environment);
     STRV_ADD_ALL(&argv, gdb, "-q", job->asked->symbols ? job->asked->symbols : job->alias);
-    add_command(&argv, "-iex", "shell exec %s " DESK_COMMAND " " DESK_HELLO, self);
+    add_command(&argv, "-iex", "shell exec %s " ASK_COMMAND " " ASK_HELLO, self);
     if (job->asked->rows)
         add_history(job, &argv, &environment);
     else
@@ -154,14 +155,14 @@ static bool prepare(struct session_job *job) {
     job->stdio.child_debugs = true;
     stdio_join(&job->stdio);
     return (!terminal || session_open_terminal(&job->stdio.aside)) && session_make_folder(job) &&
-           session_check_folder(desk_open(&job->stdio.desk, job->scratch.path)) &&
+           session_check_folder(gdb_requests_open(&job->stdio.requests, job->scratch.path)) &&
            (job->target || session_describe_launch(job, &files)) && start_gdb(job);
 }
 
 static void start(struct session_job *job) {
     server_attach(job);
     if (!job->loop.end_reason)
-        desk_dismiss(&job->stdio.desk);
+        gdb_requests_dismiss(&job->stdio.requests);
 }
 
 static void conclude(struct session_job *job, json_t *end, bool cut_short) {

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "probe/tree.h"
+#include "probe/rootfs.h"
 #include "report/report.h"
 #include "rules/rules.h"
 #include "wire/stdio.h"
@@ -45,7 +45,7 @@ static bool prepare_report(struct session_job *job, const char *ending) {
     report = path_under(folder, name);
     if (r == 0 && (r = folder_make(folder, 0700)) == 0 && (r = report_lock = folder_lock(folder, LOCK_SH)) >= 0)
         r = label_write(folder, label);
-    remains_hand_over(worker->remains, worker, folder);
+    cleanup_hand_over(worker->cleanup, worker, folder);
     if (r < 0)
         store_refuse(report, r);
     return r == 0;
@@ -67,7 +67,7 @@ static bool prepare_tool(struct session_job *job) {
     const char *path = job->facts->tools[tool - tools];
     AUTO_FREE char *advice = rules_tool_advice(job->facts, tool);
     AUTO_FREE char *real = NULL;
-    if (!path || tree_locate(job->worker->tree, path, &real) < 0)
+    if (!path || rootfs_locate(job->worker->rootfs, path, &real) < 0)
         return REFUSED("not-ready", NULL, "The %s has no tool for %s. There: %s",
                        job->facts->container ? "image" : "board", tool->name, advice);
     if (tool->ending && !prepare_report(job, tool->ending))
@@ -99,7 +99,8 @@ static bool prepare_catcher(struct session_job *job) {
 static bool prepare(struct session_job *job) {
     const struct job_description *asked = job->asked;
     stdio_join(&job->stdio);
-    return session_make_folder(job) && session_check_folder(desk_open(&job->stdio.desk, job->scratch.path)) &&
+    return session_make_folder(job) &&
+           session_check_folder(gdb_requests_open(&job->stdio.requests, job->scratch.path)) &&
            (asked->catch ? prepare_catcher(job) : !asked->tool || prepare_tool(job)) &&
            session_describe_launch(job, &(struct launch_files){.joins_session_group = asked->catch});
 }

@@ -1,0 +1,8 @@
+/* A report from inside a container of this machine. The agent's worker makes it, with no daemon and no token. */
+#pragma once
+
+#include "base/json.h"
+#include "cli/options.h"
+
+/* Takes the request. `lend` is a folder of ours for the job to see, or null. Null after saying why. */
+json_t *container_report(const struct options *options, const char *job, json_t *request, const char *lend);

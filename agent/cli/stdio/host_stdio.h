@@ -1,0 +1,43 @@
+/* Carries our input, output, window size and signals to and from a debugger or program on the board. It always reads
+ * the link, whatever the terminal or a pager does. */
+#pragma once
+
+#include "cli/client/tunnel.h"
+#include "sources.h"
+#include "terminal.h"
+
+struct host_stdio {
+    /* For the caller to set. */
+    struct tunnel tunnel;
+    struct buffer from_board;
+    struct own_terminal terminal;
+    struct sources sources;
+    bool takes_input, of_debugger, mi;
+    bool (*send_build)(void *context);
+    void *context;
+
+    json_t *outcome; /* the board's last word */
+    int quit_by;     /* the signal for which we stopped waiting for that */
+    bool failed;     /* some of the input or output was lost here, and we have said so */
+
+    struct buffer to_board;
+    struct buffer writing; /* to the outlet of this index */
+    int outlet;
+    size_t owed; /* an acknowledgement for so much, once that is written */
+    int outlets[2];
+    struct buffer mi_in, mi_out; /* unfinished lines */
+    uint64_t unacknowledged;
+    unsigned unanswered_signals;
+    enum { AT_LINE_START, AFTER_TILDE, IN_LINE } typing;
+    bool board_gone, wants_build, input_is_terminal;
+    struct watch board, input, output;
+    struct forwarder {
+        struct watch watch;
+        struct host_stdio *stdio;
+    } signals[7];
+};
+
+/* The tunnel must be open. Returns once there is an outcome, or there will be none. */
+void host_stdio_run(struct host_stdio *stdio);
+void host_stdio_free(struct host_stdio *stdio);
+#define AUTO_HOST_STDIO CLEANUP(host_stdio_free)

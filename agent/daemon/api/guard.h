@@ -1,8 +1,0 @@
-/* Who may ask: the checks that keep web pages out, tokens, and their revocation. */
-#pragma once
-
-#include "request.h"
-
-bool guard_open(struct api *api);
-/* Refuses the request and returns false, or lets it in. A token is checked whenever there is one. */
-bool guard_admit(struct request *request, bool needs_token);

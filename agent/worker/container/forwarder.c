@@ -1,0 +1,99 @@
+#include "forwarder.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+#include "base/spawn.h"
+#include "worker/keeper.h"
+#include "worker/worker.h"
+
+/* A paused container holds its job up for good. That clears up by itself once it runs again. */
+enum { BACKLOG = 256 * 1024, LOOK_MS = 250, STOP_MS = 200, PATIENCE_MS = 2 * ENDING_MS - 2000 };
+
+struct forwarder {
+    const struct container *container;
+    int inside;
+    struct buffer to_job, from_job, to_agent;
+    bool replied, concluded;
+    bool job_gone;
+    int64_t deadline;
+};
+
+static void dismiss(struct forwarder *forwarder) {
+    if (forwarder->deadline != NO_DEADLINE)
+        return;
+    buffer_send(&forwarder->to_job, forwarder->inside);
+    buffer_clear(&forwarder->to_job);
+    shutdown(forwarder->inside, SHUT_WR);
+    forwarder->deadline = now_ms() + PATIENCE_MS;
+}
+
+/* Whole frames only, so that one of ours can follow however the job ends. */
+static void take_from_job(struct forwarder *forwarder) {
+    struct frame frame;
+    int r = 0;
+    forwarder->job_gone = buffer_read(&forwarder->from_job, forwarder->inside) <= 0;
+    while ((r = frame_take(&forwarder->from_job, &frame)) > 0) {
+        bool concludes = frame.type == FRAME_END || frame.type == FRAME_PROBLEM || frame.type == FRAME_DONE;
+        if (concludes && !container_runs(forwarder->container))
+            continue;
+        forwarder->concluded |= concludes;
+        forwarder->replied |= frame.type == FRAME_REPLY;
+        frame_add(&forwarder->to_agent, frame.type, frame.data, frame.length);
+    }
+    if (r < 0) {
+        buffer_clear(&forwarder->from_job);
+        dismiss(forwarder);
+    }
+}
+
+static void turn(struct forwarder *forwarder, int signals) {
+    enum { SIGNALS, AGENT, JOB };
+    if (buffer_send(&forwarder->to_job, forwarder->inside) < 0)
+        buffer_clear(&forwarder->to_job);
+    if (buffer_send(&forwarder->to_agent, AGENT_FD) < 0) {
+        buffer_clear(&forwarder->to_agent);
+        dismiss(forwarder);
+    }
+    bool listens = forwarder->deadline == NO_DEADLINE;
+    short of_agent = (short)((listens ? POLLRDHUP | (forwarder->to_job.length < BACKLOG ? POLLIN : 0) : 0) |
+                             (forwarder->to_agent.length ? POLLOUT : 0));
+    short of_job =
+        (short)((forwarder->to_agent.length < BACKLOG ? POLLIN : 0) | (forwarder->to_job.length ? POLLOUT : 0));
+    struct pollfd fds[] = {
+        {signals, POLLIN, 0}, {of_agent ? AGENT_FD : -1, of_agent, 0}, {of_job ? forwarder->inside : -1, of_job, 0}};
+    poll(fds, COUNT(fds), LOOK_MS);
+    if (fds[JOB].revents & ~POLLOUT)
+        take_from_job(forwarder);
+    /* A container that shares the board's pids takes nobody with it. */
+    if ((listens && fds[AGENT].revents & ~POLLOUT && buffer_read(&forwarder->to_job, AGENT_FD) <= 0) ||
+        (fds[SIGNALS].revents && keeper_told_to_end(signals)) || !container_runs(forwarder->container))
+        dismiss(forwarder);
+}
+
+static void tell_of_stop(const struct forwarder *forwarder) {
+    AUTO_FREE char *detail = xformat("Container %s has stopped", forwarder->container->facts.name);
+    if (forwarder->replied)
+        worker_send(FRAME_END, json_pack("{ssss}", "reason", "container-stopped", "detail", detail));
+    else
+        worker_refuse("no-container", NULL, "%s", detail);
+}
+
+void forwarder_serve(const struct container *container, const struct view *view, int inside, pid_t entering) {
+    struct forwarder forwarder = {.container = container, .inside = inside, .deadline = NO_DEADLINE};
+    int signals = keeper_signals();
+    while (!forwarder.job_gone && now_ms() < forwarder.deadline)
+        turn(&forwarder, signals);
+    write_all(AGENT_FD, forwarder.to_agent.data, forwarder.to_agent.length);
+    /* A keeper that was killed may have left processes behind, and ours do not belong to our unit there. */
+    bool killed = forwarder.job_gone && spawn_wait(entering) != 0;
+    if (killed)
+        view_clear(view);
+    for (int64_t deadline = now_ms() + STOP_MS; killed && container_runs(container) && now_ms() < deadline;)
+        usleep(1000);
+    if (!forwarder.concluded && !container_runs(container))
+        tell_of_stop(&forwarder);
+    shutdown(AGENT_FD, SHUT_RDWR);
+    _exit(0);
+}
