@@ -19,52 +19,56 @@ static const struct command {
     const char *options;
     int (*run)(const struct options *options);
     const char *summary, *examples;
+    const char *heading; /* of the task whose commands start with this one */
 } commands[] = {
     {"check", "", 0, 0, "container user root config prove verbose json", command_check,
      "Will cuda-gdb work on this board, and if not, what cures it?",
-     "check\ncheck --user www-data --json\ncheck --prove\ncheck --container robot"},
+     "check\ncheck --user www-data --json\ncheck --prove\ncheck --container robot", "Will debugging work?"},
+    {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board container prove gdb verbose json", command_status,
+     "Ask boards whether a session will work. They need not be paired.",
+     "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
+    {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
+     "fix\nfix --user robot --dry-run"},
     {"inspect", "PROGRAM", 1, 1, "root config board container remote send exclude setup toolkit verbose json",
      command_inspect, "Can this program run and be debugged on the board?",
      "inspect ./app\ninspect --board orin build/app"},
     {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board container user json", command_explain,
      "Name the cause of an error message, or of a whole log.",
      "explain cuda-gdb.log\nexplain CUDBG_ERROR_INVALID_DEVICE\nexplain --board orin < pasted.txt"},
-    {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
-     "fix\nfix --user robot --dry-run"},
+    {"pair", "USER@HOST | HOST --from FILE", 1, 1, "name from ssh-arg allow-root", command_pair,
+     "Get a token from a board over ssh, once, and remember it.",
+     "pair nvidia@192.168.55.1 --name orin\npair 192.168.55.1 --from token.json", "Connect to a board"},
+    {"boards", "", 0, 0, "json", command_boards, "List the paired boards.", "boards"},
+    {"unpair", "BOARD", 1, 1, "", command_unpair, "Forget a board.", "unpair orin"},
     {"token", "create USER | list | revoke ID", 1, 2, "allow-root state-dir root json", command_token,
      "Manage who may start sessions (as root). A token is a shell as its account.",
      "token create nvidia\ntoken list\ntoken revoke 3f9a0c51d2e7"},
-    {"pair", "USER@HOST | HOST --from FILE", 1, 1, "name from ssh-arg allow-root", command_pair,
-     "Get a token from a board over ssh, once, and remember it.",
-     "pair nvidia@192.168.55.1 --name orin\npair 192.168.55.1 --from token.json"},
-    {"boards", "", 0, 0, "json", command_boards, "List the paired boards.", "boards"},
-    {"unpair", "BOARD", 1, 1, "", command_unpair, "Forget a board.", "unpair orin"},
-    {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board container prove gdb verbose json", command_status,
-     "Ask boards whether a session will work. They need not be paired.",
-     "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
     {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS DEBUGGER_OPTIONS, command_run,
      "Send a build to the board, and debug it there with cuda-gdb.",
      "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
-     "./app"},
+     "./app",
+     "Debug"},
     {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1,
      "board container privilege toolkit force cpu-only no-relay symbols sources directory " DEBUGGER_OPTIONS,
      command_attach, "Debug a process that runs on the board. It runs on afterwards.",
      "attach 4211\nattach --board orin camera-daemon\nattach --container robot planner"},
-    {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
-     "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
-     "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app"},
-    {"core", "FILE", 1, 1, "gdb gdb-arg ex x batch", command_core, "Open a core that 'exec --catch' brought back.",
-     "core app.core\ncore app.core --batch -ex 'bt full'"},
     {"ps", "[PATTERN]", 0, 1, "board container json", command_ps, "List the board's processes that you can attach to.",
      "ps\nps camera"},
-    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach cpu-only", command_pipe,
-     "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
     {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY,
      LAUNCH_OPTIONS
      "add attach cpu-only on-board gdb software-preemption no-software-preemption break-on-launch no-break-on-launch",
      command_ide, "Print a launch.json for VS Code, or a gdb script for other IDEs.",
      "ide vscode --add build/app\nide vscode --add --on-board build/app\nide gdbinit build/app > app.gdb"},
-    {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions"},
+    {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach cpu-only", command_pipe,
+     "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
+    {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
+     "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
+     "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app",
+     "Run, profile and catch crashes"},
+    {"core", "FILE", 1, 1, "gdb gdb-arg ex x batch", command_core, "Open a core that 'exec --catch' brought back.",
+     "core app.core\ncore app.core --batch -ex 'bt full'"},
+    {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions",
+     "Manage sessions and files"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
     {"files", "[send PROGRAM | fetch PATH... | clear]", 0, MANY,
      "board container send exclude directory privilege all json", command_files,
@@ -75,10 +79,13 @@ static const struct command {
 };
 
 static void print_overview(FILE *to) {
-    fputs("Usage: jetson-debug COMMAND [OPTIONS]\nMakes cuda-gdb work on NVIDIA Jetson boards.\n\n", to);
-    for (size_t i = 0; i < COUNT(commands); i++)
+    fputs("Usage: jetson-debug COMMAND [OPTIONS]\nMakes cuda-gdb work on NVIDIA Jetson boards.\n", to);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (commands[i].heading)
+            fprintf(to, "\n%s\n", commands[i].heading);
         fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
-    fputs("\n'jetson-debug COMMAND --help' has the options and examples; --version the release.\n", to);
+    }
+    fputs("\n'jetson-debug COMMAND --help' shows a command's options and examples. --version shows the release.\n", to);
 }
 
 static void print_help(const struct command *command) {

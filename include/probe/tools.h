@@ -9,7 +9,7 @@ struct tool {
     const char *name, *check;
     enum { TOOL_RUNS, TOOL_DEBUGS, TOOL_NEEDS_ROOT } needs;
     const char *places;                /* @ stands for the toolkit, and * for the newest folder */
-    const char *arguments;             /* % stands for the report, less its ending */
+    const char *arguments;             /* % stands for the report's path without its ending */
     const char *ending;                /* of the report; null when that is the tool's output */
     const char *refusals;              /* what it prints when it is refused, after which it may exit 0 */
     const char *package, *old_package; /* the second is JetPack 4's, if that differs; @ stands for CUDA's release */

@@ -24,6 +24,7 @@ FILE = (
     + frame(b"b", b"abc")
     + frame(b"h", b"0" * 64)
 )
+STORED = sorted(Path(__file__).parent.parent.glob("stored/**/*"))
 CUBIN = b"\x7fELF" + bytes(16) + b"\x7a\0\0\0.text.k tools, release 13.0"
 SEEDS = {
     "fatbin": [
@@ -48,7 +49,18 @@ SEEDS = {
         b'$l<library name="/a&amp;}\x03.so" lm="1"/>#00',
     ],
     "archive": [frame(b"r", FILE + frame(b"s", b"\x0c" + bytes(32))) + frame(b"z", b"\x28\xb5\x2f\xfd\x20\0\1\0\0")],
+    "ledger": [
+        b"$Z0,1000,1#00$OK#00$G" + b"11" * 300 + b"#00$" + b"22" * 300 + b"#00$vCont;c#00$T0bthread:p1.2;#00",
+        b"$qSymbol::#00$qSymbol:6375#00\3$T11#00$QProgramSignals:11;#00$c1000-2000#00$vKill;1#00$W0;process:1#00",
+    ],
+    "stored": [
+        *(path.read_bytes() for path in STORED if path.is_file() and path.stat().st_size < 4096),
+        b'// Mine.\n{"configurations": [{"name": "app", "args": ["]"]}, /* */ ]}',
+        Path("/bin/true").read_bytes().replace(b"\3\0>\0", b"\4\0>\0", 1),
+    ],
     "wire": [
+        b"7-inferior-tty-set /dev/pts/1\n-file-exec-and-symbols a\n",
+        b'{"Id": "' + b"0" * 64 + b'", "Name": "/a", "State": {"Running": true, "Pid": 1}}',
         b"D\0\0\0\2hiZ\0\0\0\0",
         b'{"program": "/a", "args": ["b"], "env": {"A": "b"}, "toolkit": "12.6", "listen": true}',
         b'{"folder": "a", "files": [{"name": "b", "size": 1, "sha256": "' + b"0" * 64 + b'"}]}',

@@ -1,7 +1,9 @@
+#include "cli/stdio/mi.h"
 #include "fuzz.h"
 #include "report/report.h"
 #include "wire/frame.h"
 #include "wire/schema.h"
+#include "worker/container/engine.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_BUFFER struct buffer in = {0};
@@ -15,11 +17,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         AUTO_FREE char *fault = description_read(kind, (const char *)data, size, &asked);
         require(fault || kind != JOB_DEBUG || !asked.pid != !asked.program);
     }
+    AUTO_BUFFER struct buffer commands = {0};
+    AUTO_BUFFER struct buffer passed = {0};
+    buffer_add(&commands, data, size);
+    mi_pass_commands(&commands, &passed);
     /* A report from a board is a wire message too. */
     AUTO_JSON json_t *report = json_loadb((const char *)data, size, 0, NULL);
     report_text(report, (struct text_style){.verbose = size % 2}, &out);
     require(!strchr(out.data, '\033'));
     report_html(report, &out);
     report_metrics(report, &out);
+    /* So is a container engine's answer. */
+    struct container container = CONTAINER_NONE;
+    free(container_read(report, &container));
+    container_free(&container);
     return 0;
 }

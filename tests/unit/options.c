@@ -1,32 +1,29 @@
 /* What was typed, and what the project's file adds to it. */
 #include <getopt.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "base/log.h"
-#include "base/scratch.h"
 #include "base/text.h"
 #include "cli/project.h"
 #undef fail
-#include "unit.h"
+#include "files.h"
 
 #define ALLOWED "board send env cwd stdin display no-display remote on-host on-board ex x batch gdb-arg"
 
-struct command {
+struct typed_line {
     struct strv words;
     struct options options;
     struct buffer errors;
 };
 
-static void command_free(struct command *command) {
+static void command_free(struct typed_line *command) {
     strv_free(&command->words);
     options_free(&command->options);
     buffer_free(&command->errors);
 }
-#define COMMAND(name) CLEANUP(command_free) struct command name = {0}
+#define COMMAND(name) CLEANUP(command_free) struct typed_line name = {0}
 
 /* The line's words have a | between them. */
-static int type(struct command *command, const char *line) {
+static int type(struct typed_line *command, const char *line) {
     command->words = strv_of(line, "|");
     optind = 0;
     log_copy_errors(&command->errors);
@@ -36,11 +33,6 @@ static int type(struct command *command, const char *line) {
     return r;
 }
 
-static void assert_words(const struct strv *list, const char *wanted) {
-    AUTO_FREE char *joined = strv_join(list, "|");
-    assert_string_equal(joined, wanted);
-}
-
 static void assert_refused(const char *line, const char *cause) {
     COMMAND(command);
     assert_int_equal(type(&command, line), -1);
@@ -48,22 +40,10 @@ static void assert_refused(const char *line, const char *cause) {
         fail_msg("'%s' gives '%s', not '%s'", line, buffer_text(&command.errors), cause);
 }
 
-static void save(const char *path, const char *text) {
-    assert_int_equal(file_write(path, 0644, text), 0);
-}
-
-static struct scratch home;
-
 /* Each test starts in a project that has a folder src, and a link `out` to the folder above. */
-static int enter_project(UNUSED void **state) {
-    return scratch_make(&home) < 0 || chdir(home.path) < 0 || file_write("config", 0644, "") < 0 ||
-           folder_make("project/src", 0755) < 0 || chdir("project") < 0 || symlink("..", "out") < 0 ||
-           file_write(PROJECT_FILE, 0644, "") < 0;
-}
-
-static int leave_project(UNUSED void **state) {
-    scratch_remove(&home);
-    return chdir("/");
+static int enter_project(void **state) {
+    return enter_folder(state) || file_write("config", 0644, "") < 0 || folder_make("project/src", 0755) < 0 ||
+           chdir("project") < 0 || symlink("..", "out") < 0 || file_write(PROJECT_FILE, 0644, "") < 0;
 }
 
 TEST(gdbs_options_keep_their_order) {
@@ -137,7 +117,7 @@ TEST(someone_elses_file_cannot_reach_out_of_the_project) {
     }
 }
 
-#define IN_PROJECT(test) cmocka_unit_test_setup_teardown(test, enter_project, leave_project)
+#define IN_PROJECT(test) cmocka_unit_test_setup_teardown(test, enter_project, leave_folder)
 
 int main(void) {
     const struct CMUnitTest tests[] = {

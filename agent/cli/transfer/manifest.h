@@ -1,4 +1,4 @@
-/* The list of what a run is to find on the board. Each entry's name is its physical path on the host, less the first
+/* The list of what a run is to find on the board. Each entry's name is its physical path on the host without the first
  * slash, so that every relative path and $ORIGIN leads where it does here. Functions that return int give 0, or -1
  * after saying why. */
 #pragma once

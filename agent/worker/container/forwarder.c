@@ -66,7 +66,7 @@ static void turn(struct forwarder *forwarder, int signals) {
     poll(fds, COUNT(fds), LOOK_MS);
     if (fds[JOB].revents & ~POLLOUT)
         take_from_job(forwarder);
-    /* A container that shares the board's pids takes nobody with it. */
+    /* If the container shares the board's pids, its end does not kill the job, so we look for that end. */
     if ((listens && fds[AGENT].revents & ~POLLOUT && buffer_read(&forwarder->to_job, AGENT_FD) <= 0) ||
         (fds[SIGNALS].revents && keeper_told_to_end(signals)) || !container_runs(forwarder->container))
         dismiss(forwarder);

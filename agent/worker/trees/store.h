@@ -14,7 +14,7 @@ bool store_act_as_account(const struct worker *worker);
 int store_folder(const struct worker *worker, const char *kind, char **path);
 /* The bytes of all files at or below a path. */
 uint64_t store_size(const char *path);
-/* The same for a tree, less our own lists. */
+/* The same for a tree, without our own lists. */
 uint64_t store_content_size(const char *tree);
 /* Holds the request's "tree", if it has one, for its "run". False after a refusal. */
 bool store_enter(const struct worker *worker, struct run_hold *hold);
