@@ -34,20 +34,24 @@ def nvcc():
     return [home / "bin/nvcc", "-ccbin", "g++", "-target-dir", "x86_64-linux"]
 
 
+def simulated_runtime():
+    """The end of such a command, for a program that is to run on the simulated GPU."""
+    return ["-Xfatbin=-compress=false", "-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
+
+
 def compile_cuda(name, modules=1):
     """With more modules than one, the others are copies of an object that has one small kernel."""
-    compiler = [*nvcc(), "-g", "-G", "-arch=sm_87", "-Xfatbin=-compress=false"]
-    simulated = ["-cudart=none", "--no-device-link", build() / "runtime.o", "-ldl"]
+    compiler = [*nvcc(), "-g", "-G", "-arch=sm_87"]
 
     def make_module(module):
         source = module.with_suffix(".cu")
         source.write_text("__global__ void clear(int *pixels) {\n    pixels[threadIdx.x] = 0;\n}\n")
-        run(*compiler, "-c", source, "-o", module)
+        run(*compiler, "-Xfatbin=-compress=false", "-c", source, "-o", module)
         run("objcopy", "--keep-global-symbol=none", "-R.group", module)
 
     def make(program):
         others = [built_once("module.o", make_module) for _ in range(modules - 1)]
-        run(*compiler, *others, PROGRAMS / f"{name}.cu", *simulated, "-o", program)
+        run(*compiler, *others, PROGRAMS / f"{name}.cu", *simulated_runtime(), "-o", program)
 
     return built_once(name if modules == 1 else f"{name}-{modules}", make)
 
