@@ -54,8 +54,8 @@ def make_image(orin):
     # One debugger has a loader of its own, which must be where it says.
     orin.sh(
         f"""set -e; cd /var/tmp/image; cp $(which {TOOLS}) bin; chown 1500:1500 home/app
-        cp --parents -L $(ldd bin/* | grep -oP '\\s\\K/lib\\S+' | sort -u) $(find /opt/cuda-gdb/lib -name 'ld-linux*') .
-        for name in {LIBRARIES}; do cp --parents -L /lib/$(uname -m)-linux-gnu/lib$name .; done
+        cp --parents -L $(ldd bin/* | grep -oP '\\s\\K/\\S+' | sort -u) $(find /opt/cuda-gdb/lib -name 'ld-linux*') .
+        for name in {LIBRARIES}; do cp --parents -L $(ldconfig -p | sed -n "s/^.lib$name .*=> //p") .; done
         ldconfig -r .; rm -r .{DRIVER}; tar -cf ../image.tar .; rm -r ../image"""
     )
     return "/var/tmp/image.tar"
