@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ledger->native = true;
     buffer_add(&reader.in, data, size);
     for (bool of_gdb = true; ledger->target && rsp_take(&reader, &item); of_gdb = !of_gdb) {
-        if (of_gdb && !interrupt_from_gdb(&interrupt, ledger, &item, &out, &out, &signal)) {
+        if (of_gdb && !interrupt_from_gdb(&interrupt, ledger, &item, &out, &signal)) {
             from_gdb(ledger, &gate, &item, &out);
         } else if (!of_gdb) {
             CLEANUP(ruling_free) struct ruling ruling = mask_from_server(ledger, &item);

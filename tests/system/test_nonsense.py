@@ -183,7 +183,7 @@ def archive(kind=b"f", size=4, content=b"evil", times=1):
 
 @pytest.mark.parametrize(
     "answer, stored",
-    [(archive(), True), (archive(times=3), True), (archive(size=99), False), (archive(b"l"), False), (bytes(500), False)],
+    [(archive(), 1), (archive(times=3), 1), (archive(size=99), 0), (archive(b"l"), 0), (bytes(500), 0)],
     ids=["whole", "too many", "short", "a link", "zeros"],
 )
 def test_a_board_cannot_write_outside_the_cache(impostor, host, answer, stored):

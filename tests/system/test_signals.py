@@ -5,9 +5,10 @@ import signal
 
 import pytest
 
-from support.host import Terminal
+from support.host import Terminal, gdb_args
 from support.project import script
 from support.tools import compile_c, wait_until
+from system.test_attach import assert_runs_on, status_of
 
 pytestmark = pytest.mark.feature("Ctrl-C, and a program's death")
 WAYS = pytest.mark.parametrize("way", ["--on-host", "--on-board"])
@@ -27,6 +28,18 @@ def test_ctrl_c_stops_a_program_that_would_not_hear_it(paired, stage, way, kind)
             terminal.keys("continue", "Enter")
             wait_until(lambda: terminal.screen().count("Continuing.") == times + 1, what=terminal.screen)
         assert "asked to leave" not in terminal.screen() and not re.search("SIGSTOP|SIGHUP", terminal.screen())
+
+
+def test_ctrl_c_works_where_gdb_is_told_to_ignore_sigstop(orin, paired):
+    """cuda-gdb 12.4 tells itself so during an attach."""
+    commands = gdb_args("handle SIGSTOP nostop noprint", "echo going\\n", "continue")
+    pid = orin.spawn("/opt/spin")
+    with paired.start("attach", *commands, pid) as gdb:
+        gdb.expect("going")
+        wait_until(lambda: status_of(orin, pid)["State"].startswith("S"))
+        os.kill(gdb.gdb_pid(), signal.SIGINT)
+        assert gdb.process.wait(60) == 0 and "received signal SIGINT" in gdb.output()
+    assert_runs_on(orin, pid)
 
 
 @WAYS

@@ -128,16 +128,17 @@ TEST(after_gdbs_kill_nothing_is_owed) {
 TEST(ctrl_c_is_a_sigstop_that_gdb_sees_as_sigint_and_that_never_arrives) {
     struct interrupt interrupt = {0};
     int signal = 0;
-    assert_true(
-        interrupt_from_gdb(&interrupt, &ledger, packet("QProgramSignals:0;10;11;12;"), &to_gdb, &to_server, &signal));
-    assert_non_null(after_prefix(to_server.data, "$QProgramSignals:0;10;12;#"));
+    AUTO_FREE char *delivered = interrupt_edit_signals(packet("QProgramSignals:0;10;11;12;"));
+    AUTO_FREE char *unreported = interrupt_edit_signals(packet("QPassSignals:11;14;"));
+    assert_string_equal(delivered, "QProgramSignals:0;10;12;");
+    assert_string_equal(unreported, "QPassSignals:14;");
     assert_false(interrupt_from_server(&interrupt, &ledger, packet("T11thread:1;"), &to_gdb));
 
     /* Between two steps there is nothing to stop, so it waits for the next. */
     assert_true(interrupt_from_gdb(&interrupt, &ledger, &(struct rsp_item){.kind = RSP_INTERRUPT, .body = ""}, &to_gdb,
-                                   &to_server, &signal));
+                                   &signal));
     assert_int_equal(signal, 0);
-    assert_false(interrupt_from_gdb(&interrupt, &ledger, packet("vCont;s"), &to_gdb, &to_server, &signal));
+    assert_false(interrupt_from_gdb(&interrupt, &ledger, packet("vCont;s"), &to_gdb, &signal));
     assert_int_equal(signal, SIGSTOP);
     assert_true(interrupt_from_server(&interrupt, &ledger, packet("T11thread:1;"), &to_gdb));
     assert_non_null(after_prefix(to_gdb.data, "$T02thread:1;#"));

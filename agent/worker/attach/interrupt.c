@@ -9,8 +9,13 @@ bool interrupt_is_asked(const struct rsp_item *item) {
     return item->kind == RSP_INTERRUPT || rsp_packet(item, "vCtrlC");
 }
 
+char *interrupt_edit_signals(const struct rsp_item *item) {
+    bool is_list = rsp_packet(item, "QPassSignals:") || rsp_packet(item, "QProgramSignals:");
+    return is_list ? SWAPPED(item->body, ";11;", ";", ":11;", ":") : NULL;
+}
+
 bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger, const struct rsp_item *item,
-                        struct buffer *to_gdb, struct buffer *to_server, int *signal) {
+                        struct buffer *to_gdb, int *signal) {
     /* While gdb steps, the process is stopped most of the time; while it steps a kernel, all of the time. */
     bool asked = interrupt_is_asked(item);
     interrupt->wanted |= asked;
@@ -19,12 +24,6 @@ bool interrupt_from_gdb(struct interrupt *interrupt, const struct ledger *ledger
         rsp_add_packet(to_gdb, "OK");
     }
     *signal = 0;
-    if (rsp_packet(item, "QProgramSignals:")) {
-        /* At a detach the server delivers the last stop's signal, if this list has it. Ours must never arrive. */
-        AUTO_FREE char *list = SWAPPED(item->body, ";11;", ";");
-        rsp_add_packet(to_server, "%s", list);
-        return true;
-    }
     if ((rsp_packet(item, "G") && !ledger->tracker.non_stop) || rsp_packet(item, "D")) {
         /* It came too late: gdb has gone on to a call, during which it would deliver a SIGINT, or to its detach. */
         *signal = interrupt->sent ? SIGCONT : 0;

@@ -15,7 +15,7 @@ static bool take_interrupt(struct server_link *link, const struct rsp_item *item
     const struct cleanup *cleanup = link->cleanup;
     int signal = 0;
     link->has_attached |= cleanup->ledger.target != 0;
-    bool taken = interrupt_from_gdb(&link->interrupt, &cleanup->ledger, item, answer, &link->to_server, &signal);
+    bool taken = interrupt_from_gdb(&link->interrupt, &cleanup->ledger, item, answer, &signal);
     /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
     pid_t pid = cleanup->ledger.target ? cleanup->ledger.target : tracker_process(&cleanup->ledger.tracker);
     if (signal && detach_holder(pid, cleanup->server)) {
@@ -64,13 +64,17 @@ static struct ruling rule(struct server_link *link, const struct rsp_item *item)
     return ruling;
 }
 
+/* One that we have changed has no raw form. */
+static struct rsp_item changed(const struct rsp_item *item, char *body) {
+    return body ? (struct rsp_item){.kind = RSP_PACKET, .body = body, .body_length = strlen(body)} : *item;
+}
+
 /* Gives the answer, if the packet does not reach the server. */
 static char *pass_to_server(struct server_link *link, const struct rsp_item *item) {
-    CLEANUP(ruling_free) struct ruling ruling = rule(link, item);
-    struct rsp_item passed = *item;
-    if (ruling.rewritten)
-        passed =
-            (struct rsp_item){.kind = RSP_PACKET, .body = ruling.rewritten, .body_length = strlen(ruling.rewritten)};
+    AUTO_FREE char *signals = interrupt_edit_signals(item);
+    struct rsp_item passed = changed(item, signals);
+    CLEANUP(ruling_free) struct ruling ruling = rule(link, &passed);
+    passed = changed(&passed, ruling.rewritten);
     if (ruling.detaches)
         return xstrdup(detach_now(link) ? "OK" : "E01");
     if (ruling.refusal)
@@ -79,10 +83,10 @@ static char *pass_to_server(struct server_link *link, const struct rsp_item *ite
         return TAKE(ruling.answer);
     if (ruling.refusal || !ledger_from_gdb(&link->cleanup->ledger, &passed, &link->to_server))
         return xstrdup("E01");
-    if (ruling.rewritten)
-        rsp_add_packet(&link->to_server, "%s", ruling.rewritten);
+    if (passed.raw)
+        buffer_add(&link->to_server, passed.raw, passed.raw_length);
     else
-        buffer_add(&link->to_server, item->raw, item->raw_length);
+        rsp_add_packet(&link->to_server, "%s", passed.body);
     link->relay.next_look_for_reader = now_ms() + READER_INTERVAL_MS;
     return NULL;
 }
