@@ -14,7 +14,8 @@
 #define GDB_HOOK(command, word) "define hook-" command "\nmonitor " word "\nend\n"
 #define GDB_ATTACH_SCRIPT \
     GDB_HOOK("kill", GDB_ALLOW_KILL) \
-    GDB_HOOK("run", GDB_FORBID_KILL) GDB_HOOK("start", GDB_FORBID_KILL) "set displaced-stepping off\n" GDB_PASS_HANG_UP "\n"
+    GDB_HOOK("run", GDB_FORBID_KILL) \
+    GDB_HOOK("start", GDB_FORBID_KILL) "set displaced-stepping off\n" GDB_PASS_HANG_UP "\n"
 
 struct dial {
     int listener;     /* for a gdb that can connect to a unix socket */

@@ -53,7 +53,8 @@ def test_status_is_ready_where_debugging_by_hand_is_blocked(orin):
     report = orin.public().get("/status").json
     assert report["verdict"] == "ready"
     assert report["subject"] == {"user": None, "via": "agent"}
-    assert report["privilege"] == {"needs": "groups", "groups": ["video", "render", "debug"]}
+    render = ["render"] if TARGET.l4t >= "36" else []
+    assert report["privilege"] == {"needs": "groups", "groups": ["video", *render, "debug"]}
     assert report["cuda"]["toolkits"][0]["gdbserver"]["protocol"] == PROTOCOLS[TARGET.debugger]
     by_hand = orin.check("--user", "nvidia")
     assert by_hand["verdict"] == "blocked"
