@@ -116,7 +116,7 @@ start_target() {
 }
 
 target_runs_on() {
-    within 30 grep -q 'TracerPid:.0$' /proc/$target/status
+    within 30 grep -q 'TracerPid:.0$' "/proc/$target/status"
     within 30 launched_past $(($(launched) + 20))
 }
 

@@ -48,7 +48,7 @@ struct grant grant_decide(const char *rootfs, const struct job_request *request,
     if ((request->kind == JOB_LIBRARIES || request->kind == JOB_DOWNLOAD) && grant.ceiling == PRIVILEGE_ROOT &&
         (grant.why_root = why_ptrace_takes_root(0, (pid_t)request->pid, &grant.identity)))
         raise_to_root(&grant);
-    /* And so it does to see which processes use CUDA. What a root run wrote outside its rootfs stays root's. */
+    /* And so it does to see which processes use CUDA. What a root run wrote outside its tree stays root's. */
     if ((request->kind == JOB_PROCESSES || (request->kind == JOB_DOWNLOAD && request->wanted == WANTS_ROOT)) &&
         grant.ceiling == PRIVILEGE_ROOT)
         raise_to_root(&grant);

@@ -108,7 +108,7 @@ bool board_read_release(struct board_facts *board, const char *text) {
     return false;
 }
 
-/* Reads one property of the device rootfs. False when it is missing or garbled. */
+/* Reads one property of the device tree. False when it is missing or garbled. */
 static bool read_property(const char *rootfs, const char *name, struct board_facts *board, struct buffer *value) {
     static const char *const bases[] = {"/proc/device-tree", "/sys/firmware/devicetree/base"};
     for (size_t i = 0; i < COUNT(bases); i++) {

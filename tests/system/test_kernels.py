@@ -1,4 +1,5 @@
 """Kernels of the simulated GPU, through NVIDIA's real debugger and server."""
+import difflib
 import re
 import shlex
 import shutil
@@ -65,7 +66,7 @@ def test_a_session_in_a_kernel_gives_what_a_bare_pipe_gives(orin, paired, mode):
             transcripts.append(essence(session.output()))
     assert [text for text in expected if text not in "\n".join(transcripts[0])] == [], transcripts[0]
     bare = over_a_bare_pipe(orin, paired, program, f"- {orin.put(program, '/opt/app')} {mode}", commands)
-    assert transcripts == [essence(bare)] * 3
+    assert [list(difflib.unified_diff(essence(bare), each, n=1)) for each in transcripts] == [[]] * 3
 
 
 def test_an_attach_gives_what_a_bare_pipe_gives(orin, paired):

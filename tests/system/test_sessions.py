@@ -229,7 +229,8 @@ def test_the_program_gets_its_request_intact(orin):
     assert shown(output, "arg") == awkward
     assert shown(output, "greeting") == [awkward[3] + awkward[4]]
     assert shown(output, "cwd") == ["/usr/share"] and shown(output, "read") == ["from a file\n"]
-    assert shown(output, "libraries") == [f"/x:{TOOLKIT}/compat"]
+    # Only the container's toolkit is newer than its driver.
+    assert shown(output, "libraries") == ["/x" if TARGET.emulated else f"/x:{TOOLKIT}/compat"]
 
 
 def test_the_environment_is_the_programs_alone_and_each_session_has_its_own_folder(orin):

@@ -95,7 +95,7 @@ static void find_libraries(struct listing *listing, const char *wanted_folders) 
 
 static void copy_build(void) {
     AUTO_BUFFER struct buffer output = {0};
-    char *argv[] = {"/bin/cp", "-a", LINKED_PROJECT "/.", ".", NULL};
+    char *argv[] = {"/bin/cp", "-aT", LINKED_PROJECT, ".", NULL};
     assert_int_equal(spawn_capture((struct spawn){.argv = argv, .env = environ}, NULL, 60000, &output), 0);
 }
 
