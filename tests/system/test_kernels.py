@@ -46,7 +46,7 @@ def essence(output):
 def over_a_bare_pipe(orin, host, program, arguments, commands):
     orin.board.user("nvidia", "1000", "video", "render", "debug")
     server = orin.command(f"exec {TOOLKIT}/bin/cuda-gdbserver --once {arguments}", "nvidia")
-    connect = ["set sysroot target:", f"target extended-remote | {shlex.join(server)}"]
+    connect = ["set sysroot target:", "set remotetimeout 60", f"target extended-remote | {shlex.join(server)}"]
     words = [word for command in connect + commands for word in ("-ex", command)]
     gdb = [cuda_gdb(), "-nx", "-batch", program, *words]
     done = run("sh", "-c", 'exec "$@" 2>&1', "sh", *gdb, env=host.env, check=False)
@@ -77,7 +77,7 @@ def test_an_attach_gives_what_a_bare_pipe_gives(orin, paired):
     bare = over_a_bare_pipe(orin, paired, compile_cuda("pipeline"), f"--attach - {device.pid}", commands)
     # The detach finds the program wherever it waits just then.
     ours, theirs = (essence(re.sub(r" in (poll|clock_nanosleep) ", " ", each)) for each in (session.output(), bare))
-    assert ours == theirs and device.left() == {}
+    assert ours == theirs and device.left() == {}, bare
 
 
 def test_the_simulated_gpu_shows_what_a_bare_server_leaves(orin, host):

@@ -44,7 +44,8 @@ def test_ctrl_c_works_where_gdb_is_told_to_ignore_sigstop(orin, paired):
 
 @WAYS
 def test_without_a_terminal_too_and_the_signal_can_still_be_given(paired, way):
-    commands = ["-ex", "continue", "-ex", "signal SIGINT"]
+    # On Linux 5.10, a signal that a debugger gives to a thread that blocks it stays with that thread.
+    commands = ["-ex", "continue", "-ex", "thread 2", "-ex", "signal SIGINT"]
     with paired.start("run", way, "--batch", *commands, compile_c("patient", paired.folder / "app")) as gdb:
         gdb.expect("lap 1")
         os.kill(gdb.gdb_pid() if way == "--on-host" else gdb.process.pid, signal.SIGINT)
