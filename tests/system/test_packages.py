@@ -5,12 +5,22 @@ import sys
 
 import pytest
 
+from support.target import TARGET
 from support.tools import CLI, TOP, run
 
 pytestmark = pytest.mark.feature("Install, upgrade and purge")
 
 
 @pytest.mark.chosen()
+def test_the_installed_files_are_whole_and_the_agent_starts_at_boot(orin):
+    assert not orin.sh("dpkg --verify jetson-debug jetson-debug-agent | grep ' /usr/[bl]i'", check=False).stdout
+    architecture = "arm64" if TARGET.emulated else "amd64"
+    assert orin.sh("dpkg-query -W -f '${Architecture} ${Status}' jetson-debug-agent").stdout == (
+        f"{architecture} install ok installed"
+    )
+    assert orin.sh("systemctl is-enabled jetson-debug-agent").stdout == "enabled\n" and orin.agent_pid()
+
+
 def test_an_upgrade_keeps_what_is_stored_and_a_purge_removes_it(orin):
     api = orin.api()
     orin.configure("listen-port = 4001")
