@@ -14,6 +14,7 @@ IMAGE = "localhost/robot"
 CUDA_NODES = ["/dev/nvmap", "/dev/dri/renderD128"] + [
     f"/dev/nvgpu/igpu0/{name}" for name in ("power", "ctrl", "as", "channel", "tsg")
 ]
+CUDA_NODES += ["/dev/nvhost-ctrl"] * (TARGET.l4t < "36")
 DEBUG_NODE = "/dev/nvgpu/igpu0/dbg"
 DRIVER_FILES = ["libcuda.so.1", "libnvidia-ptxjitcompiler.so.1", "simulated-gpu", "ptxas"]
 BACKEND = "libcudadebugger.so.1"
