@@ -13,7 +13,7 @@ from support.target import TARGET
 from support.tools import checks, cuda_gdb, run, shown, states, wait_until
 
 pytestmark = pytest.mark.feature("The verdict, and sessions over HTTP")
-PROTOCOLS = {"11.2": "11.2.127", "12.4": "12.4.140", "12.9": "12.9.156"}
+PROTOCOLS = {"11.2": "8.0.129", "12.4": "12.4.142", "12.9": "12.9.156"}
 
 
 def gdb_command(stage, program, target, *commands):
