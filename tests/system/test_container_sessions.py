@@ -22,7 +22,9 @@ RIGHTS = ("Uid", "Gid", "CapPrm", "CapEff", "CapBnd", "CapAmb", "Seccomp")
 
 def rights(status):
     fields = dict(line.split(":", 1) for line in status.splitlines())
-    return {name: fields[name].split() for name in RIGHTS} | {"Groups": set(fields["Groups"].split())}
+    # Debian 11's Docker leaves the primary group out of the list.
+    groups = {*fields["Groups"].split(), fields["Gid"].split()[0]}
+    return {name: fields[name].split() for name in RIGHTS} | {"Groups": groups}
 
 
 def shell(host, line, *options, **more):
