@@ -21,7 +21,7 @@ GNU_GDB = "/usr/bin/gdb-multiarch" if TARGET.emulated else "/usr/bin/gdb"
 PATIENCE = 2 if TARGET.emulated else 1
 
 
-def run(*command, check=True, timeout=120, through=subprocess.run, **options):
+def run(*command, check=True, timeout=120 * PATIENCE, through=subprocess.run, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     text = not isinstance(options.get("input"), bytes)

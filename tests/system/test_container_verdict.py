@@ -73,11 +73,12 @@ def test_without_nvidias_runtime(orin, host, engine):
         ),
         (["/dev/nvmap"], "gpu.access", "--device /dev/nvmap", 'devices: ["/dev/nvmap"]'),
         (["debug"], "gpu.debug-access", "--group-add 980", 'group_add: ["980"]'),
-        (
+        pytest.param(
             [BACKEND],
             "debugger.backend",
             f"-v {DRIVER}/{BACKEND}:{DRIVER}/{BACKEND}:ro",
             f'volumes: ["{DRIVER}/{BACKEND}:{DRIVER}/{BACKEND}:ro"]',
+            marks=pytest.mark.needs("cuda-gdb 12"),
         ),
     ],
     ids=["debug node", "a node of CUDA's", "group", "back end"],
