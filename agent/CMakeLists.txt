@@ -5,26 +5,20 @@ foreach(package libsystemd>=237 libmicrohttpd>=0.9.59 jansson>=2.11 gnutls>=3.5 
     include_directories(SYSTEM ${${name}_INCLUDE_DIRS})
 endforeach()
 
-# library(NAME FOLDER...): all sources in and below the folders, but for main.c and those of the library `core`.
+# library(NAME FOLDER...): all sources in and below the folders, but for main.c.
 function(library name)
     foreach(folder ${ARGN})
         file(GLOB_RECURSE found RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.c)
         list(APPEND sources ${found})
     endforeach()
     list(FILTER sources EXCLUDE REGEX "/main.c$")
-    list(REMOVE_ITEM sources ${CORE_SOURCES})
     add_library(${name} STATIC ${sources})
 endfunction()
 
-# Just what the broker uses, since it runs as root: no HTTP, no JSON, no ELF.
-set(CORE_SOURCES auth/token.c base/buffer.c base/digest.c base/file.c base/io.c base/log.c base/memory.c base/path.c
-    base/saved.c base/settings.c base/spawn.c base/strv.c base/text.c base/version.c probe/account.c probe/board.c
-    probe/gpu.c probe/permissions.c probe/process.c probe/rootfs.c rules/access.c wire/frame.c)
-add_library(core STATIC ${CORE_SOURCES})
-target_link_libraries(core ${gnutls_LDFLAGS} ${libacl_LDFLAGS})
-
+# The linker keeps only the functions that a program uses, and only the libraries that those need.
 library(common auth base elf probe report rsp rules wire)
-target_link_libraries(common core ${jansson_LDFLAGS} ${libelf_LDFLAGS} ${liblz4_LDFLAGS} ${CMAKE_DL_LIBS})
+target_link_libraries(common ${gnutls_LDFLAGS} ${libacl_LDFLAGS} ${jansson_LDFLAGS} ${libelf_LDFLAGS} ${liblz4_LDFLAGS}
+                      ${CMAKE_DL_LIBS})
 library(archive archive)
 target_link_libraries(archive common ${libzstd_LDFLAGS})
 library(loop loop)
@@ -44,7 +38,9 @@ target_link_libraries(daemon loop ${libmicrohttpd_LDFLAGS})
 
 # Ubuntu 18.04 has no pkg-config file for PAM.
 library(broker broker)
-target_link_libraries(broker core pam)
+target_link_libraries(broker common pam)
+library(enter enter)
+target_link_libraries(enter common)
 
 library(worker worker)
 target_link_libraries(worker archive ${libseccomp_LDFLAGS})
@@ -55,6 +51,8 @@ add_executable(jetson-debug-agent daemon/main.c)
 target_link_libraries(jetson-debug-agent daemon)
 add_executable(jetson-debug-broker broker/main.c)
 target_link_libraries(jetson-debug-broker broker)
+add_executable(jetson-debug-enter enter/main.c)
+target_link_libraries(jetson-debug-enter enter)
 add_executable(jetson-debug-worker worker/main.c)
 target_link_libraries(jetson-debug-worker worker)
 
@@ -76,4 +74,5 @@ foreach(name server-guard source-shim)
 endforeach()
 
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS jetson-debug-broker jetson-debug-worker server-guard source-shim DESTINATION lib/jetson-debug)
+install(TARGETS jetson-debug-broker jetson-debug-enter jetson-debug-worker server-guard source-shim
+        DESTINATION lib/jetson-debug)

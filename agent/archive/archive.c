@@ -55,11 +55,6 @@ int archive_fill(struct archive_writer *writer, archive_producer produce, void *
     return r;
 }
 
-void archive_add_note(struct buffer *plain, const json_t *note) {
-    AUTO_FREE char *text = json_dumps(note, JSON_COMPACT);
-    frame_add(plain, ARCHIVE_NOTE, text, strlen(text));
-}
-
 void archive_writer_free(struct archive_writer *writer) {
     buffer_free(&writer->plain);
     buffer_free(&writer->packed);

@@ -1,6 +1,7 @@
 #include "auth/token.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -65,14 +66,13 @@ static int require_trusted(const char *path) {
 int token_load(const char *state, const char *id, struct token *token) {
     AUTO_FREE char *folder = token_folder(state);
     AUTO_FREE char *path = token_path(state, id);
-    AUTO_FREE char *text = NULL;
+    char text[4096] = "";
     int r = is_id(id) ? require_trusted(path) : -ENOENT;
-    if (r == 0)
-        r = require_trusted(folder);
-    if (r == 0)
-        r = file_read_text(path, 4096, &text);
-    if (r != 0)
+    if (r < 0 || (r = require_trusted(folder)) < 0)
         return r;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+        return -errno;
     field_text values[FIELDS] = {0};
     uint64_t uid = 0;
     AUTO_FREE char *fault = settings_parse(text, read_field, values);

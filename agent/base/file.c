@@ -54,6 +54,12 @@ int file_read_text(const char *path, size_t limit, char **text) {
     return r;
 }
 
+char *file_text(const char *path) {
+    char *text = NULL;
+    file_read_text(path, 256 << 20, &text);
+    return text;
+}
+
 const char *file_error(int error) {
     return error == -EINVAL    ? "Not a regular file"
            : error == -ESTALE  ? "It changed while it was read"
@@ -146,6 +152,13 @@ struct strv folder_names(const char *path) {
     struct strv names = {0};
     folder_list(path, &names);
     return names;
+}
+
+struct strv folder_paths(const char *path) {
+    struct strv paths = folder_names(path);
+    STRV_FOREACH(name, paths)
+        replace(name, path_under(path, *name));
+    return paths;
 }
 
 static void remove_at(int parent, const char *name, unsigned depth) {

@@ -42,9 +42,12 @@ json_int_t json_get_number(const json_t *object, const char *key) {
     return !json_is_real(value) ? json_integer_value(value) : real > -9e18 && real < 9e18 ? (json_int_t)real : -1;
 }
 
+struct version json_get_version(const json_t *object, const char *key) {
+    return version_parse(json_get_text(object, key), NULL);
+}
+
 bool json_get_flag(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_true(value);
+    return json_object_get(object, key) == json_true();
 }
 
 void json_get_texts(const json_t *object, const char *key, struct strv *list) {

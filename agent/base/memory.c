@@ -43,6 +43,11 @@ char *xformat(const char *format, ...) {
     return FORMATTED(format);
 }
 
+void free_all(void **pointers, size_t count) {
+    while (count)
+        free(pointers[--count]);
+}
+
 void replace(char **slot, char *value) {
     free(*slot);
     *slot = value;

@@ -5,6 +5,18 @@
 
 #include "base/text.h"
 
+struct brief_path path_brief(char *allocated) {
+    struct brief_path brief;
+    if (snprintf(brief.text, sizeof brief.text, "%s", allocated) >= PATH_MAX)
+        memset(brief.text, 'x', PATH_MAX);
+    free(allocated);
+    return brief;
+}
+
+struct brief_path path_format(const char *format, ...) {
+    return path_brief(FORMATTED(format));
+}
+
 char *path_folder(const char *path) {
     const char *slash = strrchr(path, '/');
     return !slash ? xstrdup(".") : xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
@@ -83,6 +95,15 @@ void path_search(struct strv *found, const char *name) {
         if (access(candidate, X_OK) == 0)
             strv_add_unique(found, candidate);
     }
+}
+
+bool path_exists(const char *path) {
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
+bool path_is_folder(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool path_is_same(const char *one, const char *other) {

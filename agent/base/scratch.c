@@ -9,16 +9,19 @@
 #include "base/path.h"
 #include "base/text.h"
 
-static void list_places(struct strv *places) {
-    if (after_prefix(getenv("TMPDIR"), "/"))
-        strv_add(places, getenv("TMPDIR"));
-    STRV_ADD_ALL(places, "/tmp", "/var/tmp", "/dev/shm");
+const char *scratch_place(void) {
+    return after_prefix(getenv("TMPDIR"), "/") ? getenv("TMPDIR") : "/tmp";
 }
 
-static int make_in(const char *place, struct scratch *scratch) {
+/* A full disk may still have room for the folder, and for nothing in it. */
+static bool is_full(const char *place) {
     struct statvfs volume;
-    /* A full disk may still have room for the folder, and for nothing in it. */
-    if (statvfs(place, &volume) == 0 && volume.f_blocks && !volume.f_bavail)
+    return statvfs(place, &volume) == 0 && volume.f_blocks && !volume.f_bavail;
+}
+
+int scratch_make(struct scratch *scratch) {
+    const char *place = is_full(scratch_place()) ? SCRATCH_IN_MEMORY : scratch_place();
+    if (is_full(place))
         return -ENOSPC;
     for (;;) {
         AUTO_FREE char *path = path_under(place, SCRATCH_PREFIX "XXXXXX");
@@ -37,20 +40,6 @@ static int make_in(const char *place, struct scratch *scratch) {
     }
 }
 
-int scratch_make(struct scratch *scratch) {
-    AUTO_STRV struct strv places = {0};
-    list_places(&places);
-    int first_error = 0;
-    STRV_FOREACH(place, places) {
-        int r = make_in(*place, scratch);
-        if (r == 0)
-            return 0;
-        if (!first_error)
-            first_error = r;
-    }
-    return first_error;
-}
-
 void scratch_remove(struct scratch *scratch) {
     if (!scratch->path)
         return;
@@ -60,24 +49,15 @@ void scratch_remove(struct scratch *scratch) {
 }
 
 static void sweep(const char *place) {
-    AUTO_DIR DIR *folder = opendir(place);
-    for (struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
-        if (!after_prefix(entry->d_name, SCRATCH_PREFIX))
-            continue;
-        AUTO_FREE char *path = path_under(place, entry->d_name);
-        AUTO_CLOSE int lock = folder_lock(path, LOCK_EX | LOCK_NB);
+    FOREACH_IN(path, folder_paths(place)) {
+        AUTO_CLOSE int lock = after_prefix(basename(path), SCRATCH_PREFIX) ? folder_lock(path, LOCK_EX | LOCK_NB) : -1;
         struct stat status;
-        if (lock < 0 || fstat(lock, &status) < 0)
-            continue;
-        ACTING acting = act_as_owner(&status);
-        if (acting || status.st_uid == geteuid())
+        if (fstat(lock, &status) == 0 && status.st_uid == geteuid())
             folder_remove(path);
     }
 }
 
 void scratch_sweep(void) {
-    AUTO_STRV struct strv places = {0};
-    list_places(&places);
-    STRV_FOREACH(place, places)
-        sweep(*place);
+    sweep(scratch_place());
+    sweep(SCRATCH_IN_MEMORY);
 }

@@ -30,6 +30,12 @@ void block_signal(int number) {
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
+void close_from(int first) {
+    FOREACH_IN(number, folder_names("/proc/self/fd"))
+        if (strtol(number, NULL, 10) >= first)
+            close((int)strtol(number, NULL, 10));
+}
+
 static int place_descriptors(const int wanted[4]) {
     int copies[4];
     for (int i = 0; i < 4; i++) {
@@ -85,6 +91,18 @@ pid_t spawn(const struct spawn *how) {
     return error > 0 ? -error : -ECHILD;
 }
 
+int spawn_connected(struct spawn how, int count, pid_t *pid) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    while (count--)
+        how.fds[count] = theirs;
+    how.own_session = true;
+    return (*pid = spawn(&how)) < 0 ? *pid : take_fd(&ours);
+}
+
 int spawn_exit_code(int status) {
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -109,20 +127,14 @@ bool spawn_has_exited(pid_t pid) {
 }
 
 int spawn_capture(struct spawn how, const char *input, int timeout_ms, struct buffer *output) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    AUTO_CLOSE int ours = ends[0];
-    if (input)
-        write_all(ours, input, strlen(input));
-    shutdown(ours, SHUT_WR);
-    memcpy(how.fds, (int[]){ends[1], ends[1], ends[1], -1}, sizeof how.fds);
-    how.own_session = true;
+    pid_t pid = 0;
+    how.fds[3] = -1;
     how.on_our_death = SIGKILL;
-    pid_t pid = spawn(&how);
-    close(ends[1]);
-    if (pid < 0)
-        return pid;
+    AUTO_CLOSE int ours = spawn_connected(how, 3, &pid);
+    if (ours < 0)
+        return ours;
+    send(ours, input, input ? strlen(input) : 0, MSG_NOSIGNAL);
+    shutdown(ours, SHUT_WR);
 
     /* Output can end before the program does, and a grandchild can keep it open after. */
     int64_t deadline = now_ms() + timeout_ms;

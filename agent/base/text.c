@@ -7,6 +7,13 @@ bool streq(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
 }
 
+bool is_one_of(const char *word, const char *list) {
+    for (size_t length = 0; word && *(list += strspn(list, " ")); list += length)
+        if ((length = strcspn(list, " ")) == strlen(word) && memcmp(list, word, length) == 0)
+            return true;
+    return false;
+}
+
 const char *after_prefix(const char *text, const char *prefix) {
     size_t length = strlen(prefix);
     return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;

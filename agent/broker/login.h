@@ -2,8 +2,6 @@
  * PAM's own modules read those. */
 #pragma once
 
-#include "base/strv.h"
-
-/* For root, before it takes on the account. Sets our limits, and adds the variables behind LOGIN_PREFIX. Returns null,
- * or what failed. */
-const char *login_apply(const char *user, struct strv *environment);
+/* For root, before it takes on the account. Sets our limits, and our variables behind LOGIN_PREFIX. Returns null, or
+ * what failed. */
+const char *login_apply(const char *user);

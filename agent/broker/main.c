@@ -1,77 +1,48 @@
-/* Each job starts here, as root. It reads one request from standard input, a socket; verifies the token itself;
- * takes on an identity; and becomes the worker. Any surprise ends it.
+/* Each job starts here, as root. It reads one request from standard input, a socket; verifies the token itself; takes
+ * on the job's rights; and becomes the worker, or for a container the program that enters. Any surprise ends it.
  *
- * Its options come from whoever starts it. systemd gives none. A foreground agent gives its own, and has no more
- * privilege than the broker that it starts. */
+ * Its arguments are the folder of the tokens and a simulated board. systemd gives none. A foreground agent gives its
+ * own, and has no more privilege than the broker that it starts. */
+#include <err.h>
 #include <errno.h>
-#include <getopt.h>
-#include <limits.h>
+#include <glob.h>
+#include <grp.h>
+#include <pwd.h>
 #include <signal.h>
-#include <sys/socket.h>
+#include <sys/file.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/io.h"
-#include "base/log.h"
-#include "base/spawn.h"
-#include "grant.h"
+#include "base/capabilities.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "ceiling.h"
 #include "login.h"
-#include "wire/frame.h"
 
-enum { REQUEST_TIMEOUT_MS = 5000 };
+enum { REQUEST_SECONDS = 5, ADVICE_SECONDS = 60 };
 
-struct broker_options {
-    const char *state, *rootfs;
-};
-
-__attribute__((noreturn)) static void deny(const char *code, const char *format, ...) PRINTF(2);
-static void deny(const char *code, const char *format, ...) {
-    char *message = xformat("%s %s", code, FORMATTED(format));
-    frame_write(STDIN_FILENO, FRAME_DENIED, message, strlen(message));
-    shutdown(STDIN_FILENO, SHUT_RDWR);
-    _exit(1);
-}
-
-static struct broker_options read_options(int argc, char **argv) {
-    static const struct option known[] = {
-        {"state-dir", required_argument, NULL, 's'}, {"root", required_argument, NULL, 'r'}, {0}};
-    struct broker_options options = {.state = STATE_DIR};
-    for (int letter = 0; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
-        if (letter == '?')
-            _exit(2);
-        *(letter == 's' ? &options.state : &options.rootfs) = optarg;
-    }
-    return options;
-}
-
-static struct job_request read_request(void) {
-    struct job_request request;
-    if (read_exactly(STDIN_FILENO, &request, sizeof request, now_ms() + REQUEST_TIMEOUT_MS) < 0)
+static void read_request(struct job_request *request) {
+    if (!receive_exactly(AGENT_FD, request, sizeof *request, REQUEST_SECONDS))
         deny("bad-request", "The request to the broker was cut short");
-    bool on_gpu = request.kind == JOB_DEBUG || request.kind == JOB_PROVE || request.kind == JOB_RUN;
-    bool of_process = request.kind == JOB_DEBUG || request.kind == JOB_LIBRARIES || request.kind == JOB_DOWNLOAD ||
-                      request.kind == JOB_MIRROR;
-    if (memcmp(request.magic, JOB_MAGIC, sizeof request.magic) != 0 || request.kind >= JOB_KINDS ||
-        request.wanted >= WANTED_KINDS || request.pid > INT_MAX || (request.pid && !of_process) ||
-        (request.wanted != WANTS_AUTO && request.wanted != WANTS_CONTAINER && !on_gpu &&
-         request.kind != JOB_DOWNLOAD) ||
-        !memchr(request.token, '\0', sizeof request.token))
+    uint32_t kind = request->kind;
+    bool of_process = kind == JOB_DEBUG || kind == JOB_LIBRARIES || kind == JOB_DOWNLOAD || kind == JOB_MIRROR;
+    bool has_choice = job_uses_gpu(kind) || kind == JOB_DOWNLOAD;
+    if (memcmp(request->magic, JOB_MAGIC, sizeof request->magic) != 0 || kind >= JOB_KINDS ||
+        request->wanted >= WANTED_KINDS || request->pid > INT_MAX || (request->pid && !of_process) ||
+        (request->wanted != WANTS_AUTO && request->wanted != WANTS_CONTAINER && !has_choice) ||
+        request->token[sizeof request->token - 1] || request->container[sizeof request->container - 1])
         deny("bad-request", "The request to the broker is malformed");
-    return request;
 }
 
-static void authorise(const struct broker_options *options, struct job_request *request, struct token *token,
-                      struct account *account) {
-    int r = token_verify(options->state, request->token, token);
+static void authorise(const char *state, struct job_request *request, struct token *token) {
+    int r = token_verify(state, request->token, token);
     explicit_bzero(request->token, sizeof request->token);
     if (r != 0) {
         /* The agent checks first, so this means that something else reached our socket. */
-        log_warning("refused a request with a token that is not valid");
+        warnx("refused a request with a token that is not valid");
         deny("unauthorized", "The token is not valid");
     }
-    if (!account_for_token(options->rootfs, token->user, account))
-        deny("unauthorized", "The token's account, %s, no longer exists", token->user);
-    if (account->identity.uid != token->uid)
-        deny("unauthorized", "The token's account, %s, has a new uid; make a new token", token->user);
     bool takes_root = request->wanted == WANTS_ROOT || request->wanted == WANTS_CONTAINER;
     if ((token->uid == 0 || takes_root) && !token->allow_root)
         deny("root-not-allowed",
@@ -81,46 +52,83 @@ static void authorise(const struct broker_options *options, struct job_request *
         deny("root-not-allowed", "This agent was started without root, so it can run sessions only as its own user");
 }
 
-static void add_option(struct strv *argv, const char *name, const char *value) {
-    if (value)
-        strv_format(argv, "--%s=%s", name, value);
+static void find_account(const struct token *token, struct rights *rights) {
+    const struct passwd *user = getpwnam(token->user);
+    if (!user)
+        deny("unauthorized", "The token's account, %s, no longer exists", token->user);
+    if (user->pw_uid != token->uid)
+        deny("unauthorized", "The token's account, %s, has a new uid; make a new token", token->user);
+    *rights = (struct rights){user->pw_uid, user->pw_gid, .group_count = MAX_GROUPS};
+    if (getgrouplist(token->user, rights->gid, rights->groups, &rights->group_count) < 0)
+        rights->group_count = MAX_GROUPS;
+}
+
+/* A simulated board has accounts of its own, which only the adviser reads. Whoever named it could have any rights. */
+static void take_advice(int fd, pid_t adviser, const struct token *token, struct grant *grant) {
+    struct advice advice;
+    if (!receive_exactly(fd, &advice, sizeof advice, ADVICE_SECONDS) || waitpid(adviser, NULL, 0) < 0 ||
+        (unsigned)advice.rights.group_count > MAX_GROUPS ||
+        !(token->allow_root || *grant->rootfs || advice_is_modest(&advice, &grant->advice.rights)))
+        deny("worker-failed", "The worker did not say which rights the job needs");
+    advice.why_root[sizeof advice.why_root - 1] = '\0';
+    grant->advice = advice;
+}
+
+/* After each job, for a worker whose two processes were both killed. Each folder is removed by its owner. */
+static int sweep(void) {
+    glob_t found = {0};
+    struct stat status;
+    glob("{/tmp," SCRATCH_IN_MEMORY "}/" SCRATCH_PREFIX "*", GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO_CLOSE int lock = folder_lock(found.gl_pathv[i], LOCK_EX | LOCK_NB);
+        pid_t pid = fstat(lock, &status) == 0 ? fork() : -1;
+        if (pid == 0)
+            _exit(!rights_assume(&(struct rights){status.st_uid, NOBODY}) ||
+                  execl("/bin/rm", "rm", "-rf", "--", found.gl_pathv[i], NULL));
+        wait(NULL);
+    }
+    globfree(&found);
+    return 0;
 }
 
 int main(int argc, char **argv) {
-    static const char *const jobs[] = JOB_NAMES;
-    static const char *const privileges[] = PRIVILEGE_NAMES;
-    signal(SIGPIPE, SIG_IGN);
-    struct broker_options options = read_options(argc, argv);
-    struct job_request request = read_request();
+    static struct grant grant;
+    const struct job_request *request = &grant.request;
     struct token token = {0};
-    struct account account = {0};
-    authorise(&options, &request, &token, &account);
-    struct grant grant = grant_decide(options.rootfs, &request, &token, &account);
-
-    struct strv worker = {0};
-    strv_take(&worker, helper_path("jetson-debug-worker"));
-    strv_add(&worker, jobs[request.kind]);
-    add_option(&worker, "user", account.name);
-    add_option(&worker, "privilege", privileges[grant.privilege]);
-    add_option(&worker, "ceiling", privileges[grant.ceiling]);
-    add_option(&worker, "why-root", grant.why_root);
-    add_option(&worker, "root", options.rootfs);
-    if (grant.enters)
-        strv_add(&worker, "--enter");
-
-    struct strv environment = {0};
-    strv_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
-    bool launches =
-        (request.kind == JOB_DEBUG || request.kind == JOB_RUN || request.kind == JOB_INSPECT) && !request.pid;
-    const char *fault = launches && !grant.enters && !options.rootfs ? login_apply(account.name, &environment) : NULL;
-    if (fault)
-        deny("not-ready", "The board's limits allow %s no session (%s). See /etc/security/limits.conf", account.name,
-             fault);
-
-    if (chdir("/") < 0 || !grant_assume(&grant))
-        deny("worker-failed", "Cannot become %s: %s", account.name, strerror(errno));
+    if (streq(argv[1], "--sweep"))
+        return sweep();
+    signal(SIGPIPE, SIG_IGN);
     umask(022);
-    reset_signals();
-    execve(worker.items[0], worker.items, environment.items);
-    deny("worker-failed", "Cannot run %s as %s: %s", worker.items[0], account.name, strerror(errno));
+    if (chdir("/") < 0 || clearenv() != 0 || putenv("PATH=/usr/sbin:/usr/bin:/sbin:/bin") != 0)
+        return 1;
+    snprintf(grant.rootfs, sizeof grant.rootfs, "%s", argc > 2 ? argv[2] : "");
+    read_request(&grant.request);
+    authorise(argc > 1 ? argv[1] : STATE_DIR, &grant.request, &token);
+    if (!*grant.rootfs)
+        find_account(&token, &grant.advice.rights);
+    memcpy(grant.user, token.user, sizeof grant.user);
+    grant.uid = token.uid;
+    grant.advice.privilege = token.uid == 0 ? PRIVILEGE_ROOT : PRIVILEGE_USER;
+    if (geteuid() == 0 && request->wanted != WANTS_USER)
+        grant.ceiling = token.allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
+
+    bool enters = request->wanted == WANTS_CONTAINER;
+    bool may_need_more = job_uses_gpu(request->kind) || request->pid || request->wanted == WANTS_ROOT;
+    uint64_t to_look = CAP(DAC_READ_SEARCH) | (token.allow_root ? CAP(SYS_PTRACE) : 0);
+    pid_t adviser = 0;
+    int advice = (may_need_more && !enters) || request->kind == JOB_PROCESSES || *grant.rootfs
+                     ? grant_delegate(&grant, "advise", to_look, AGENT_FD, &adviser)
+                     : -1;
+    bool launches = request->kind == JOB_DEBUG || request->kind == JOB_RUN || request->kind == JOB_INSPECT;
+    const char *fault = launches && !request->pid && !enters && !*grant.rootfs ? login_apply(token.user) : NULL;
+    if (fault)
+        deny("not-ready", "The board's limits allow %s no session (%s). See /etc/security/limits.conf", token.user,
+             fault);
+    if (adviser)
+        take_advice(advice, adviser, &token, &grant);
+    if (token.allow_root && (enters || grant.advice.in_container))
+        grant_exec(&grant, ENTER_NAME, NULL);
+    if (!rights_assume(&grant.advice.rights))
+        deny("worker-failed", "Cannot take on the job's rights: %s", strerror(errno));
+    grant_exec(&grant, WORKER_NAME, NULL);
 }

@@ -49,6 +49,10 @@ bool identity_assume(const struct identity *identity) {
     return getuid() == uid && geteuid() == uid && getegid() == gid && (uid == 0 || (setuid(0) < 0 && seteuid(0) < 0));
 }
 
+bool identity_become(const void *identity) {
+    return identity_assume(identity);
+}
+
 void identity_free(struct identity *identity) {
     free(identity->groups.items);
     identity->groups = (gid_list){0};

@@ -40,13 +40,12 @@ static const struct release {
     {"38.4.0", "7.1", "13.0"},   {"39.2.0", "7.2", "13.2"},
 };
 
-static void set_soc(struct board_facts *board, const struct soc *soc) {
-    replace(&board->soc, xstrdup(soc->name));
-    board->sm = soc->sm;
-    board->integrated_nvgpu = soc->nvgpu;
-}
-
-static void look_up_release(struct board_facts *board) {
+void board_look_up(struct board_facts *board) {
+    for (const struct soc *soc = socs; soc < socs + COUNT(socs); soc++)
+        if (streq(soc->name, board->soc)) {
+            board->sm = soc->sm;
+            board->integrated_nvgpu = soc->nvgpu;
+        }
     for (const struct release *row = releases; row < releases + COUNT(releases); row++) {
         struct version listed = version_parse(row->l4t, NULL);
         if (listed.major != board->l4t.major)
@@ -74,9 +73,7 @@ bool board_read_compatible(struct board_facts *board, const char *data, size_t l
         if (!number || strspn(number, "0123456789") != 3)
             continue;
         replace(&board->soc, xformat("tegra%.3s", number));
-        for (const struct soc *soc = socs; soc < socs + COUNT(socs); soc++)
-            if (streq(soc->name, board->soc))
-                set_soc(board, soc);
+        board_look_up(board);
     }
     return true;
 }
@@ -86,7 +83,8 @@ void board_read_boot_control(struct board_facts *board, const char *text) {
     unsigned long chip_id = key ? strtoul(key + strlen("TEGRA_CHIPID"), NULL, 16) : 0;
     for (const struct soc *soc = socs; soc < socs + COUNT(socs); soc++)
         if (soc->chip_id == chip_id)
-            set_soc(board, soc);
+            replace(&board->soc, xstrdup(soc->name));
+    board_look_up(board);
 }
 
 bool board_read_release(struct board_facts *board, const char *text) {
@@ -150,7 +148,7 @@ static void probe_release(const char *rootfs, struct board_facts *board) {
         strv_format(&board->garbled, "/etc/nv_tegra_release: %s", file_error(r));
     if (r < 0 && (board->soc || rootfs_has(rootfs, "/dev/nvmap")))
         board->l4t = packaged_release(rootfs);
-    look_up_release(board);
+    board_look_up(board);
 }
 
 bool board_has_apt(const char *rootfs) {

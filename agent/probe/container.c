@@ -1,68 +1,74 @@
 #include "probe/container.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/ptrace.h>
-#include <unistd.h>
 
+#include "base/capabilities.h"
+#include "base/text.h"
 #include "probe/process.h"
 #include "probe/rootfs.h"
 
-/* Not by the namespace of mounts, because what we start in a container has one of its own. */
-bool container_has(const struct container_facts *container, pid_t pid) {
-    return process_shares(container->init, pid, "root") && process_shares(container->init, pid, "ns/pid");
+const char *container_name(const json_t *answer) {
+    const char *name = json_get_text_or(answer, "Name", "");
+    return name + (*name == '/');
 }
 
-void container_probe_rights(struct container_facts *container) {
-    AUTO_PROCESS struct process self = {0};
-    process_read(getpid(), &self);
-    /* There is no process 0, so any other error is a seccomp filter's. */
-    container->may_trace = ptrace(PTRACE_PEEKDATA, 0, NULL, NULL) < 0 && errno == ESRCH;
-    container->may_profile = self.capabilities >> CAP_SYS_ADMIN & 1 && !container->own_ids;
-    container->has_shell = rootfs_has_file(container->seen_at, "/bin/sh");
+struct container_facts container_probe(const json_t *about, const char *seen_at) {
+    static struct strv variables;
+    const json_t *engine = json_object_get(about, "engine");
+    const char *image = json_get_text_or(json_object_get(engine, "Config"), "Image", "");
+    json_get_texts(json_object_get(json_object_get(about, "config"), "process"), "env", &variables);
+    const char *devices = environment_get(&variables, "NVIDIA_VISIBLE_DEVICES");
+    return (struct container_facts){
+        .name = container_name(engine),
+        .id = json_get_text(engine, "Id"),
+        .image = *image ? xstrndup(image, 512) : NULL,
+        .tmpdir = environment_get(&variables, "TMPDIR"),
+        .podman = json_object_get(engine, "OCIRuntime") != NULL,
+        .nvidia_runtime =
+            after_prefix(json_get_text(json_object_get(engine, "HostConfig"), "Runtime"), "nvidia") != NULL,
+        .asks_for_gpu = devices && *devices && !is_one_of(devices, "void none"),
+        .own_ids = json_get_flag(about, "own_ids"),
+        .seen_at = seen_at,
+        /* There is no process 0, so any other error is a seccomp filter's. */
+        .may_trace = ptrace(PTRACE_PEEKDATA, 0, NULL, NULL) < 0 && errno == ESRCH,
+        .may_profile = capabilities_permitted() & CAP(SYS_ADMIN) && !json_get_flag(about, "own_ids"),
+        .has_shell = rootfs_has_file(seen_at, "/bin/sh"),
+        .board = json_object_get(about, "board")};
 }
 
-void container_mend_board(struct board_facts *board, struct board_facts *outside) {
-    *board = *outside;
-    board->model = xstrdup(outside->model);
-    board->soc = xstrdup(outside->soc);
-    board->container = true;
-    outside->garbled = (struct strv){0};
+struct board_facts container_board(const struct container_facts *container) {
+    const json_t *told = json_object_get(container->board, "board");
+    struct board_facts board = {.model = xstrdup(json_get_text(told, "model")),
+                                .soc = xstrdup(json_get_text(told, "soc")),
+                                .l4t = json_get_version(told, "l4t"),
+                                .apt = board_has_apt(container->seen_at),
+                                .container = true};
+    json_get_texts(container->board, "garbled", &board.garbled);
+    board_look_up(&board);
+    return board;
 }
 
-void container_mend_system(struct system_facts *system, struct system_facts *outside) {
-    system->processes_seen = outside->processes_seen;
-    replace(&system->display_server, TAKE(outside->display_server));
-    replace(&system->display_manager, TAKE(outside->display_manager));
-    system->timeouts_error = outside->timeouts_error;
-    system->timeouts_on = outside->timeouts_on;
-    system->timeout_ms = outside->timeout_ms;
-    system->yama = outside->yama;
+void container_mend_system(const struct container_facts *container, struct system_facts *system) {
+    const json_t *display = json_object_get(container->board, "display");
+    system->processes_seen = true;
+    replace(&system->display_server, xstrdup(json_get_text(display, "server")));
+    replace(&system->display_manager, xstrdup(json_get_text(display, "manager")));
+    system->timeouts_error = (int)json_get_number(container->board, "timeouts_error");
+    system->timeouts_on = json_get_flag(container->board, "timeouts_on");
+    system->timeout_ms = (unsigned)json_get_number(container->board, "timeout_ms");
 }
 
-const struct toolkit *container_lender(const struct container_facts *container, const struct cuda_facts *outside,
-                                       struct version release) {
-    const struct toolkit *best = NULL;
-    for (size_t i = 0; i < container->servers.count; i++) {
-        const struct toolkit *toolkit = &outside->toolkits.items[i];
-        if (!*container->servers.items[i])
+const json_t *container_lender(const struct container_facts *container, struct version release) {
+    const json_t *best = NULL;
+    JSON_FOREACH(server, json_object_get(container->board, "servers")) {
+        struct version version = json_get_version(server, "version");
+        if (!json_get_text(server, "path"))
             continue;
-        if (release.parts ? version_compare(toolkit->version, release) == 0 : toolkit == outside->chosen)
-            return toolkit;
-        if (!best || version_compare(toolkit->version, best->version) > 0)
-            best = toolkit;
+        if (release.parts ? version_compare(version, release) == 0 : json_get_flag(server, "chosen"))
+            return server;
+        if (!best || version_compare(version, json_get_version(best, "version")) > 0)
+            best = server;
     }
     return best;
-}
-
-void container_facts_free(struct container_facts *container) {
-    free(container->name);
-    free(container->id);
-    free(container->image);
-    free(container->cwd);
-    free(container->preload);
-    free(container->tmpdir);
-    free(container->seen_at);
-    free(container->configured);
-    strv_free(&container->servers);
 }

@@ -257,6 +257,10 @@ void cuda_use_server(const struct cuda_query *query, struct cuda_facts *cuda) {
     cuda->server = &cuda->configured;
 }
 
+bool cuda_has_driver(const struct cuda_facts *cuda) {
+    return cuda->libcuda && cuda->libcuda_state != LIBCUDA_EMPTY;
+}
+
 static void server_free(struct server_facts *server) {
     free(server->path);
     free(server->failure);

@@ -3,21 +3,18 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "preload/names.h"
+#include "probe/process.h"
 
 enum { SERVER_TIMEOUT_MS = 4000, DEBUGGER_TIMEOUT_MS = 20000 };
-
-static bool become(const void *identity) {
-    return identity_assume(identity);
-}
 
 int debugger_capture(char *const *argv, char *const *variables, const struct identity *as, const char *input,
                      int timeout_ms, struct buffer *output) {
     AUTO_SCRATCH struct scratch scratch = {0};
-    AUTO_STRV struct strv environment = {0};
     int r = scratch_make(&scratch);
     if (r == 0 && as && fchown(scratch.lock, as->uid, as->gid) < 0)
         r = -errno;
@@ -25,13 +22,10 @@ int debugger_capture(char *const *argv, char *const *variables, const struct ide
         buffer_format(output, NO_TMPDIR " (%s)", strerror(-r));
         return 1;
     }
-    strv_format(&environment, "TMPDIR=%s", scratch.path);
-    for (char *const *entry = variables; *entry; entry++)
-        if (!after_prefix(*entry, "TMPDIR="))
-            strv_add(&environment, *entry);
+    AUTO_STRV struct strv environment = environment_with(variables, PATH("TMPDIR=%s", scratch.path));
     return spawn_capture(
-        (struct spawn){.argv = argv, .env = environment.items, .prepare = as ? become : NULL, .context = as}, input,
-        timeout_ms, output);
+        (struct spawn){.argv = argv, .env = environment.items, .prepare = as ? identity_become : NULL, .context = as},
+        input, timeout_ms, output);
 }
 
 static char *ask(char *const *argv, const struct identity *as, int timeout_ms, struct gdb_traits *traits) {
@@ -47,15 +41,9 @@ char *debugger_ask(const char *path, struct gdb_traits *traits) {
 
 /* A machine without the agent has neither. */
 static struct strv with_our_libraries(void) {
-    struct strv environment = {0};
     AUTO_FREE char *guard = helper_path(GUARD_NAME);
     AUTO_FREE char *shim = helper_path(SHIM_NAME);
-    if (access(guard, R_OK) == 0)
-        strv_format(&environment, "LD_PRELOAD=%s:%s", guard, shim);
-    for (char **entry = environ; *entry; entry++)
-        if (!after_prefix(*entry, "LD_PRELOAD="))
-            strv_add(&environment, *entry);
-    return environment;
+    return environment_with(environ, PATH(access(guard, R_OK) == 0 ? "LD_PRELOAD=%s:%s" : "LD_PRELOAD=", guard, shim));
 }
 
 void debugger_try_server(const char *real, const struct identity *as, struct server_facts *server) {
@@ -70,8 +58,7 @@ void debugger_try_server(const char *real, const struct identity *as, struct ser
     AUTO_BUFFER struct buffer output = {0};
     AUTO_STRV struct strv environment = with_our_libraries();
     char *argv[] = {(char *)real, "--once", "--multi", "-", NULL};
-    int r = debugger_capture(argv, environment.items ? environment.items : environ, as, "$qSupported#37+",
-                             SERVER_TIMEOUT_MS, &output);
+    int r = debugger_capture(argv, environment.items, as, "$qSupported#37+", SERVER_TIMEOUT_MS, &output);
     const char *answer = strstr(buffer_text(&output), "PacketSize=");
     if (!answer) {
         AUTO_FREE char *failure = spawn_failure(r, &output);

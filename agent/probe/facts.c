@@ -40,8 +40,7 @@ void facts_probe_gpu(const char *rootfs, struct facts *facts) {
     gpu_free(&facts->gpu);
     facts->gpu = gpu_probe(rootfs, &facts->board);
     /* A node that was not passed in looks like one that is still to come. */
-    if (facts->outside)
-        facts->gpu.asleep &= facts->outside->gpu.asleep;
+    facts->gpu.asleep &= !facts->container || json_get_flag(facts->container->board, "asleep");
     VEC_FOREACH(node, facts->gpu.nodes) {
         learn_names(rootfs, facts, &node->file);
         /* No file shows a container's device rules. This asks the kernel, and opens nothing. */
@@ -54,19 +53,16 @@ void facts_probe_gpu(const char *rootfs, struct facts *facts) {
 /* Where the image's own server cannot be used, the board's stands in. */
 static void borrow_server(const struct facts_query *query, struct facts *facts) {
     struct cuda_facts *cuda = &facts->cuda;
-    const struct cuda_facts *outside = &query->outside->cuda;
     const struct container_facts *container = query->container;
     if (!container->seen_at && cuda->server && cuda->server->state != SERVER_MISSING)
         return;
-    const struct toolkit *lender =
-        container_lender(container, outside, cuda->chosen ? cuda->chosen->version : query->toolkit);
-    const char *path = container->configured ? container->configured
-                       : lender              ? container->servers.items[lender - outside->toolkits.items]
-                                             : NULL;
+    const char *configured = json_get_text(container->board, "configured");
+    const json_t *lender =
+        configured ? NULL : container_lender(container, cuda->chosen ? cuda->chosen->version : query->toolkit);
+    const char *path = json_get_text_or(lender, "path", configured);
     cuda->server = NULL;
     cuda->lent = path != NULL;
-    if (lender && !container->configured)
-        cuda->configured.release = lender->server.release;
+    cuda->configured.release = json_get_version(lender, "release");
     if (path)
         cuda_use_server(&(struct cuda_query){.gdbserver = path, .execute = query->execute}, cuda);
 }
@@ -75,14 +71,8 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
     const struct container_facts *container = query->container;
     const char *rootfs = container ? container->seen_at : query->rootfs;
     struct facts *facts = xzalloc(sizeof *facts);
-    *facts = (struct facts){
-        .simulated = rootfs && !container, .container = container, .outside = query->outside, .subject = subject};
-    if (container) {
-        container_mend_board(&facts->board, &query->outside->board);
-        facts->board.apt = board_has_apt(rootfs);
-    } else {
-        facts->board = board_probe(rootfs);
-    }
+    *facts = (struct facts){.simulated = rootfs && !container, .container = container, .subject = subject};
+    facts->board = container ? container_board(container) : board_probe(rootfs);
     facts_probe_gpu(rootfs, facts);
     /* Whoever can write to a toolkit must not become root by that. */
     struct identity nobody = {.uid = 65534, .gid = 65534};
@@ -108,7 +98,7 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
     facts->system = system_probe(container ? NULL : rootfs, container && rootfs ? rootfs : subject.view,
                                  after_prefix(subject.tmpdir, "/") ? subject.tmpdir : "/tmp");
     if (container)
-        container_mend_system(&facts->system, &query->outside->system);
+        container_mend_system(container, &facts->system);
 
     learn_names(rootfs, facts, &facts->system.debugger_folder);
     facts->debug_group = group_id(rootfs, "debug");

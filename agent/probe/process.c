@@ -34,15 +34,15 @@ static uint64_t mask_of(const char *status, const char *label) {
     return digits ? strtoull(digits, NULL, 16) : 0;
 }
 
+char *process_file(pid_t pid, const char *name) {
+    return file_text(PATH("/proc/%d/%s", pid, name));
+}
+
 bool process_read(pid_t pid, struct process *process) {
-    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
-    AUTO_BUFFER struct buffer content = {0};
+    AUTO_FREE char *text = process_file(pid, "status");
+    const char *state = text ? strstr(text, "\nState:\t") : NULL;
     struct stat status;
-    if (file_read(path, 1 << 20, &content) < 0 || stat(path, &status) < 0)
-        return false;
-    const char *text = buffer_text(&content);
-    const char *state = strstr(text, "\nState:\t");
-    if (!state)
+    if (!state || stat(PATH("/proc/%d/status", pid), &status) < 0)
         return false;
     bool mixed = false;
     *process = (struct process){.state = state[strlen("\nState:\t")], .identity.groups = numbers_of(text, "\nGroups:")};
@@ -68,9 +68,12 @@ void process_free(struct process *process) {
 }
 
 bool process_shares(pid_t one, pid_t other, const char *what) {
-    AUTO_FREE char *first = xformat("/proc/%d/%s", one, what);
-    AUTO_FREE char *second = xformat("/proc/%d/%s", other, what);
-    return path_is_same(first, second);
+    return path_is_same(PATH("/proc/%d/%s", one, what), PATH("/proc/%d/%s", other, what));
+}
+
+/* Not by the namespace of mounts, because what we start in a container has one of its own. */
+bool process_is_with(pid_t init, pid_t pid) {
+    return process_shares(init, pid, "root") && process_shares(init, pid, "ns/pid");
 }
 
 void process_environment(pid_t pid, struct strv *environment) {
@@ -90,14 +93,18 @@ const char *environment_get(const struct strv *environment, const char *name) {
     return NULL;
 }
 
-static char *cgroups_of(pid_t pid) {
-    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
-    return rootfs_value(NULL, path);
+struct strv environment_with(char *const *variables, const char *setting) {
+    struct strv environment = {0};
+    strv_add(&environment, setting);
+    for (; variables && *variables; variables++)
+        if (strncmp(*variables, setting, strcspn(setting, "=") + 1) != 0)
+            strv_add(&environment, *variables);
+    return environment;
 }
 
 bool process_shares_cgroups(pid_t one, pid_t other) {
-    AUTO_FREE char *first = cgroups_of(one);
-    AUTO_FREE char *second = cgroups_of(other);
+    AUTO_FREE char *first = process_file(one, "cgroup");
+    AUTO_FREE char *second = process_file(other, "cgroup");
     return streq(first, second);
 }
 
@@ -129,9 +136,8 @@ char *process_mapped_file(pid_t pid, uint64_t address) {
 pid_list process_list(const char *rootfs) {
     pid_list pids = {0};
     uint64_t pid = 0;
-    AUTO_STRV struct strv names = rootfs_names(rootfs, "/proc");
-    STRV_FOREACH(name, names)
-        if (parse_number(*name, INT_MAX, &pid))
+    FOREACH_IN(name, folder_names(PATH("%s/proc", rootfs ? rootfs : "")))
+        if (parse_number(name, INT_MAX, &pid))
             *VEC_ADD(pids) = (pid_t)pid;
     return pids;
 }

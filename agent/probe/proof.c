@@ -7,6 +7,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/debugger.h"
+#include "probe/process.h"
 #include "probe/rootfs.h"
 
 enum { DRIVER_TIMEOUT_MS = 10000, BREAKPOINT_TIMEOUT_MS = 60000, TRANSCRIPT_LINES = 6 };
@@ -65,14 +66,11 @@ static char *locate(const char *rootfs, const char *folder, const char *name) {
 struct proof_facts proof_run(const char *rootfs, struct facts *facts) {
     struct proof_facts proof = {0};
     const struct toolkit *toolkit = facts->cuda.chosen;
-    AUTO_STRV struct strv environment = {0};
-    strv_add(&environment, "SHELL=/bin/sh");
     bool compat = facts->subject.via_agent && toolkit && toolkit->compat;
-    if (compat)
-        strv_format(&environment, "LD_LIBRARY_PATH=%s%s", rootfs ? rootfs : "", toolkit->compat);
-    for (char **entry = environ; *entry; entry++)
-        if (!after_prefix(*entry, "SHELL=") && !(compat && after_prefix(*entry, "LD_LIBRARY_PATH=")))
-            strv_add(&environment, *entry);
+    AUTO_STRV struct strv ours =
+        compat ? environment_with(environ, PATH("LD_LIBRARY_PATH=%s%s", rootfs ? rootfs : "", toolkit->compat))
+               : (struct strv){0};
+    AUTO_STRV struct strv environment = environment_with(compat ? ours.items : environ, "SHELL=/bin/sh");
 
     /* In a container we start with a library path of our own, in place of the variable's. */
     AUTO_FREE char *libcuda = facts->container && compat ? locate(rootfs, toolkit->compat, "libcuda.so.1")

@@ -94,8 +94,7 @@ json_t *report_make(const struct facts *facts, const struct findings *findings) 
 void report_add_host_version(json_t *report, struct version host) {
     const json_t *server = json_object_get(json_object_get(report, "cuda"), "gdbserver");
     AUTO_FINDINGS struct findings findings = {0};
-    rules_host_version(host, version_parse(json_get_text(server, "version"), NULL),
-                       version_parse(json_get_text(server, "protocol"), NULL), &findings);
+    rules_host_version(host, json_get_version(server, "version"), json_get_version(server, "protocol"), &findings);
     json_array_append_new(json_object_get(report, "checks"), check_json(&findings.items[0]));
     if (findings.items[0].state == STATE_FAIL)
         json_set_text(report, "verdict", "blocked");

@@ -8,10 +8,6 @@
 #include "rules/rules.h"
 #include "wording.h"
 
-static bool has_driver(const struct cuda_facts *cuda) {
-    return cuda->libcuda && cuda->libcuda_state != LIBCUDA_EMPTY;
-}
-
 /* The nodes that the kernel refuses with this error, though their modes allow them. */
 static struct strv refused_nodes(const struct facts *facts, int error, gid_list *groups) {
     struct strv paths = {0};
@@ -27,15 +23,14 @@ static struct strv refused_nodes(const struct facts *facts, int error, gid_list 
 void rules_container(const struct facts *facts, struct findings *findings) {
     const char *id = "container.runtime";
     const struct container_facts *container = facts->container;
-    const struct facts *outside = facts->outside;
     if (!facts->board.container)
         return;
     AUTO_VEC gid_list groups = {0};
     AUTO_STRV struct strv denied = refused_nodes(facts, -EPERM, NULL);
     /* By hand, the kernel was asked about this process, which need not be the subject. */
     AUTO_STRV struct strv closed = container ? refused_nodes(facts, -EACCES, &groups) : (struct strv){0};
-    bool no_nodes = facts->gpu.layout == GPU_NONE && (!outside || outside->gpu.layout != GPU_NONE);
-    bool no_driver = !has_driver(&facts->cuda) && (!outside || has_driver(&outside->cuda));
+    bool no_nodes = facts->gpu.layout == GPU_NONE && (!container || json_get_flag(container->board, "has_gpu"));
+    bool no_driver = !cuda_has_driver(&facts->cuda) && (!container || json_get_flag(container->board, "has_driver"));
     struct finding *finding = NULL;
     if (no_nodes || no_driver) {
         finding = findings_add(findings, id, STATE_FAIL, "The container did not get the %s from NVIDIA's runtime",
@@ -61,7 +56,7 @@ void rules_container(const struct facts *facts, struct findings *findings) {
                                "The container has no /bin/sh, which a debugger needs to start a program");
         finding->symptom = "During startup program exited with code 127";
         finding_advise(finding, "'attach' and 'exec' work. For 'run', put a shell in the image.");
-    } else if (facts->gpu.layout == GPU_NONE || !has_driver(&facts->cuda)) {
+    } else if (facts->gpu.layout == GPU_NONE || !cuda_has_driver(&facts->cuda)) {
         finding = findings_add(findings, id, STATE_SKIP, "The board has no GPU or no driver to pass");
     } else {
         finding = findings_add(findings, id, STATE_PASS, "%s has the GPU", container ? container->name : "This one");
@@ -72,21 +67,18 @@ void rules_container(const struct facts *facts, struct findings *findings) {
 }
 
 void rules_blame_board(const struct facts *facts, struct findings *findings) {
-    static const char *const ids[] = {"gpu.driver", "gpu.access", "gpu.debug-node", "cuda.driver", "debugger.backend"};
-    AUTO_FINDINGS struct findings of_board = {0};
-    if (!facts->outside)
-        return;
-    rules_gpu(facts->outside, &of_board);
-    rules_cuda(facts->outside, &of_board);
-    rules_debugger(facts->outside, &of_board);
-    for (size_t i = 0; i < COUNT(ids); i++) {
-        struct finding *ours = findings_get(findings, ids[i]);
-        const struct finding *theirs = findings_get(&of_board, ids[i]);
-        if (ours->state < STATE_WARN || theirs->state < ours->state || !theirs->advice)
+    JSON_FOREACH(theirs, facts->container ? json_object_get(facts->container->board, "checks") : NULL) {
+        const char *id = json_get_text(theirs, "id");
+        const json_t *fix = json_object_get(theirs, "fix");
+        struct finding *ours = findings_get(findings, id);
+        if (!is_one_of(id, "gpu.driver gpu.access gpu.debug-node cuda.driver debugger.backend") ||
+            !json_is_object(fix) || ours->state < STATE_WARN ||
+            state_from_name(json_get_text(theirs, "state")) < ours->state)
             continue;
-        strv_format(&ours->evidence, "The board has the same trouble: %s", theirs->summary);
-        replace(&ours->advice, xformat("On the board: %s Then start the container again.", theirs->advice));
+        strv_format(&ours->evidence, "The board has the same trouble: %s", json_get_text(theirs, "summary"));
+        replace(&ours->advice,
+                xformat("On the board: %s Then start the container again.", json_get_text(fix, "advice")));
         strv_free(&ours->commands);
-        strv_extend(&ours->commands, theirs->commands.items);
+        json_get_texts(fix, "commands", &ours->commands);
     }
 }

@@ -22,8 +22,9 @@ static void check_lent_server(const struct facts *facts, struct findings *findin
         finding = findings_add(findings, id, STATE_FAIL, "%s, and the board's does not start there: %s", why,
                                server->failure);
     } else if (server->plain) {
-        finding = findings_add(findings, id, facts->container->configured ? STATE_WARN : STATE_FAIL,
-                               "%s, and the board's is a plain gdbserver: CPU code only", why);
+        finding =
+            findings_add(findings, id, json_get_text(facts->container->board, "configured") ? STATE_WARN : STATE_FAIL,
+                         "%s, and the board's is a plain gdbserver: CPU code only", why);
     } else if (cuda->chosen && server->release.parts && version_compare(server->release, wanted) < 0) {
         finding = findings_add(findings, id, server->release.major < wanted.major ? STATE_FAIL : STATE_WARN,
                                "%s, and the board's, %s, is older than its CUDA %s", why, RELEASE(server->release),
@@ -115,7 +116,8 @@ static void check_backend(const struct facts *facts, struct findings *findings) 
                                                needed ? "run" : "may run");
         strv_format(&finding->evidence, "CUDA %s keeps the debugger's back end in that library", RELEASE(toolkit));
         if (facts->board.container)
-            advise_mount(facts, finding, "libcudadebugger.so.1", facts->outside ? facts->outside->cuda.backend : NULL);
+            advise_mount(facts, finding, "libcudadebugger.so.1",
+                         facts->container ? json_get_text(facts->container->board, "backend") : NULL);
         else if (shipped && facts->board.apt)
             advise_install(facts, finding, package, "");
         else

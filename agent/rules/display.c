@@ -23,7 +23,7 @@ int rules_watchdog(const struct facts *facts) {
     if (facts->system.display_server)
         return facts->board.sm ? 1 : -1;
     /* A container does not see the board's desktop. */
-    return facts->system.processes_seen && (!facts->board.container || facts->outside) ? 0 : -1;
+    return facts->system.processes_seen && (!facts->board.container || facts->container) ? 0 : -1;
 }
 
 static void check_watchdog(const struct facts *facts, struct findings *findings) {

@@ -66,12 +66,14 @@ static void advise_in_container(const struct facts *facts, const struct need *ne
 /* With the groups that they will take, so that one new start is enough. */
 static void advise_passing(const struct facts *facts, enum node_set set, struct finding *finding) {
     AUTO_STRV struct strv paths = {0};
-    AUTO_NEED struct need need =
-        facts->outside ? need_for_gpu(&facts->outside->gpu, set, &facts->subject.identity) : (struct need){0};
+    AUTO_VEC gid_list groups = {0};
+    const json_t *by_set = facts->container ? json_object_get(facts->container->board, "groups") : NULL;
+    JSON_FOREACH(gid, json_array_get(by_set, set == NODES_DEBUG))
+        gids_add(&groups, (gid_t)json_integer_value(gid));
     VEC_FOREACH(node, facts->gpu.nodes)
         if (node_in_set(node, set) && permissions_missing(&node->file))
             strv_add(&paths, node->file.path);
-    advise_nodes(facts, finding, &paths, &need.groups);
+    advise_nodes(facts, finding, &paths, &groups);
 }
 
 /* A running process keeps its groups, but the kernel reads a node's ACL at each open. */

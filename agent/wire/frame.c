@@ -11,6 +11,11 @@ void frame_add(struct buffer *out, enum frame_type type, const void *data, size_
     buffer_add(out, data, length);
 }
 
+void frame_add_json(struct buffer *out, enum frame_type type, const json_t *value) {
+    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT);
+    frame_add(out, type, text, text ? strlen(text) : 0);
+}
+
 int frame_write(int fd, enum frame_type type, const void *data, size_t length) {
     AUTO_BUFFER struct buffer out = {0};
     frame_add(&out, type, data, length);

@@ -26,17 +26,15 @@ static void remove_server_folder(struct cleanup *cleanup) {
     /* The target's owner could have made cuda-dbg a link to anywhere. */
     AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d/%s", folder, basename(cleanup->server_folder));
-    if (folder >= 0 && lstat(by_handle, &status) == 0 && status.st_uid == cleanup->server_folder_owner) {
-        ACTING acting = act_as_owner(&status);
+    if (folder >= 0 && lstat(by_handle, &status) == 0 && status.st_uid == geteuid())
         folder_remove(by_handle);
-    }
     if (cleanup->made_its_parent)
         rmdir(parent);
     cleanup->server_folder[0] = '\0';
 }
 
 void cleanup_hand_over(struct cleanup *cleanup, const struct worker *worker, const char *tree) {
-    if (!tree || geteuid() != 0 || worker->container || worker->account.identity.uid == 0)
+    if (!tree || worker->privilege != PRIVILEGE_ROOT || worker->account.identity.uid == 0)
         return;
     cleanup->heir = worker->account.identity.uid;
     cleanup->heir_group = worker->account.identity.gid;

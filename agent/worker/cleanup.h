@@ -14,7 +14,6 @@ struct cleanup {
     char server_path[PATH_MAX];
     pid_t watchdog;               /* the process that keeps the target's watchdog waiting */
     char server_folder[PATH_MAX]; /* the server's folder in the target's TMPDIR */
-    uid_t server_folder_owner;
     bool made_its_parent;
     char trees[2][PATH_MAX]; /* in which a root session may write: the project's, and its report's */
     uid_t heir;

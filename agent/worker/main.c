@@ -1,55 +1,68 @@
-/* Does one job for the agent, as the identity that the broker gave it. Standard input is the connection. */
-#include <getopt.h>
+/* Does one job for the agent, with the rights that the broker gave it. Standard input is the connection. */
+#include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 
+#include "base/io.h"
 #include "base/log.h"
-#include "base/scratch.h"
 #include "base/text.h"
 #include "keeper.h"
 #include "probe/proof.h"
-#include "prober.h"
-#include "worker.h"
-#include "worker/container/enter.h"
+#include "worker/attach/rights.h"
+#include "worker/container/stores.h"
 #include "worker/session/catcher.h"
 #include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
 
-struct start {
-    struct worker worker;
-    struct job_description asked;
-    const char *name, *lend;
-    bool enters;
-};
+static struct grant grant;
+static struct job_description asked;
+static struct worker worker = {.grant = &grant, .asked = &asked};
 
-static enum privilege privilege_named(const char *name) {
-    return streq(name, "root") ? PRIVILEGE_ROOT : streq(name, "groups") ? PRIVILEGE_GROUPS : PRIVILEGE_USER;
-}
-
-static bool read_options(int argc, char **argv, struct start *start) {
-    static const struct option known[] = {
-        {"user", required_argument, NULL, 0},     {"root", required_argument, NULL, 0},
-        {"why-root", required_argument, NULL, 0}, {"privilege", required_argument, NULL, 0},
-        {"ceiling", required_argument, NULL, 0},  {"lend", required_argument, NULL, 0},
-        {"enter", no_argument, NULL, 'e'},        {0}};
-    const char *privilege = NULL;
-    const char *ceiling = NULL;
-    const char **slots[] = {&start->worker.user, &start->worker.rootfs, &start->worker.why_root, &privilege, &ceiling,
-                            &start->lend};
-    for (int index = 0, r = 0; (r = getopt_long(argc, argv, "", known, &index)) != -1;) {
-        if (r == 'e')
-            start->enters = true;
-        else if (r == 0)
-            *slots[index] = optarg;
-        else
-            return false;
+/* A report starts the toolkits' servers, which must not get at the key or the tokens. So under systemd a service with
+ * an account of its own makes the reports. This serves its socket, and returns only in a child for each connection.
+ * When it has been idle it leaves, and systemd starts it again when it is needed. */
+static void serve_prober(void) {
+    enum { IDLE_MS = 5 * 60 * 1000 };
+    /* A server shares our account, and must not be able to trace us and so change other reports. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGCHLD, SIG_IGN);
+    while (wait_for(AGENT_FD, POLLIN, now_ms() + IDLE_MS) == 0) {
+        AUTO_CLOSE int connection = accept4(AGENT_FD, NULL, NULL, SOCK_CLOEXEC);
+        if (connection >= 0 && fork() == 0) {
+            signal(SIGCHLD, SIG_DFL);
+            dup2(connection, AGENT_FD);
+            return;
+        }
     }
-    start->worker.privilege = privilege_named(privilege);
-    start->worker.ceiling = privilege_named(ceiling);
-    start->name = argv[optind];
-    return optind + 1 == argc;
+    _exit(0);
 }
 
-static int do_job(struct start *start, enum job_kind kind) {
+static bool read_request(bool inside, struct frame *frame) {
+    if (inside && worker_read(&worker, frame))
+        settle_in_container(&worker, frame);
+    bool came = worker_read(&worker, frame);
+    AUTO_FREE char *settings = came && frame->type == FRAME_SETTINGS ? xstrndup(frame->data, frame->length) : NULL;
+    AUTO_FREE char *fault = config_parse(&worker.config, settings ? settings : "");
+    return (came && !fault && (!settings || worker_read(&worker, frame)) && frame->type == FRAME_REQUEST) ||
+           REFUSED("bad-request", NULL, "The job's request did not come");
+}
+
+static bool find_account(json_int_t uid) {
+    return (account_for_token(worker.rootfs, worker.user, &worker.account) && worker.account.identity.uid == uid) ||
+           REFUSED("unauthorized", NULL, "The token's account, %s, is gone or has a new uid; make a new token",
+                   worker.user);
+}
+
+/* No broker stands before a report, which starts nothing of the user's. */
+static int report(const struct frame *request) {
+    AUTO_JSON json_t *subject = json_loadb(request->data, request->length, 0, NULL);
+    worker.user = json_get_text(subject, "user");
+    worker.ceiling = (enum privilege)json_get_number(subject, "ceiling");
+    return !worker.user || find_account(json_get_number(subject, "uid")) ? job_status(&worker) : 0;
+}
+
+static int do_job(const struct frame *request, bool outside) {
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
         [JOB_DEBUG] = job_session,         [JOB_PROVE] = job_prove,
         [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
@@ -58,83 +71,58 @@ static int do_job(struct start *start, enum job_kind kind) {
         [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
         [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_session,
         [JOB_REPORT] = job_status};
-    struct worker *worker = &start->worker;
-    worker->target = worker->asked->pid;
-    worker->server_was_tried = worker->asked->server_was_tried;
-    if (!start->enters && description_rights(worker->asked) == WANTS_CONTAINER)
+    enum job_kind kind = grant.request.kind;
+    AUTO_FREE char *fault = description_read(kind, request->data, request->length, &asked);
+    if (fault)
+        return worker_refuse("bad-request", NULL, "%s", fault);
+    if (description_rights(&asked) == WANTS_CONTAINER && grant.request.wanted != WANTS_CONTAINER)
         return worker_refuse("root-not-allowed", NULL, "This job was not given the right to enter a container");
-    if (start->enters && !enter_container(worker, kind, start->lend))
+    if (outside)
+        outside_serve(&worker);
+    if (!worker.container && !find_account(grant.uid))
         return 0;
-    if (start->enters)
-        worker->cleanup = keeper_start();
-    return jobs[kind](worker);
-}
-
-static int run(struct start *start) {
-    static const char *const names[] = JOB_NAMES;
-    struct worker *worker = &start->worker;
-    struct frame frame;
-    bool came = worker_read(worker, &frame);
-    AUTO_FREE char *settings = came && frame.type == FRAME_SETTINGS ? xstrndup(frame.data, frame.length) : NULL;
-    AUTO_FREE char *fault = config_parse(&worker->config, settings ? settings : "");
-    if (!came || fault || (settings && !worker_read(worker, &frame)) || frame.type != FRAME_REQUEST)
-        return worker_refuse("bad-request", NULL, "The job's request did not come");
-
-    /* No broker stands before a report, which starts nothing of the user's. */
-    AUTO_JSON json_t *subject = streq(start->name, "status") ? json_loadb(frame.data, frame.length, 0, NULL) : NULL;
-    if (subject) {
-        worker->user = json_get_text(subject, "user");
-        worker->ceiling = privilege_named(json_get_text(subject, "ceiling"));
-    }
-    if (worker->user ? !account_for_token(worker->rootfs, worker->user, &worker->account) ||
-                           (subject && json_get_number(subject, "uid") != worker->account.identity.uid)
-                     : !subject)
-        return worker_refuse("unauthorized", NULL,
-                             "The token's account, %s, is gone or has a new uid; make a new token",
-                             worker->user ? worker->user : "?");
-    if (subject)
-        return job_status(worker);
-    for (enum job_kind kind = 0; kind < JOB_KINDS; kind++)
-        if (streq(start->name, names[kind])) {
-            fault = description_read(kind, frame.data, frame.length, &start->asked);
-            return fault ? worker_refuse("bad-request", NULL, "%s", fault) : do_job(start, kind);
-        }
-    return worker_refuse("bad-request", NULL, "There is no such job");
+    if (!worker.container)
+        settle_on_board(&worker);
+    worker.target = grant.target ? grant.target : asked.pid;
+    return *grant.not_running && (kind == JOB_MIRROR || kind == JOB_DOWNLOAD) && !stores_enter(&worker)
+               ? 0
+               : jobs[kind](&worker);
 }
 
 int main(int argc, char **argv) {
-    if (argc >= 4 && streq(argv[1], LAUNCH_COMMAND))
+    const char *task = argv[1];
+    if (argc >= 4 && streq(task, LAUNCH_COMMAND))
         return launch_exec(argv[2], argv + 3);
-    if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
+    if (argc == 3 && streq(task, TRIAL_COMMAND))
         return trial_main(argv[2]);
-    if (argc == 3 && streq(argv[1], ASK_COMMAND))
+    if (argc == 3 && streq(task, ASK_COMMAND))
         return gdb_request_make(argv[2]);
-    if (argc == 7 && streq(argv[1], CATCHER_COMMAND))
+    if (argc == 7 && streq(task, CATCHER_COMMAND))
         return catcher_main(argv[2], argv[3], argv[4], argv[5], argv[6]);
-    if (argc == 2 && streq(argv[1], "sweep")) {
-        scratch_sweep();
-        return 0;
-    }
-    struct start start = {.worker.asked = &start.asked};
-    if (argc == 2 && streq(argv[1], "prober")) {
-        prober_serve();
-        start.name = "status";
-    } else if (!read_options(argc, argv, &start)) {
-        log_error("this program is started by jetson-debug-agent");
-        return 2;
-    }
+    bool reports = is_one_of(task, "prober status");
+    if (!reports && (!grant_receive(&grant) || close(GRANT_FD) < 0))
+        return -2 * fail("this program is started by jetson-debug-agent");
+    if (streq(task, "prober"))
+        serve_prober();
+    worker.user = grant.user;
+    worker.rootfs = reports ? argv[2] : *grant.rootfs ? grant.rootfs : NULL;
+    worker.privilege = grant.advice.privilege;
+    worker.ceiling = grant.ceiling;
+    worker.why_root = *grant.advice.why_root ? grant.advice.why_root : NULL;
+    if (streq(task, "advise"))
+        adviser_serve(&grant, worker.rootfs);
+    if (streq(task, "sweep-stores"))
+        return stores_sweep();
+
+    bool outside = streq(task, "outside");
+    bool inside = grant.init && !outside && grant.request.kind != JOB_PROCESSES;
+    /* The container's processes must neither trace us nor use our descriptors. We were started through a loader. */
+    if (inside && (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, WORKER_NAME) < 0))
+        return 1;
+    if (grant.advice.rights.capabilities && !rights_settle())
+        return 1;
     signal(SIGPIPE, SIG_IGN);
-    /* A job that goes into a container gets its keeper there. */
-    if (start.enters)
-        enter_seal_self(argv);
-    else
-        start.worker.cleanup = keeper_start();
-    int code = run(&start);
-    description_free(&start.asked);
-    buffer_free(&start.worker.input);
-    account_free(&start.worker.account);
-    config_free(&start.worker.config);
-    facts_free(start.worker.outside);
-    free(start.worker.not_running);
-    return code;
+    worker.cleanup = outside ? NULL : keeper_start();
+    struct frame request;
+    return !read_request(inside, &request) ? 0 : reports ? report(&request) : do_job(&request, outside);
 }

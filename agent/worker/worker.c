@@ -38,12 +38,14 @@ struct subject worker_subject(const struct worker *worker) {
 }
 
 struct facts *worker_facts(const struct worker *worker, struct subject subject) {
-    return facts_probe(
-        &(struct facts_query){.rootfs = worker->rootfs,
-                              .config = &worker->config,
-                              .toolkit = worker->asked->toolkit,
-                              .execute = !worker->server_was_tried && worker->asked->debugger != DEBUGGER_NONE,
-                              .container = worker->container,
-                              .outside = worker->outside},
-        subject);
+    const struct job_description *asked = worker->asked;
+    /* The host cannot have tried the server of a container that it did not know of. Someone's own folder is not for an
+     * image's programs to see. */
+    bool was_tried = (asked->server_was_tried && !asked->container == !worker->container) || *worker->grant->lend;
+    return facts_probe(&(struct facts_query){.rootfs = worker->rootfs,
+                                             .config = &worker->config,
+                                             .toolkit = asked->toolkit,
+                                             .execute = !was_tried && asked->debugger != DEBUGGER_NONE,
+                                             .container = worker->container},
+                       subject);
 }

@@ -1,5 +1,5 @@
 /* What a worker knows of its one job: what the broker granted, what the client asked, and the connection to the agent.
- */
+ * A worker ends with its job, so what lasts that long is not freed. */
 #pragma once
 
 #include <unistd.h>
@@ -8,31 +8,38 @@
 #include "base/json.h"
 #include "probe/facts.h"
 #include "wire/frame.h"
+#include "wire/grant.h"
 #include "wire/schema.h"
 
-enum { AGENT_FD = STDIN_FILENO };
+/* What a job's programs find around them, on the board or in a container. */
+struct surroundings {
+    const char *name;   /* "board" or "container", for messages */
+    const char *folder; /* in which a program starts */
+    struct strv login;  /* its variables */
+    bool adds_toolkit;  /* to the PATH among those */
+    const char *store;  /* the folder that has the trees, or null for the account's own */
+    uid_t store_user;
+    bool own_mounts;         /* the job's are a copy of its target's */
+    const char *target_root; /* is set when the job has more rights than its target, and so stays out of its files */
+    const char *no_display, *no_watchdog; /* what to tell a user who wants one, or whose process has one */
+};
 
 struct cleanup;
 
 struct worker {
+    const struct grant *grant;
     const char *user;
     const char *rootfs; /* the simulated board, or null */
     enum privilege privilege, ceiling;
     const char *why_root;
     struct config config;
-    struct account account; /* the token's, also when the job runs as root; in a container, its user */
+    struct account account; /* the token's, whatever rights the job has; in a container, its user */
+    struct surroundings place;
+    const struct container_facts *container; /* for the facts alone; may be null */
     const struct job_description *asked;
-    pid_t target;          /* the process that it names, by the number that this job knows it by; or 0 */
-    bool server_was_tried; /* so that the facts need not start it */
-    struct buffer input;   /* from the agent, not yet taken */
+    pid_t target;        /* the process that it names, by the number that this job knows it by; or 0 */
+    struct buffer input; /* from the agent, not yet taken */
     struct cleanup *cleanup;
-
-    /* For a job in a container; else null. */
-    const struct container_facts *container;
-    const char *store;     /* the folder that has the container's trees */
-    uid_t store_user;      /* whose those are, by the container's own number */
-    char *not_running;     /* why the job has only that folder, and is not in the container */
-    struct facts *outside; /* the board's, for a job that judges */
 };
 
 /* Waits for the next frame. False when the agent has gone. */
@@ -46,6 +53,14 @@ int worker_refuse(const char *code, json_t *checks, const char *format, ...) PRI
 struct subject worker_subject(const struct worker *worker);
 /* The board's facts, with the toolkit that the request names. Takes over the subject. */
 struct facts *worker_facts(const struct worker *worker, struct subject subject);
+
+/* These two fill in the surroundings. The second takes the FRAME_CONTAINER, and also finds the account. */
+void settle_on_board(struct worker *worker);
+void settle_in_container(struct worker *worker, const struct frame *frame);
+
+/* What a worker does in place of a job: for the broker, and outside a container while a job is in it. */
+__attribute__((noreturn)) void adviser_serve(const struct grant *grant, const char *rootfs);
+__attribute__((noreturn)) void outside_serve(struct worker *worker);
 
 int job_session(struct worker *worker);
 int job_prove(struct worker *worker);

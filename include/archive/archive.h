@@ -25,8 +25,6 @@ struct archive_writer {
 /* Adds to `plain`. 1 when there is more, 0 at the end, or a negative errno. */
 typedef int (*archive_producer)(void *context, struct buffer *plain);
 
-void archive_add_note(struct buffer *plain, const json_t *note);
-
 /* Makes one block. Call it when the last has been sent. Returns as the producer does. */
 int archive_fill(struct archive_writer *writer, archive_producer produce, void *context);
 void archive_writer_free(struct archive_writer *writer);

@@ -15,6 +15,8 @@ bool file_has_writer(int fd);
 int file_read(const char *path, size_t limit, struct buffer *content);
 /* The same bytes as a string, for a file of ours or the kernel's. For one that a person saved, see base/saved.h. */
 int file_read_text(const char *path, size_t limit, char **text);
+/* The same, for a caller that takes a failure as null. The limit is 256 MiB. */
+char *file_text(const char *path);
 /* strerror() for these functions' results, in words that fit them. */
 const char *file_error(int error);
 
@@ -39,6 +41,8 @@ int folder_make(const char *path, mode_t mode);
 int folder_list(const char *path, struct strv *names);
 /* The same, where a folder that cannot be read may as well be empty. */
 struct strv folder_names(const char *path);
+/* The same as whole paths. */
+struct strv folder_paths(const char *path);
 /* rm -rf. It follows no link. */
 void folder_remove(const char *path);
 /* Opens a folder and takes flock() on it. Returns the descriptor that holds the lock. */

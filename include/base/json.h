@@ -28,6 +28,7 @@ const char *json_get_text(const json_t *object, const char *key);
 const char *json_get_text_or(const json_t *object, const char *key, const char *fallback);
 /* A real is cut to an integer, and is -1 if it is too large for one. */
 json_int_t json_get_number(const json_t *object, const char *key);
+struct version json_get_version(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);
 /* Adds the strings of an array member. */
 void json_get_texts(const json_t *object, const char *key, struct strv *list);

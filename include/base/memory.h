@@ -64,6 +64,8 @@ char *xvformat(const char *format, va_list arguments) __attribute__((format(prin
         va_end(arguments); \
         formatted; \
     })
+#define FREE_ALL(...) free_all((void *[]){__VA_ARGS__}, COUNT(((void *[]){__VA_ARGS__})))
+void free_all(void **pointers, size_t count);
 /* Frees *slot and stores value, which it then owns. */
 void replace(char **slot, char *value);
 

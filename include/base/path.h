@@ -1,7 +1,20 @@
 /* Paths as text. Only the functions from path_unused() to path_is_same() look at the system. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/strv.h"
+
+/* A path that is needed only as an argument: it lasts until the end of the expression, and is not to be freed. One that
+ * is too long for the system stays too long. */
+#define PATH(...) (path_format(__VA_ARGS__).text)
+#define UNDER(folder, path) (path_brief(path_under(folder, path)).text)
+#define FOLDER_OF(path) (path_brief(path_folder(path)).text)
+struct brief_path {
+    char text[PATH_MAX + 1];
+};
+struct brief_path path_format(const char *format, ...) PRINTF(1);
+struct brief_path path_brief(char *allocated);
 
 char *path_folder(const char *path);
 /* The path itself when it is absolute, else folder/path. */
@@ -24,6 +37,9 @@ char *path_absolute(const char *path);
 char *path_of_symlink(const char *link);
 /* Adds each executable of this name on PATH, in order. */
 void path_search(struct strv *found, const char *name);
+/* Whether anything has that name, be it a dangling link; and whether that is a folder, and no link to one. */
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);
 /* Whether both lead to one file. */
 bool path_is_same(const char *one, const char *other);
 /* The absolute path that an argument is, or has after a =; else null. */

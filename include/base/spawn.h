@@ -20,6 +20,9 @@ struct spawn {
 
 /* Returns the pid once exec has succeeded, else a negative errno. */
 pid_t spawn(const struct spawn *how);
+/* The same in a session of its own, with one socket as its first `count` descriptors. Returns our end of that, or a
+ * negative errno. */
+int spawn_connected(struct spawn how, int count, pid_t *pid);
 /* Waits for a child. Returns its exit code, or 128 plus its signal. */
 int spawn_wait(pid_t pid);
 /* The same for a status of waitpid(). */
@@ -35,6 +38,8 @@ int spawn_capture(struct spawn how, const char *input, int timeout_ms, struct bu
 /* Says how spawn_capture() failed, with the last line that the program printed. */
 char *spawn_failure(int result, const struct buffer *output);
 
+/* Closes every descriptor from this one on. */
+void close_from(int first);
 /* Sets every signal to its default action, unblocked. */
 void reset_signals(void);
 void block_signal(int number);

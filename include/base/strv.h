@@ -12,6 +12,11 @@ void strv_free(struct strv *list);
 #define AUTO_STRV CLEANUP(strv_free)
 #define STRV_FOREACH(item, list) for (char **item = (list).items; item && *item; item++)
 
+/* The same for the strings of a list that a call has just made, which is freed afterwards. */
+#define FOREACH_IN(item, made) \
+    for (AUTO_STRV struct strv item##_all = (made); item##_all.count; item##_all.count = 0) \
+        for (char **item##_at = item##_all.items, *item = NULL; (item = *item##_at); item##_at++)
+
 void strv_take(struct strv *list, char *text);
 void strv_add(struct strv *list, const char *text);
 void strv_insert_first(struct strv *list, const char *text);

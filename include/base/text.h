@@ -7,6 +7,8 @@
 
 /* False when either is null. */
 bool streq(const char *a, const char *b);
+/* Whether a word, which may be null, is in a list with spaces between. */
+bool is_one_of(const char *word, const char *list);
 /* What follows the prefix, or null. */
 const char *after_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);

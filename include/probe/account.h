@@ -21,6 +21,8 @@ struct identity identity_with(const struct identity *identity, const gid_list *m
 struct identity identity_of_self(void);
 /* For root: takes on the identity for good. False when that failed, and the caller must then exit. */
 bool identity_assume(const struct identity *identity);
+/* The same, as the last step of a spawn(). */
+bool identity_become(const void *identity);
 void identity_free(struct identity *identity);
 #define AUTO_IDENTITY CLEANUP(identity_free)
 

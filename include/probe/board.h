@@ -17,6 +17,8 @@ struct board_facts {
 };
 
 struct board_facts board_probe(const char *rootfs);
+/* Fills in what follows from the SoC and the release. */
+void board_look_up(struct board_facts *board);
 void board_free(struct board_facts *board);
 bool board_has_apt(const char *rootfs);
 bool board_is_jetson(const struct board_facts *board);

@@ -52,6 +52,7 @@ struct cuda_query {
 void cuda_probe(const struct cuda_query *query, const struct board_facts *board, struct cuda_facts *cuda);
 /* Makes the query's "gdbserver" the one that a session would start. */
 void cuda_use_server(const struct cuda_query *query, struct cuda_facts *cuda);
+bool cuda_has_driver(const struct cuda_facts *cuda);
 void cuda_free(struct cuda_facts *cuda);
 
 /* Reads version.json or version.txt. False when the text is neither. */

@@ -8,9 +8,7 @@
 #include "probe/gpu.h"
 #include "probe/system.h"
 #include "probe/tools.h"
-
-/* The ladder of privileges, from the least. */
-enum privilege { PRIVILEGE_USER, PRIVILEGE_GROUPS, PRIVILEGE_ROOT };
+#include "wire/job.h"
 
 /* Whom the report is about. */
 struct subject {
@@ -39,10 +37,8 @@ struct id_name {
 };
 
 struct facts {
-    bool simulated; /* read from a rootfs other than "/" */
-    /* Both null, unless these are the facts of a container that was entered from the board. */
-    const struct container_facts *container;
-    const struct facts *outside;
+    bool simulated;                          /* read from a rootfs other than "/" */
+    const struct container_facts *container; /* null unless that was entered from the board */
     struct subject subject;
     struct board_facts board;
     struct gpu_facts gpu;
@@ -59,9 +55,7 @@ struct facts_query {
     const struct config *config;
     struct version toolkit;
     bool execute;
-    /* From inside a container. The board's facts serve one query, and both must outlive its answer. */
-    const struct container_facts *container;
-    struct facts *outside;
+    const struct container_facts *container; /* from inside one; it must outlive the facts */
 };
 
 /* Takes over the subject. */

@@ -20,13 +20,19 @@ struct process {
 bool process_read(pid_t pid, struct process *process);
 void process_free(struct process *process);
 #define AUTO_PROCESS CLEANUP(process_free)
+/* The text of one of its files in /proc, or null. */
+char *process_file(pid_t pid, const char *name);
 /* Whether an entry of /proc/PID, such as "root" or "ns/pid", is the same for both. False when it cannot be seen. */
 bool process_shares(pid_t one, pid_t other, const char *what);
+/* Whether it is in the container whose first process is `init`. */
+bool process_is_with(pid_t init, pid_t pid);
 bool process_shares_cgroups(pid_t one, pid_t other);
 /* Adds its NAME=VALUE strings; none when they cannot be read. */
 void process_environment(pid_t pid, struct strv *environment);
 /* The value of a variable in such a list, or null. */
 const char *environment_get(const struct strv *environment, const char *name);
+/* A copy of the variables, with this NAME=VALUE in the place of any other of its name. */
+struct strv environment_with(char *const *variables, const char *setting);
 
 /* The process of its service from which systemd awaits signs of life, going by its variables; or 0. */
 pid_t process_watched(pid_t pid);

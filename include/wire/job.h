@@ -1,4 +1,4 @@
-/* The first message on a connection to the broker. It holds nothing that names a path, a user or a group. */
+/* The first message on a connection to the broker. It names no path, user or group. */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +8,7 @@
 /* Before the name of each of the worker's variables that is meant for the program, and not for the worker itself. */
 #define LOGIN_PREFIX "JETSON_DEBUG_LOGIN_"
 
-#define JOB_MAGIC "jdjob-1"
+#define JOB_MAGIC "jdjob-2"
 
 /* A program that we end has GRACE_MS after its signal, and so have the processes that it leaves. A detach takes at most
  * DETACH_MS. A worker that is not done after ENDING_MS is killed, and its keeper has as long again. */
@@ -37,10 +37,11 @@ enum job_kind {
             "clear-trees", "download", "run", "report" \
     }
 
-/* Which container is wanted is in the job's request, which only the worker reads. */
 enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };
+/* The ladder of privileges, from the least. A container's rights are not more than root's, but take root to get. */
+enum privilege { PRIVILEGE_USER, PRIVILEGE_GROUPS, PRIVILEGE_ROOT, PRIVILEGE_CONTAINER };
 #define PRIVILEGE_NAMES \
-    { "user", "groups", "root" }
+    { "user", "groups", "root", "container" }
 
 struct job_request {
     char magic[8];
@@ -48,4 +49,9 @@ struct job_request {
     uint32_t wanted;
     uint32_t pid; /* the process to attach to or to share the files of, or 0 */
     char token[TOKEN_TEXT_SIZE];
+    char container[256]; /* the broker only passes it on, and only for a token that allows root */
 };
+
+static inline bool job_uses_gpu(uint32_t kind) {
+    return kind == JOB_DEBUG || kind == JOB_PROVE || kind == JOB_RUN;
+}

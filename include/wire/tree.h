@@ -13,8 +13,6 @@
  * A listing of POST /downloads starts with an ENTRY_SAME. Its name is the listed path's own in its tree, or empty. */
 #pragma once
 
-enum { TREE_PROTOCOL = 2 };
-
 /* The detail of a file that is sent. */
 #define SENT_AS_CODE "code"  /* the program or a library: the host's wins even over a change on the board */
 #define SENT_UNSURE "unsure" /* its stamp proves nothing just now, so its content must be compared */

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from support.orin import ADDRESS
-from support.tools import BUILD, TOP, linked_sources, memory_kb, run, wait_until
+from support.tools import BUILD, TOP, kept_lines, memory_kb, run, wait_until
 
 
 def outer_pid(orin):
@@ -112,6 +112,5 @@ def test_clearing_up(orin, record):
 
 
 def test_code_that_runs_as_root(record):
-    for program in ("jetson-debug-broker", "jetson-debug-worker", "jetson-debug"):
-        lines = sum(len((TOP / name).read_text().splitlines()) for name in linked_sources(program))
-        record(f"source linked into {program}", f"{lines} lines")
+    for programs in (["jetson-debug-broker"], ["jetson-debug-broker", "jetson-debug-enter"], ["jetson-debug-worker"]):
+        record(f"source kept in {' and '.join(programs)}", f"{len(kept_lines(*programs))} lines")

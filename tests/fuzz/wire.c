@@ -1,9 +1,9 @@
 #include "cli/stdio/mi.h"
+#include "enter/engine.h"
 #include "fuzz.h"
 #include "report/report.h"
 #include "wire/frame.h"
 #include "wire/schema.h"
-#include "worker/container/engine.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_BUFFER struct buffer in = {0};
@@ -28,8 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     report_html(report, &out);
     report_metrics(report, &out);
     /* So is a container engine's answer. */
-    struct container container = CONTAINER_NONE;
-    free(container_read(report, &container));
-    container_free(&container);
+    free(container_read(report, &(struct container){0}));
     return 0;
 }

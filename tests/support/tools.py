@@ -103,10 +103,19 @@ def shown(output, name):
     ]
 
 
-def linked_sources(program):
-    """The source files that went into one of our programs, from its debug information."""
-    units = run("readelf", "--debug-dump=info", "--dwarf-depth=1", BUILD / "bin" / program).stdout
-    return set(re.findall(r"DW_AT_name .*/(agent/\S+\.c)$", units, re.M))
+def kept_lines(*programs):
+    """The (file, line) pairs of every function of ours that has an instruction in one of these programs."""
+    listing = run("objdump", "-d", "-l", "--inlines", "--no-show-raw-insn", *(BUILD / "bin" / p for p in programs)).stdout
+    hit = set(re.findall(r"^(?:inlined by )?\S*?/((?:agent|include)/\S+\.[ch]):(\d+)", listing, re.M))
+    kept = set()
+    for name in {name for name, _ in hit if (TOP / name).exists()}:
+        text = (TOP / name).read_text()
+        for function in re.finditer(r"^\w[^\n;]*\((?:[^;{}]*)\) \{\n.*?^\}$", text, re.M | re.S):
+            first = text.count("\n", 0, function.start()) + 1
+            lines = range(first, first + function[0].count("\n") + 1)
+            if any((name, str(line)) in hit for line in lines):
+                kept |= {(name, line) for line in lines}
+    return kept
 
 
 def memory_kb(pid, field="VmRSS"):

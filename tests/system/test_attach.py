@@ -134,7 +134,7 @@ def test_an_attach_is_judged_by_its_target(orin):
     assert ordinary.post("/sessions", pid=pid).problem == (403, "root-not-allowed")
     assert ordinary.post("/sessions", pid=pid, force=True).problem == (422, "not-ready")
     session = powerful.start(pid=pid)
-    assert session["uid"] == 0 and "another account" in session["privilege_reason"]
+    assert (session["privilege"], session["uid"]) == ("root", 1001) and "another account" in session["privilege_reason"]
     with powerful.upgrade(session) as remote:
         remote.ask("?")
         assert orin.sh("ls /var/tmp/cuda-dbg").stdout

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import BUILD, linked_sources, run
+from support.tools import BUILD, kept_lines, run
 
 pytestmark = pytest.mark.feature("Tokens and privileges")
 DEBUG, INSPECT = 0, 2
 ROOT, CONTAINER = 2, 3
 
 
-def request(token, kind=DEBUG, wanted=0, pid=0, magic=b"jdjob-1"):
-    return struct.pack("8sIII80s", magic, kind, wanted, pid, token.encode())
+def request(token, kind=DEBUG, wanted=0, pid=0, magic=b"jdjob-2", container=b""):
+    return struct.pack("8sIII80s256s", magic, kind, wanted, pid, token.encode(), container)
 
 
 def frame(letter, payload):
@@ -64,13 +64,14 @@ def test_malformed_requests_are_refused(orin):
     )
     assert "cut short" in ask(orin, request(token)[:50])[1]
     for wrong in (
-        request(token, magic=b"jdjob-2"),
+        request(token, magic=b"jdjob-1"),
         request(token, kind=99),
         request(token, wanted=CONTAINER + 1),
         request(token, pid=1 << 31),
         request(token, INSPECT, wanted=ROOT),
         request(token, INSPECT, pid=1),
         request("x" * 80),
+        request(token, container=b"x" * 256),
         b"\xff" * 50000,
     ):
         assert ask(orin, wrong) == ("N", "bad-request The request to the broker is malformed")
@@ -115,7 +116,7 @@ def test_only_the_agent_reaches_the_socket_and_root_needs_saying(orin):
 def test_root_does_nothing_for_others_that_they_could_not_do(orin):
     planted = "/tmp/jetson-debug-scratch.planted"
     orin.sh(f"install -d -o other -g other {planted}; mkdir {planted}/roots; touch {planted}/roots/file")
-    orin.sh("/usr/lib/jetson-debug/jetson-debug-worker sweep")
+    orin.sh("/usr/lib/jetson-debug/jetson-debug-broker --sweep")
     orin.sh(f"rm {planted}/roots/file && rm -r {planted}")
 
     pin = orin.token()["pin"]
@@ -126,10 +127,12 @@ def test_root_does_nothing_for_others_that_they_could_not_do(orin):
     assert orin.sh("stat -c '%U %a' /var/lib/jetson-debug/tls/key.spare.pem").stdout == "jetson-debug 600\n"
 
 
-def test_the_broker_links_only_what_it_uses():
-    sources = linked_sources("jetson-debug-broker")
-    assert {Path(name).parts[1] for name in sources} == {"auth", "base", "broker", "probe", "rules", "wire"}
-    assert not sources & {f"agent/{name}.c" for name in ("auth/key", "base/config", "base/json", "wire/schema")}
-    libraries = run("ldd", BUILD / "bin/jetson-debug-broker").stdout
-    assert "libgnutls" in libraries
-    assert not any(name in libraries for name in ("microhttpd", "jansson", "libelf", "lz4", "curl", "systemd"))
+def test_little_runs_as_root():
+    of_broker, of_both = kept_lines("jetson-debug-broker"), kept_lines("jetson-debug-broker", "jetson-debug-enter")
+    assert 300 < len(of_broker) <= 600 and len(of_broker) < len(of_both) <= 1600
+    assert not {Path(name).parts[1] for name, _ in of_both} & {"elf", "rules", "rsp", "archive", "worker"}
+    assert not {name for name, _ in of_broker} & {f"agent/{n}.c" for n in ("base/config", "base/json", "wire/schema")}
+    for program, needed in (("broker", "libgnutls"), ("enter", "libjansson")):
+        libraries = run("ldd", BUILD / f"bin/jetson-debug-{program}").stdout
+        assert needed in libraries and (program == "enter" or "jansson" not in libraries)
+        assert not any(name in libraries for name in ("microhttpd", "libelf", "lz4", "curl", "systemd", "seccomp"))

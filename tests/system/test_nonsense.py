@@ -24,7 +24,9 @@ def frame(letter, payload):
 def lying(serve, stage, folder):
     """An agent whose workers say whatever was last passed to the returned function, and exit."""
     programs = shutil.copytree(stage / "bin", folder / "bin")
-    (programs / "jetson-debug-worker").write_text(f"#!/bin/sh\nexec cat {folder}/speech >&0\n")
+    (programs / "jetson-debug-worker").write_text(
+        f'#!/bin/sh\n[ "$1" != advise ] || exec {stage}/bin/jetson-debug-worker advise\nexec cat {folder}/speech >&0\n'
+    )
     return serve(programs=programs).api(), (folder / "speech").write_bytes
 
 

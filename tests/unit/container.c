@@ -1,15 +1,16 @@
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/spawn.h"
 #include "base/text.h"
+#include "enter/engine.h"
+#include "enter/graft.h"
 #include "rules/rules.h"
 #include "unit.h"
-#include "worker/container/engine.h"
 #include "worker/container/filter.h"
-#include "worker/container/graft.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
@@ -26,17 +27,21 @@ static char *read_docker(const char *name, const char *state, struct container *
         xformat("{'Id': '" ID "', 'Name': '%s', 'State': {%s}, 'Config': {'Image': 'l4t-jetpack:r36.4.0'},"
                 " 'HostConfig': {'Runtime': 'nvidia'}}",
                 name, state);
-    AUTO_JSON json_t *answer = parse(text);
-    return container_read(answer, container);
+    static json_t *answer;
+    json_decref(answer);
+    return container_read(answer = parse(text), container);
 }
 
 TEST(dockers_answer_is_read) {
-    CLEANUP(container_free) struct container container = CONTAINER_NONE;
+    struct container container = {0};
     assert_null(read_docker("/robot", "'Running': true, 'Pid': 4211", &container));
-    assert_string_equal(container.facts.name, "robot");
-    assert_string_equal(container.facts.image, "l4t-jetpack:r36.4.0");
-    assert_int_equal(container.facts.init, 4211);
-    assert_true(container.facts.nvidia_runtime && !container.facts.podman);
+    assert_string_equal(container.name, "robot");
+    assert_int_equal(container.init, 4211);
+    AUTO_JSON json_t *about = json_pack("{sO}", "engine", container.answer);
+    struct container_facts facts = container_probe(about, NULL);
+    AUTO_FREE char *image = (char *)facts.image;
+    assert_string_equal(image, "l4t-jetpack:r36.4.0");
+    assert_true(facts.nvidia_runtime && !facts.podman);
 }
 
 TEST(only_a_container_that_runs_is_entered) {
@@ -46,7 +51,7 @@ TEST(only_a_container_that_runs_is_entered) {
         {"/robot", "'Running': false, 'Pid': 0", "docker start robot"},
         {"/../robot", "'Running': true, 'Pid': 7", "makes no sense"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
-        CLEANUP(container_free) struct container container = CONTAINER_NONE;
+        struct container container = {0};
         AUTO_FREE char *fault = read_docker(rows[i][0], rows[i][1], &container);
         assert_true(fault && strstr(fault, rows[i][2]));
     }
@@ -66,8 +71,9 @@ TEST(the_cure_for_a_missing_runtime_goes_by_what_was_given) {
     for (size_t i = 0; i < COUNT(rows); i++) {
         struct container_facts container = rows[i].container;
         container.id = ID;
-        struct facts outside = {.gpu.layout = GPU_NVGPU};
-        struct facts facts = {.container = &container, .outside = &outside, .board.container = true};
+        AUTO_JSON json_t *board = parse("{'has_gpu': true}");
+        container.board = board;
+        struct facts facts = {.container = &container, .board.container = true};
         AUTO_FINDINGS struct findings findings = {0};
         rules_container(&facts, &findings);
         assert_int_equal(findings.items[0].state, STATE_FAIL);
@@ -76,14 +82,15 @@ TEST(the_cure_for_a_missing_runtime_goes_by_what_was_given) {
 }
 
 TEST(the_board_lends_the_images_release_else_its_newest) {
-    struct toolkit toolkits[] = {
-        {.version = {2, 11, 4}}, {.version = {2, 12, 2}}, {.version = {2, 12, 6}}, {.version = {2, 12, 9}}};
-    struct cuda_facts board = {.toolkits = {toolkits, COUNT(toolkits)}, .chosen = toolkits};
-    struct container_facts container = {.servers = {(char *[]){"/a", "/b", "/c", "", NULL}, COUNT(toolkits)}};
-    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 2}), &toolkits[1]);
-    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 4}), &toolkits[2]);
-    assert_ptr_equal(container_lender(&container, &board, (struct version){2, 12, 9}), &toolkits[2]);
-    assert_ptr_equal(container_lender(&container, &board, (struct version){0}), &toolkits[0]);
+    AUTO_JSON json_t *board =
+        parse("{'servers': [{'version': '11.4', 'path': '/a', 'chosen': true}, {'version': '12.2', "
+              "'path': '/b'}, {'version': '12.6', 'path': '/c'}, {'version': '12.9', 'path': null}]}");
+    static const char *const rows[][2] = {{"12.2", "/b"}, {"12.4", "/c"}, {"12.9", "/c"}, {NULL, "/a"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        const json_t *lender =
+            container_lender(&(struct container_facts){.board = board}, version_parse(rows[i][0], NULL));
+        assert_string_equal(json_get_text(lender, "path"), rows[i][1]);
+    }
 }
 
 TEST(a_path_is_found_on_its_disk) {
@@ -96,11 +103,19 @@ TEST(a_path_is_found_on_its_disk) {
                                           {"/var/cache", "xfs", "/moved/cache"},
                                           {"/varied", "ext4", "/varied"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
-        CLEANUP(graft_free) struct graft graft = {.handle = -1};
+        struct graft graft = {0};
         assert_true(graft_locate(&graft, mounts, rows[i][0]));
         assert_string_equal(graft.type, rows[i][1]);
         assert_string_equal(graft.path_on_disk, rows[i][2]);
+        FREE_ALL(graft.type, graft.path_on_disk);
     }
+}
+
+static int filter_load(const json_t *profile) {
+    static struct entry_plan plan;
+    return filter_compile(profile, &plan) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
+               ? -1
+               : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){plan.filter_length, plan.filter});
 }
 
 /* The errno of getpgid() under a profile with these rules, and leave to exit; or 255 if it was refused. */

@@ -63,10 +63,8 @@ TEST(a_desktop_matters_only_without_preemption) {
 
 TEST(a_full_disk_is_not_blamed_on_the_image) {
     BENCH(bench);
-    BENCH(board);
     struct container_facts container = {.name = "robot", .may_trace = true};
     bench.facts.container = &container;
-    bench.facts.outside = &board.facts;
     bench.facts.cuda.lent = true;
     bench.toolkit.server = (struct server_facts){"server", SERVER_BROKEN, NO_TMPDIR " (No space left on device)"};
     expect(&bench, "debugger.server", "fail", "blocked");

@@ -31,7 +31,8 @@ int command_check(const struct options *options) {
     AUTO_PROOF struct proof_facts proof = {0};
     AUTO_FINDINGS struct findings findings = {0};
     if (options->container) {
-        AUTO_JSON json_t *report = container_report(options, options->prove ? "prove" : "report", json_object(), NULL);
+        AUTO_JSON json_t *report =
+            container_report(options, options->prove ? JOB_PROVE : JOB_REPORT, json_object(), NULL);
         return report ? console_report(report, options) : -1;
     }
     if (options->prove && options->rootfs)

@@ -132,8 +132,7 @@ int command_core(const struct options *options) {
     /* cuda-gdb cuts a core's name at a space, so it gets our descriptor. */
     AUTO_FREE char *core_option = xformat("--core=/proc/%d/fd/%d", getpid(), fd);
     fcntl(fd, F_SETFD, 0);
-    r = host_gdb_for_core(options, version_parse(json_get_text(note, "release"), NULL), machine_name(machine),
-                          core_option, &gdb);
+    r = host_gdb_for_core(options, json_get_version(note, "release"), machine_name(machine), core_option, &gdb);
     strv_take(&argv, gdb.path ? gdb.path : xstrdup(""));
     if (r < 0)
         return -1;

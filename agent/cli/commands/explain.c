@@ -11,7 +11,7 @@
 /* Leaves *report null on a machine that cannot be where the log came from. */
 static int board_report(const struct options *options, json_t **report) {
     if (options->container && local_is_meant(options)) {
-        *report = container_report(options, "report", json_object(), NULL);
+        *report = container_report(options, JOB_REPORT, json_object(), NULL);
         return *report ? 0 : -1;
     }
     if (options->board || options->container) {

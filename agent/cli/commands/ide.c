@@ -186,7 +186,7 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
 /* An IDE takes the path of a debugger and no arguments for it, so a script stands in for one. */
 static char *stand_in(const struct ide *ide) {
     const json_t *server = json_object_get(json_object_get(ide->report, "cuda"), "gdbserver");
-    struct version release = version_parse(json_get_text(server, "version"), NULL);
+    struct version release = json_get_version(server, "version");
     struct version gdb = version_parse(json_get_text_or(server, "gdb", "7.12"), NULL);
     AUTO_STRV struct strv words = {0};
     if (ide->options->software_preemption)

@@ -8,6 +8,7 @@
 #include "cli/transfer/upload.h"
 #include "commands.h"
 #include "rules/rules.h"
+#include "wire/container.h"
 
 static json_t *inspect_here(const struct options *options) {
     AUTO_LOCAL struct local local = {0};
@@ -53,7 +54,7 @@ static json_t *inspect_in_container(const struct options *options) {
     }
     json_t *request = json_pack("{so}", "program", json_text(program));
     add_surroundings(options, request);
-    return container_report(options, "inspect", request, streq(folder, "/") ? ours : folder);
+    return container_report(options, JOB_INSPECT, request, streq(folder, "/") ? ours : folder);
 }
 
 static json_t *inspect_on_board(const struct options *options) {

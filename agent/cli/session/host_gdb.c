@@ -32,15 +32,14 @@ static const json_t *server_of(const struct options *options, const json_t *repo
     bool may_borrow = json_object_get(report, "container");
     JSON_FOREACH(toolkit, json_object_get(cuda, "toolkits"))
         if (options->toolkit &&
-            version_compare(version_parse(options->toolkit, NULL),
-                            version_parse(json_get_text(toolkit, "version"), NULL)) == 0 &&
+            version_compare(version_parse(options->toolkit, NULL), json_get_version(toolkit, "version")) == 0 &&
             !(may_borrow && json_is_null(json_object_get(toolkit, "gdbserver"))))
             return json_object_get(toolkit, "gdbserver");
     return options->toolkit && !may_borrow ? NULL : json_object_get(cuda, "gdbserver");
 }
 
 static struct version release_of(const json_t *server) {
-    return version_parse(json_get_text(server, "version"), NULL);
+    return json_get_version(server, "version");
 }
 
 /* One that does not would show nonsense, and no error. */
@@ -181,7 +180,7 @@ struct version host_gdb_parent_protocol(const json_t *report) {
         debugger_try_server(beside, NULL, &server);
     free(server.failure);
     const json_t *of_board = json_object_get(json_object_get(report, "cuda"), "gdbserver");
-    return server.protocol.parts ? server.protocol : version_parse(json_get_text(of_board, "protocol"), NULL);
+    return server.protocol.parts ? server.protocol : json_get_version(of_board, "protocol");
 }
 
 /* Why the debugger is of no use for the core, or null. cuda-gdb 11.2 crashes on any that comes without a GPU's. */

@@ -112,8 +112,7 @@ static int debug(struct host_session *session, struct host_stdio *stdio) {
     terminal_describe(&stdio->terminal, stdio->takes_input, true, request);
     if (host_session_start(session, &session->client, request, "no-debugger") < 0)
         return session->client.refused_as_expected ? explain_refusal(session) : -1;
-    struct gdb_traits traits =
-        traits_of(version_parse(json_get_text(session->document, "release"), NULL), (struct version){0});
+    struct gdb_traits traits = traits_of(json_get_version(session->document, "release"), (struct version){0});
     if (gdb_refuses_options("the board's gdb", &traits, options))
         return -1;
     int code = on_board_carry(session, stdio);

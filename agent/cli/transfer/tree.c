@@ -118,10 +118,10 @@ static void add_note(const struct tree_round *round, struct buffer *plain) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     AUTO_JSON json_t *note =
-        json_pack("{sisssosososbsbsb}", "version", TREE_PROTOCOL, "purpose", round->purpose, "program",
-                  json_text(tree->program), "project", json_text(tree->options->project), "host", json_text(host),
-                  "marked", tree->options->project_is_marked, "hold", tree->hold, "others", round->judge != NULL);
-    archive_add_note(plain, note);
+        json_pack("{sssosososbsbsb}", "purpose", round->purpose, "program", json_text(tree->program), "project",
+                  json_text(tree->options->project), "host", json_text(host), "marked",
+                  tree->options->project_is_marked, "hold", tree->hold, "others", round->judge != NULL);
+    frame_add_json(plain, ARCHIVE_NOTE, note);
 }
 
 static int add_request(void *context, struct buffer *plain) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "daemon/caps.h"
@@ -114,26 +115,17 @@ static void on_worker(void *owner) {
         job->events->moved(job->owner);
 }
 
-/* Starts one of our programs on a socketpair, with the options that it shares with us. Returns our end. */
+/* Starts one of our programs, which is also told of a simulated board. Returns our end of its connection. */
 static int start_helper(const struct setup *setup, const char *name, const char *argument) {
-    AUTO_STRV struct strv argv = {0};
-    int ends[2];
-    strv_take(&argv, helper_path(name));
-    strv_add(&argv, argument);
-    if (setup->rootfs)
-        strv_format(&argv, "--root=%s", setup->rootfs);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
+    AUTO_FREE char *path = helper_path(name);
     /* The variables of whoever started us would make a report differ from what a session finds. */
-    AUTO_STRV struct strv environment = {0};
-    strv_add(&environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin");
-    if (getenv("TMPDIR"))
-        strv_format(&environment, "TMPDIR=%s", getenv("TMPDIR"));
-    pid_t pid = spawn(&(struct spawn){
-        .argv = argv.items, .env = environment.items, .fds = {theirs, -1, STDERR_FILENO, -1}, .own_session = true});
-    return pid < 0 ? pid : take_fd(&ours);
+    char *environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", xformat("TMPDIR=%s", scratch_place()), NULL};
+    int fd = spawn_connected((struct spawn){.argv = (char *[]){path, (char *)argument, (char *)setup->rootfs, NULL},
+                                            .env = environment,
+                                            .fds = {-1, -1, STDERR_FILENO, -1}},
+                             1, &(pid_t){0});
+    free(environment[1]);
+    return fd;
 }
 
 static struct job *job_new(struct jobs *jobs, const struct job_events *events, void *owner) {
@@ -150,10 +142,10 @@ static void open_channel(struct job *job, int fd, const char *whom) {
 }
 
 static void send_request(struct job *job, const struct setup *setup, const json_t *request) {
-    AUTO_FREE char *settings = xstrdup(setup->config.text ? setup->config.text : "");
-    AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
+    const char *settings = setup->config.text ? setup->config.text : "";
     frame_add(&job->channel.out, FRAME_SETTINGS, settings, strlen(settings));
-    job_send(job, FRAME_REQUEST, text, strlen(text));
+    frame_add_json(&job->channel.out, FRAME_REQUEST, request);
+    channel_flush(&job->channel);
 }
 
 static bool has_room(const struct jobs *jobs, const struct token *token) {
@@ -177,16 +169,16 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
                  MAX_JOBS_PER_TOKEN, MAX_JOBS);
         return job;
     }
-    AUTO_FREE char *state = xformat("--state-dir=%s", setup->state);
     job->token = credentials->token;
     open_channel(job,
                  setup->broker ? connect_to(setup->broker, SOCK_STREAM | SOCK_NONBLOCK)
-                               : start_helper(setup, "jetson-debug-broker", state),
+                               : start_helper(setup, "jetson-debug-broker", setup->state),
                  "broker");
 
     struct job_request order = {
         .magic = JOB_MAGIC, .kind = kind, .wanted = description_rights(asked), .pid = (uint32_t)asked->pid};
     snprintf(order.token, sizeof order.token, "%s", credentials->secret);
+    snprintf(order.container, sizeof order.container, "%s", asked->container ? asked->container : "");
     buffer_add(&job->channel.out, &order, sizeof order);
     send_request(job, setup, asked->json);
     return job;
@@ -199,12 +191,11 @@ struct job *job_start_report(struct jobs *jobs, const struct credentials *creden
     const struct setup *setup = jobs->setup;
     /* Started by an ordinary user, the broker can add nothing. */
     bool powerless = !setup->broker && geteuid() != 0 && (token || !setup->rootfs);
-    AUTO_JSON json_t *request =
-        json_pack("{sssosI}", "ceiling",
-                  powerless                     ? "user"
-                  : !token || token->allow_root ? "root"
-                                                : "groups",
-                  "user", json_text(token ? token->user : NULL), "uid", (json_int_t)(token ? token->uid : 0));
+    enum privilege ceiling = powerless                     ? PRIVILEGE_USER
+                             : !token || token->allow_root ? PRIVILEGE_ROOT
+                                                           : PRIVILEGE_GROUPS;
+    AUTO_JSON json_t *request = json_pack("{sisosI}", "ceiling", ceiling, "user", json_text(token ? token->user : NULL),
+                                          "uid", (json_int_t)(token ? token->uid : 0));
     open_channel(job,
                  setup->prober ? connect_to(setup->prober, SOCK_STREAM | SOCK_NONBLOCK)
                                : start_helper(setup, "jetson-debug-worker", "status"),

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/caps.h"
+#include "rsp/packet.h"
 
 static void log_event(const struct session *session, const char *event, const char *reason) {
     AUTO_FREE char *more = reason ? xformat("reason=%s ", reason) : xstrdup("");
@@ -103,9 +104,7 @@ static bool describe(struct session *session, const json_t *ready) {
         return false;
     json_t *document = session->document;
     json_object_set_new(document, "uid",
-                        json_integer(inside    ? json_get_number(ready, "uid")
-                                     : as_root ? 0
-                                               : session->token.uid));
+                        json_integer(inside || as_root ? json_get_number(ready, "uid") : session->token.uid));
     json_object_set(document, "container", inside ? container : json_null());
     json_set_text(document, "privilege", privilege);
     for (size_t i = 0; i < COUNT(texts); i++) {
@@ -114,7 +113,7 @@ static bool describe(struct session *session, const json_t *ready) {
     }
     json_object_set_new(document, "cpu_only", json_boolean(json_get_flag(ready, "cpu_only")));
     session->debugs &= !json_get_flag(ready, "cpu_only");
-    json_object_set_new(document, "relay", json_integer(json_get_number(ready, "relay")));
+    json_object_set_new(document, "relay", json_integer(RSP_RELAY_VERSION));
     json_object_set_new(document, "checks", job_checks(ready));
     return true;
 }

@@ -3,14 +3,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "preload/names.h"
+#include "rights.h"
 #include "rsp/cuda.h"
 #include "rsp/registers.h"
 
 int ledger_open_memory(const struct ledger *ledger) {
-    AUTO_FREE char *path = xformat("/proc/%d/mem", ledger->target);
-    return open(path, O_RDWR | O_CLOEXEC);
+    /* The process may make itself undumpable at any time, and the file is then root's. */
+    int fd = open(PATH("/proc/%d/mem", ledger->target), O_RDWR | O_CLOEXEC);
+    RAISED raised = fd < 0 && rights_raise();
+    return raised ? open(PATH("/proc/%d/mem", ledger->target), O_RDWR | O_CLOEXEC) : fd;
 }
 
 uint64_t ledger_peek(const struct ledger *ledger, uint64_t address) {

@@ -10,8 +10,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "probe/process.h"
+#include "rights.h"
 
 enum { SEIZE_SECONDS = 2 };
 
@@ -64,27 +67,14 @@ void rescue_debug_registers(const struct ledger *ledger) {
 }
 
 bool rescuer_start(struct rescuer *rescuer, const char *path, pid_t target) {
-    AUTO_STRV struct strv argv = {0};
-    AUTO_STRV struct strv environment = {0};
-    int ends[2];
-    if (!path || !*path || scratch_make(&rescuer->scratch) < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    if (!path || !*path || hidden_scratch_make(&rescuer->scratch) < 0)
         return false;
-    AUTO_CLOSE int theirs = ends[1];
-    rescuer->fd = ends[0];
-    STRV_ADD_ALL(&argv, path, "--once", "--attach", "-");
-    strv_format(&argv, "%d", target);
-    strv_format(&environment, "TMPDIR=%s", rescuer->scratch.path);
-    STRV_FOREACH(entry, (struct strv){environ})
-        if (!after_prefix(*entry, "TMPDIR="))
-            strv_add(&environment, *entry);
-    rescuer->pid = spawn(&(struct spawn){.argv = argv.items,
-                                         .env = environment.items,
-                                         .cwd = "/",
-                                         .fds = {theirs, theirs, -1, -1},
-                                         .own_session = true,
-                                         .steadfast = true});
-    return rescuer->pid > 0;
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv environment = environment_with(environ, PATH("TMPDIR=%s", rescuer->scratch.path));
+    STRV_ADD_ALL(&argv, path, "--once", "--attach", "-", PATH("%d", target));
+    struct spawn how = {argv.items,       environment.items, "/",
+                        {-1, -1, -1, -1}, .steadfast = true, .prepare = rights_of_rescuer};
+    return (rescuer->fd = spawn_connected(how, 2, &rescuer->pid)) >= 0;
 }
 
 void rescuer_stop(struct rescuer *rescuer) {
@@ -93,5 +83,5 @@ void rescuer_stop(struct rescuer *rescuer) {
         kill(-rescuer->pid, SIGKILL);
         spawn_wait(rescuer->pid);
     }
-    scratch_remove(&rescuer->scratch);
+    hidden_scratch_remove(&rescuer->scratch);
 }

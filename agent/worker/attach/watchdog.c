@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
 #include "unit.h"
@@ -13,15 +14,15 @@
 #define SYSTEM_SOCKET "/run/systemd/notify"
 enum { LONGEST_INTERVAL_MS = 200 };
 
-struct watchdog watchdog_find(pid_t pid, bool ask) {
+struct watchdog watchdog_find(pid_t pid) {
     struct watchdog watchdog = {process_watched(pid), SYSTEM_SOCKET, LONGEST_INTERVAL_MS};
-    struct unit_state unit = ask && !watchdog.watched ? unit_ask(pid) : (struct unit_state){0};
+    struct unit_state unit = watchdog.watched ? (struct unit_state){0} : unit_ask(pid);
     AUTO_STRV struct strv environment = {0};
     AUTO_PROCESS struct process process = {0};
     uint64_t period = 0;
     process_environment(pid, &environment);
     process_read(pid, &process);
-    /* The variable is the process's own word, and must not send root to any other socket. */
+    /* The variable is the process's own word, and must not send us to any other socket. */
     AUTO_FREE char *of_user = xformat("/run/user/%u/systemd/notify", process.identity.uid);
     if (unit.has_watchdog)
         watchdog.watched = unit.main;
@@ -44,7 +45,8 @@ bool watchdog_is_hardware(pid_t pid) {
     return found;
 }
 
-/* systemd goes by the sender's pid, which root may name. A manager that was started anew has a new socket. */
+/* systemd goes by the sender's pid, which CAP_SYS_ADMIN lets us name. A manager that was started anew has a new socket.
+ */
 static bool give_sign(const struct watchdog *watchdog) {
     char text[] = "WATCHDOG=1";
     union {
@@ -52,12 +54,8 @@ static bool give_sign(const struct watchdog *watchdog) {
         char room[CMSG_SPACE(sizeof(struct ucred))];
     } control = {
         .header = {.cmsg_len = CMSG_LEN(sizeof(struct ucred)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_CREDENTIALS}};
-    AUTO_PROCESS struct process process = {0};
     AUTO_CLOSE int fd = connect_to(watchdog->socket, SOCK_DGRAM);
-    if (fd < 0 || !process_read(watchdog->watched, &process))
-        return false;
-    memcpy(CMSG_DATA(&control.header), &(struct ucred){watchdog->watched, process.identity.uid, process.identity.gid},
-           sizeof(struct ucred));
+    memcpy(CMSG_DATA(&control.header), &(struct ucred){watchdog->watched, geteuid(), getegid()}, sizeof(struct ucred));
     return sendmsg(fd,
                    &(struct msghdr){.msg_iov = &(struct iovec){text, strlen(text)},
                                     .msg_iovlen = 1,
@@ -73,10 +71,7 @@ pid_t watchdog_hold(const struct watchdog *watchdog, pid_t pid) {
     pid_t child = give_sign(watchdog) ? fork() : -1;
     if (child != 0)
         return child > 0 && setpgid(child, child) == 0 ? child : -1;
-    AUTO_FREE char *descriptors = xformat("/proc/%d/fd", getpid());
-    AUTO_STRV struct strv numbers = folder_names(descriptors);
-    STRV_FOREACH(number, numbers)
-        close((int)strtol(*number, NULL, 10));
+    close_from(0);
     pid_t worker = getppid();
     for (bool held = true; held || getppid() == worker; usleep((useconds_t)watchdog->interval_ms * 1000)) {
         AUTO_PROCESS struct process process = {0};

@@ -12,8 +12,8 @@ struct watchdog {
     int64_t interval_ms;
 };
 
-/* With `ask`, systemd is asked too: a process can overwrite its variables. */
-struct watchdog watchdog_find(pid_t pid, bool ask);
+/* systemd is asked too, since a process can overwrite its variables. */
+struct watchdog watchdog_find(pid_t pid);
 /* Whether it has a hardware watchdog open, which would reset the board. */
 bool watchdog_is_hardware(pid_t pid);
 /* Starts a child that gives the signs while the process is traced. Returns its pid, which is also its group's; 0 with

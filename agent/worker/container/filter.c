@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <seccomp.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -65,16 +67,17 @@ static void add_architectures(scmp_filter_ctx filter, const json_t *names) {
     }
 }
 
-int filter_load(const json_t *profile) {
+int filter_compile(const json_t *profile, struct entry_plan *plan) {
     if (!json_is_object(profile))
         return 0;
     uint32_t usual = action_of(profile, "defaultAction", "defaultErrnoRet");
     /* glibc falls back from a call that is newer than the profile only on ENOSYS. */
     usual = usual == SCMP_ACT_ERRNO(EPERM) ? SCMP_ACT_ERRNO(ENOSYS) : usual;
     scmp_filter_ctx filter = seccomp_init(usual);
-    int r = filter ? 0 : -EINVAL;
-    if (filter)
-        add_architectures(filter, json_object_get(profile, "architectures"));
+    int r = 0;
+    if (!filter)
+        return -EINVAL;
+    add_architectures(filter, json_object_get(profile, "architectures"));
     JSON_FOREACH(rule, json_object_get(profile, "syscalls")) {
         uint32_t action = action_of(rule, "action", "errnoRet");
         JSON_FOREACH(name, json_object_get(rule, "names")) {
@@ -84,9 +87,12 @@ int filter_load(const json_t *profile) {
                 r = add_rule(filter, action, call, json_object_get(rule, "args"));
         }
     }
-    if (r == 0)
-        r = seccomp_load(filter);
-    if (filter)
-        seccomp_release(filter);
+    AUTO_CLOSE int file = memfd_create("filter", MFD_CLOEXEC);
+    if (r == 0 && (r = seccomp_export_bpf(filter, file)) == 0) {
+        ssize_t size = pread(file, plan->filter, sizeof plan->filter, 0);
+        plan->filter_length = (unsigned short)((size_t)size / sizeof *plan->filter);
+        r = size > 0 && size == lseek(file, 0, SEEK_END) ? 0 : -E2BIG;
+    }
+    seccomp_release(filter);
     return r;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "wire/container.h"
 
-/* Takes the "seccomp" of an OCI config, or null for none. 0 or a negative errno. */
-int filter_load(const json_t *profile);
+/* Takes the "seccomp" of an OCI config, or null for none, and puts the filter into the plan. 0 or a negative errno. */
+int filter_compile(const json_t *profile, struct entry_plan *plan);

@@ -12,20 +12,26 @@
 enum { BACKLOG = 256 * 1024, LOOK_MS = 250, STOP_MS = 200, PATIENCE_MS = 2 * ENDING_MS - 2000 };
 
 struct forwarder {
-    const struct container *container;
-    int inside;
+    int statm;
+    bool of_session;
     struct buffer to_job, from_job, to_agent;
     bool replied, concluded;
     bool job_gone;
     int64_t deadline;
 };
 
+/* A process gives up its memory before the kernel kills the others of its container. */
+static bool container_runs(const struct forwarder *forwarder) {
+    char size = '0';
+    return pread(forwarder->statm, &size, 1, 0) == 1 && size != '0';
+}
+
 static void dismiss(struct forwarder *forwarder) {
     if (forwarder->deadline != NO_DEADLINE)
         return;
-    buffer_send(&forwarder->to_job, forwarder->inside);
+    buffer_send(&forwarder->to_job, JOB_FD);
     buffer_clear(&forwarder->to_job);
-    shutdown(forwarder->inside, SHUT_WR);
+    shutdown(JOB_FD, SHUT_WR);
     forwarder->deadline = now_ms() + PATIENCE_MS;
 }
 
@@ -33,10 +39,11 @@ static void dismiss(struct forwarder *forwarder) {
 static void take_from_job(struct forwarder *forwarder) {
     struct frame frame;
     int r = 0;
-    forwarder->job_gone = buffer_read(&forwarder->from_job, forwarder->inside) <= 0;
+    forwarder->job_gone = buffer_read(&forwarder->from_job, JOB_FD) <= 0;
     while ((r = frame_take(&forwarder->from_job, &frame)) > 0) {
-        bool concludes = frame.type == FRAME_END || frame.type == FRAME_PROBLEM || frame.type == FRAME_DONE;
-        if (concludes && !container_runs(forwarder->container))
+        bool concludes = frame.type == FRAME_END || frame.type == FRAME_PROBLEM || frame.type == FRAME_DONE ||
+                         frame.type == FRAME_DENIED || (frame.type == FRAME_REPLY && !forwarder->of_session);
+        if (concludes && !container_runs(forwarder))
             continue;
         forwarder->concluded |= concludes;
         forwarder->replied |= frame.type == FRAME_REPLY;
@@ -50,7 +57,7 @@ static void take_from_job(struct forwarder *forwarder) {
 
 static void turn(struct forwarder *forwarder, int signals) {
     enum { SIGNALS, AGENT, JOB };
-    if (buffer_send(&forwarder->to_job, forwarder->inside) < 0)
+    if (buffer_send(&forwarder->to_job, JOB_FD) < 0)
         buffer_clear(&forwarder->to_job);
     if (buffer_send(&forwarder->to_agent, AGENT_FD) < 0) {
         buffer_clear(&forwarder->to_agent);
@@ -62,38 +69,30 @@ static void turn(struct forwarder *forwarder, int signals) {
     short of_job =
         (short)((forwarder->to_agent.length < BACKLOG ? POLLIN : 0) | (forwarder->to_job.length ? POLLOUT : 0));
     struct pollfd fds[] = {
-        {signals, POLLIN, 0}, {of_agent ? AGENT_FD : -1, of_agent, 0}, {of_job ? forwarder->inside : -1, of_job, 0}};
+        {signals, POLLIN, 0}, {of_agent ? AGENT_FD : -1, of_agent, 0}, {of_job ? JOB_FD : -1, of_job, 0}};
     poll(fds, COUNT(fds), LOOK_MS);
     if (fds[JOB].revents & ~POLLOUT)
         take_from_job(forwarder);
     /* If the container shares the board's pids, its end does not kill the job, so we look for that end. */
     if ((listens && fds[AGENT].revents & ~POLLOUT && buffer_read(&forwarder->to_job, AGENT_FD) <= 0) ||
-        (fds[SIGNALS].revents && keeper_told_to_end(signals)) || !container_runs(forwarder->container))
+        (fds[SIGNALS].revents && keeper_told_to_end(signals)) || !container_runs(forwarder))
         dismiss(forwarder);
 }
 
-static void tell_of_stop(const struct forwarder *forwarder) {
-    AUTO_FREE char *detail = xformat("Container %s has stopped", forwarder->container->facts.name);
-    if (forwarder->replied)
-        worker_send(FRAME_END, json_pack("{ssss}", "reason", "container-stopped", "detail", detail));
-    else
-        worker_refuse("no-container", NULL, "%s", detail);
-}
-
-void forwarder_serve(const struct container *container, const struct view *view, int inside, pid_t entering) {
-    struct forwarder forwarder = {.container = container, .inside = inside, .deadline = NO_DEADLINE};
+void forwarder_serve(const struct worker *worker, const char *name, int statm, struct buffer first) {
+    uint32_t kind = worker->grant->request.kind;
+    struct forwarder forwarder = {statm, kind == JOB_DEBUG || kind == JOB_RUN, first, .deadline = NO_DEADLINE};
     int signals = keeper_signals();
     while (!forwarder.job_gone && now_ms() < forwarder.deadline)
         turn(&forwarder, signals);
     write_all(AGENT_FD, forwarder.to_agent.data, forwarder.to_agent.length);
-    /* A keeper that was killed may have left processes behind, and ours do not belong to our unit there. */
-    bool killed = forwarder.job_gone && spawn_wait(entering) != 0;
-    if (killed)
-        view_clear(view);
-    for (int64_t deadline = now_ms() + STOP_MS; killed && container_runs(container) && now_ms() < deadline;)
+    for (int64_t until = now_ms() + STOP_MS; !forwarder.concluded && container_runs(&forwarder) && now_ms() < until;)
         usleep(1000);
-    if (!forwarder.concluded && !container_runs(container))
-        tell_of_stop(&forwarder);
-    shutdown(AGENT_FD, SHUT_RDWR);
-    _exit(0);
+    bool stopped = !forwarder.concluded && !container_runs(&forwarder);
+    char *detail = xformat("Container %s has stopped", name);
+    if (stopped && forwarder.replied)
+        worker_send(FRAME_END, json_pack("{ssss}", "reason", "container-stopped", "detail", detail));
+    else if (stopped)
+        worker_refuse("no-container", NULL, "%s", detail);
+    _exit(!forwarder.job_gone);
 }

@@ -1,9 +1,12 @@
-/* Stays on the board while a job is in a container, and passes its frames on. When the container stops, the kernel
- * kills the job, so only someone outside can tell the agent why. */
+/* Passes a job's frames on while it is in a container. When the container stops, the kernel kills the job, so only
+ * someone outside can tell the agent why. */
 #pragma once
 
-#include "view.h"
+#include "worker/worker.h"
 
-/* `inside` is the connection to the job, and `entering` the parent of its keeper. */
-__attribute__((noreturn)) void forwarder_serve(const struct container *container, const struct view *view, int inside,
-                                               pid_t entering);
+enum { JOB_FD = 1 };
+
+/* `first` is what the job is to get before the agent's next bytes, and `statm` is that file of the container's first
+ * process. It exits with 0 once the job has gone. */
+__attribute__((noreturn)) void forwarder_serve(const struct worker *worker, const char *name, int statm,
+                                               struct buffer first);

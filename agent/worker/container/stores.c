@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
@@ -17,11 +18,7 @@
 #include "worker/trees/quota.h"
 #include "worker/trees/store.h"
 
-/* Only root may enter it, so that what a container's root makes there is of no use to an account of the board. */
-#define STORES "/var/cache/jetson-debug"
-/* Beside the accounts' folders: the "version", the container's "name", and the "uid" of its first process. */
-#define ABOUT "container.json"
-enum { FORMAT_VERSION = 2, SHORT_ID = 12, ANSWER_LIMIT = 1 << 20 };
+enum { SHORT_ID = 12, ANSWER_LIMIT = 1 << 20 };
 
 /* One user's part of a store. */
 struct shelf {
@@ -53,21 +50,19 @@ static void add_shelves(shelf_list *shelves, const char *id, const char *account
 }
 
 static json_t *read_about(const char *id) {
-    AUTO_FREE char *path = xformat(STORES "/%s/" ABOUT, id);
+    AUTO_FREE char *path = xformat(STORES "/%s/" STORE_ABOUT, id);
     json_t *about = NULL;
     json_read_file(path, 65536, &about);
     return about;
 }
 
 static bool shut_in(struct worker *worker, const struct shelf *shelf) {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     gid_t gid = shelf->status.st_gid;
     accounts_shun_name_service();
-    worker->store = "";
-    worker->store_user = shelf->user;
+    worker->place.store = "";
+    worker->place.store_user = shelf->user;
     return chroot(shelf->store) == 0 && chdir("/") == 0 &&
-           identity_assume(&(struct identity){shelf->status.st_uid, gid, {&gid, 1}}) &&
-           syscall(SYS_capset, &header, (struct __user_cap_data_struct[2]){{0}}) == 0 &&
+           identity_assume(&(struct identity){shelf->status.st_uid, gid, {&gid, 1}}) && capabilities_set(0, 0, 0) &&
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
@@ -136,49 +131,22 @@ static void sweep(const char *id) {
         folder_remove(folder);
 }
 
-static void sweep_all(void) {
-    AUTO_STRV struct strv ids = folder_names(STORES);
-    STRV_FOREACH(id, ids)
-        sweep(*id);
-}
-
-bool stores_exist(void) {
-    return access(STORES, F_OK) == 0;
-}
-
-static int describe(const struct container *container, const char *folder) {
-    AUTO_FREE char *path = path_under(folder, ABOUT);
-    AUTO_FREE char *link = path_under(folder, "config");
-    AUTO_PROCESS struct process init = {0};
-    process_read(container->facts.init, &init);
-    AUTO_JSON json_t *known = read_about(container->facts.id);
-    AUTO_JSON json_t *about = json_pack("{sisssI}", "version", FORMAT_VERSION, "name", container->facts.name, "uid",
-                                        (json_int_t)init.identity.uid);
-    if (symlink(container->config_path, link) < 0 && errno != EEXIST)
-        return -errno;
-    return json_equal(known, about) ? 0 : json_write_file(path, about);
-}
-
-char *stores_open(const struct container *container, uid_t account) {
-    AUTO_FREE char *folder = path_under(STORES, container->facts.id);
-    AUTO_FREE char *store = xformat("%s/%u", folder, account);
-    int r = folder_make(STORES, 0700);
+int stores_sweep(void) {
     AUTO_CLOSE int turn = folder_lock(STORES, LOCK_EX);
-    sweep_all();
-    if (r == 0 && (r = folder_make(folder, 0700)) == 0 && (r = describe(container, folder)) == 0)
-        r = folder_make(store, 01777);
-    errno = -r;
-    return r < 0 ? NULL : TAKE(store);
+    FOREACH_IN(id, folder_names(STORES))
+        sweep(id);
+    return 0;
 }
 
-/* A name may have been given to several in turn. `current` is the id that an engine has for it, or null. */
-static shelf_list find_shelves(const struct worker *worker, const char *name, const char *current) {
+/* A name may have been given to several in turn. */
+static shelf_list find_shelves(const struct worker *worker) {
+    const char *name = worker->asked->container;
     AUTO_STRV struct strv ids = folder_names(STORES);
     AUTO_FREE char *account = xformat("%u", worker->account.identity.uid);
     shelf_list shelves = {0};
     STRV_FOREACH(id, ids) {
         AUTO_JSON json_t *about = read_about(*id);
-        if (!name || streq(*id, current) || streq(json_get_text(about, "name"), name) ||
+        if (!name || streq(*id, worker->grant->container_id) || streq(json_get_text(about, "name"), name) ||
             (strlen(name) >= SHORT_ID && after_prefix(*id, name)))
             add_shelves(&shelves, *id, account);
     }
@@ -191,19 +159,18 @@ static int rank(const struct shelf *shelf, const char *current) {
 }
 
 bool stores_enter(struct worker *worker) {
-    const char *name = worker->asked->container;
-    AUTO_FREE char *current = container_id(name, &worker->account);
-    CLEANUP(shelves_free) shelf_list shelves = find_shelves(worker, name, current);
+    const char *current = worker->grant->container_id;
+    CLEANUP(shelves_free) shelf_list shelves = find_shelves(worker);
     const struct shelf *best = NULL;
     VEC_FOREACH(shelf, shelves) {
         int lead = best ? rank(shelf, current) - rank(best, current) : 1;
         if (lead > 0 || (lead == 0 && shelf->status.st_mtime > best->status.st_mtime))
             best = shelf;
     }
-    if (best && !shut_in(worker, best))
-        _exit(
-            worker_refuse("worker-failed", NULL, "Cannot enter the files of container %s: %s", name, strerror(errno)));
-    return best;
+    if (!best)
+        return REFUSED("no-container", NULL, "%s", worker->grant->not_running);
+    return shut_in(worker, best) || REFUSED("worker-failed", NULL, "Cannot enter the files of container %s: %s",
+                                            worker->asked->container, strerror(errno));
 }
 
 /* Each path is given as the container's programs see it. */
@@ -222,12 +189,9 @@ static void join(json_t *all, json_t *part, const struct shelf *shelf) {
 
 json_t *stores_survey(struct worker *worker, store_visitor visit, const void *context) {
     const char *name = worker->asked->container;
-    AUTO_FREE char *current = name ? container_id(name, &worker->account) : NULL;
-    AUTO_CLOSE int turn = folder_lock(STORES, LOCK_EX);
-    sweep_all();
-    closep(&turn);
-    CLEANUP(shelves_free) shelf_list shelves = find_shelves(worker, name, current);
-    if (name && !current && !shelves.count) {
+    stores_sweep();
+    CLEANUP(shelves_free) shelf_list shelves = find_shelves(worker);
+    if (name && !*worker->grant->container_id && !shelves.count) {
         worker_refuse("no-container", NULL,
                       "There is no container '%s', and the board holds no files of one. 'jetson-debug files' lists all "
                       "that it holds",
@@ -239,7 +203,6 @@ json_t *stores_survey(struct worker *worker, store_visitor visit, const void *co
         AUTO_JSON json_t *part = visit_in_child(worker, shelf, visit, context);
         join(all, part, shelf);
     }
-    turn = folder_lock(STORES, LOCK_EX);
-    sweep_all();
+    stores_sweep();
     return all;
 }

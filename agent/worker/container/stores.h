@@ -2,15 +2,12 @@
  * its store with anything, so whatever reads one is first shut into it, as the owner of the files. */
 #pragma once
 
-#include "engine.h"
+#include "wire/container.h"
 #include "worker/worker.h"
 
-bool stores_exist(void);
-/* Makes the account's store for a running container, and gives its path; else null, with errno set. Those of containers
- * that are over lose what hosts had sent. */
-char *stores_open(const struct container *container, uid_t account);
-
-/* For good: shuts this process into the store of the request's container, which is not running. False if it has none.
+/* Those of containers that are over lose what hosts had sent. Returns an exit code. */
+int stores_sweep(void);
+/* For good: shuts this process into the store of the request's container, which is not running. False after a refusal.
  */
 bool stores_enter(struct worker *worker);
 

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/rootfs.h"
+#include "wire/container.h"
 #include "worker/archives.h"
 #include "worker/session/launch.h"
 #include "worker/trees/listing.h"
@@ -29,7 +30,7 @@ struct download_job {
 static bool locate(const struct worker *worker, struct entry *entry) {
     if (after_prefix(entry->name, "~/"))
         replace(&entry->name, xformat("%s%s", launch_folder(worker), entry->name + 1));
-    if (worker->not_running && path_below(entry->name, STORE_FOLDER))
+    if (*worker->grant->not_running && path_below(entry->name, STORE_FOLDER))
         replace(&entry->name, xformat("/%s", path_below(entry->name, STORE_FOLDER)));
     return entry->name[0] == '/';
 }

@@ -94,7 +94,7 @@ static int answer(struct worker *worker, bool clears) {
         return 0;
     json_object_set_new(found, "quota", json_integer((json_int_t)worker->config.upload_quota_mb << 20));
     json_object_set_new(found, "containers",
-                        json_boolean(!of_containers && worker->ceiling == PRIVILEGE_ROOT && stores_exist()));
+                        json_boolean(!of_containers && worker->ceiling == PRIVILEGE_ROOT && access(STORES, F_OK) == 0));
     return worker_send(FRAME_REPLY, found);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "probe/process.h"
 #include "rules/access.h"
@@ -49,17 +50,16 @@ static bool is_named(pid_t pid, const struct strv *command, const char *name) {
 }
 
 /* In a container, by its own pid and its own name for the user. */
-static json_t *describe(const struct container_facts *container, pid_t pid, const struct process *process,
-                        const struct strv *command, const char *unit) {
+static json_t *describe(pid_t init, pid_t pid, const struct process *process, const struct strv *command,
+                        const char *unit) {
     AUTO_ACCOUNT struct account owner = {0};
     AUTO_FREE char *line = strv_join(command, " ");
     AUTO_FREE char *start = xstrndup(line, min_size(strlen(line), COMMAND_LIMIT));
-    AUTO_FREE char *tree = container ? xformat("/proc/%d/root", container->init) : NULL;
-    if (!container || !container->own_ids)
-        account_find(tree, NULL, process->identity.uid, &owner);
-    return json_pack("{sisIsosososb}", "pid", container ? process->own_pid : pid, "uid",
-                     (json_int_t)process->identity.uid, "user", json_text(owner.name), "command", json_text(start),
-                     "unit", json_text(unit), "cuda", driver_is_loaded(pid));
+    if (!init || access("/proc/self/ns/user", F_OK) < 0 || process_shares(init, getpid(), "ns/user"))
+        account_find(init ? PATH("/proc/%d/root", init) : NULL, NULL, process->identity.uid, &owner);
+    return json_pack("{sisIsosososb}", "pid", init ? process->own_pid : pid, "uid", (json_int_t)process->identity.uid,
+                     "user", json_text(owner.name), "command", json_text(start), "unit", json_text(unit), "cuda",
+                     driver_is_loaded(pid));
 }
 
 static bool has_pid(const json_t *rows, pid_t pid) {
@@ -98,10 +98,12 @@ int job_processes(struct worker *worker) {
     AUTO_JSON json_t *listed = json_array();
     AUTO_JSON json_t *of_unit = json_array();
     AUTO_VEC pid_list pids = process_list(NULL);
-    AUTO_IDENTITY struct identity self = identity_of_self();
+    AUTO_IDENTITY struct identity self =
+        worker->privilege == PRIVILEGE_ROOT ? (struct identity){0} : identity_of_self();
+    pid_t init = worker->grant->init; /* of the container that was named */
     int yama = yama_scope(worker->rootfs);
     VEC_FOREACH(pid, pids) {
-        if (worker->container && !container_has(worker->container, *pid))
+        if (init && !process_is_with(init, *pid))
             continue;
         AUTO_PROCESS struct process process = {0};
         AUTO_STRV struct strv command = command_of(*pid);
@@ -113,10 +115,10 @@ int job_processes(struct worker *worker) {
                                                                            : NULL)
                             : (yama < 3 && !attach_obstacle(&process, &self, yama) ? listed : NULL);
         if (list && json_array_size(list) < MAX_LISTED)
-            json_array_append_new(list, describe(worker->container, *pid, &process, &command, unit));
+            json_array_append_new(list, describe(init, *pid, &process, &command, unit));
     }
     json_t *found = json_array_size(listed) ? listed : of_unit;
-    if (name && !worker->container)
+    if (name && !init)
         keep_main_process(found, name, service);
     return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", found));
 }

@@ -25,7 +25,7 @@ int job_prove(struct worker *worker) {
 static int inspect(struct worker *worker) {
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
     AUTO_PROGRAM struct program_facts program = {0};
-    AUTO_LAUNCH struct launch launch = {0};
+    static struct launch launch;
     if (!command_resolve(worker, facts, false, &launch, &program))
         return 0;
     const struct image *image = program_image(&program);

@@ -127,7 +127,7 @@ static int add_answer(void *context, struct buffer *plain) {
     } else if (at == mirror->wanted.count) {
         AUTO_JSON json_t *note = json_pack("{sososo}", "path", json_text(job->lock < 0 ? NULL : job->path), "kept",
                                            json_texts(&mirror->kept), "differing", json_texts(&mirror->differing));
-        archive_add_note(plain, note);
+        frame_add_json(plain, ARCHIVE_NOTE, note);
     } else if (json_get_flag(job->note, "others") && at - mirror->wanted.count <= mirror->others.count) {
         add_other(job, &mirror->others.items[at - mirror->wanted.count - 1], plain);
     } else {
@@ -210,14 +210,10 @@ static int serve(struct tree_job *job) {
     if (!read_list(job))
         return worker_refuse("bad-request", NULL, "The body is not an archive with a sorted list of at most %d entries",
                              MAX_ENTRIES_IN_TREE);
-    if (json_get_number(job->note, "version") < TREE_PROTOCOL)
-        return worker_refuse("bad-request", NULL,
-                             "This command is too old for the board's agent. On the host, run 'sudo apt install "
-                             "jetson-debug' to upgrade it");
     const char *purpose = json_get_text_or(job->note, "purpose", "send");
     bool sends = streq(purpose, "send");
-    if (sends && job->worker->not_running)
-        return worker_refuse("no-container", NULL, "%s", job->worker->not_running);
+    if (sends && *job->worker->grant->not_running)
+        return worker_refuse("no-container", NULL, "%s", job->worker->grant->not_running);
     int r = open_tree(job, sends);
     if (r == 0 && sends)
         return update(job);

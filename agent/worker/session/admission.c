@@ -31,7 +31,7 @@ static bool examine_program(struct session_job *job) {
 static bool examine(struct session_job *job) {
     if (!store_enter(job->worker, &job->hold))
         return false;
-    cleanup_hand_over(job->worker->cleanup, job->worker, job->worker->asked->tree);
+    cleanup_hand_over(job->worker->cleanup, job->worker, job->target ? NULL : job->asked->tree);
     return job->target ? attach_examine(job) : examine_program(job);
 }
 
@@ -50,7 +50,7 @@ bool session_admit(struct session_job *job) {
             (!failure || streq(finding->check->id, "program.stale")))
             failure = finding;
 
-    if (worker->why_root && worker->privilege != PRIVILEGE_ROOT && !force && description_debugs(job->asked)) {
+    if (worker->why_root && worker->privilege < PRIVILEGE_ROOT && !force && description_debugs(job->asked)) {
         AUTO_FREE char *user = shell_quote(worker->user);
         if (worker->ceiling == PRIVILEGE_USER)
             return REFUSED("not-ready", report_checks(&job->findings),
@@ -62,7 +62,7 @@ bool session_admit(struct session_job *job) {
                        "'sudo jetson-debug token create %s --allow-root', or pair with --allow-root",
                        worker->why_root, user);
     }
-    if (worker->privilege == PRIVILEGE_ROOT && worker->asked->listen && !worker->config.listen_root)
+    if (worker->privilege >= PRIVILEGE_ROOT && worker->asked->listen && !worker->config.listen_root)
         return REFUSED("root-not-allowed", NULL,
                        "A root session may not use \"listen\", because that stream is open to whoever shares "
                        "your address. Use the upgrade stream, or set 'listen-root = yes' in agent.conf");

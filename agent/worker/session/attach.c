@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/capabilities.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/rootfs.h"
@@ -34,7 +35,7 @@ bool attach_examine(struct session_job *job) {
     AUTO_FREE char *executable = xformat("/proc/%d/exe", pid);
     AUTO_FREE char *folder = xformat("/proc/%d/cwd", pid);
     process_environment(pid, &environment);
-    const char *seen_at = job->worker->container ? job->worker->container->seen_at : NULL;
+    const char *seen_at = job->worker->place.target_root;
     /* The debugger's back end runs inside the target, so its groups and its TMPDIR count, not ours. */
     struct subject subject = {.user = xstrdup(job->worker->user),
                               .identity = identity_with(&identity, NULL),
@@ -69,8 +70,8 @@ static bool admit_watchdog(struct session_job *job) {
                        "Process %d feeds a hardware watchdog, so stopping it would reset the board. Start it without "
                        "the watchdog to debug it",
                        job->target);
-    job->watchdog = watchdog_find(job->target, !worker->container);
-    if (!job->watchdog.watched || (geteuid() == 0 && !worker->container))
+    job->watchdog = watchdog_find(job->target);
+    if (!job->watchdog.watched || worker->grant->advice.rights.capabilities & CAP(SYS_ADMIN))
         return true;
     /* A helper may have no part in the signs of life. */
     if (job->watchdog.watched != job->target && worker->asked->force) {
@@ -79,13 +80,9 @@ static bool admit_watchdog(struct session_job *job) {
     }
     return REFUSED(
         worker->ceiling == PRIVILEGE_GROUPS ? "root-not-allowed" : "not-ready", NULL,
-        "The service of process %d has a watchdog, so systemd would kill it at a breakpoint. %s"
-        "Or switch the watchdog off: put 'WatchdogSec=0' under [Service] with 'systemctl edit', and restart the "
-        "service",
-        job->target,
-        worker->container ? "It cannot be held from inside a container. Attach with '--privilege root', for CPU code. "
-        : worker->ceiling == PRIVILEGE_ROOT ? "To have it wait, give '--privilege root'. "
-                                            : "To have it wait, use a token from 'jetson-debug pair --allow-root'. ");
+        "The service of process %d has a watchdog, so systemd would kill it at a breakpoint. %s Or switch the "
+        "watchdog off: put 'WatchdogSec=0' under [Service] with 'systemctl edit', and restart the service",
+        job->target, worker->place.no_watchdog);
 }
 
 bool attach_needs(const struct finding *finding) {
@@ -136,7 +133,8 @@ bool attach_admit(struct session_job *job) {
         return false;
     if (!(job->link.cpu_only = job->asked->cpu_only == CHOICE_YES))
         job->why_cpu_only = hard_obstacle(job);
-    if (job->why_cpu_only && !by_itself && !worker->asked->force && !(worker->why_root && geteuid() != 0)) {
+    if (job->why_cpu_only && !by_itself && !worker->asked->force &&
+        !(worker->why_root && worker->privilege < PRIVILEGE_ROOT)) {
         bool lacks_root = job->process.own_pid != job->target && worker->ceiling != PRIVILEGE_ROOT;
         return REFUSED(lacks_root ? "root-not-allowed" : "not-ready", report_checks(&job->findings), "%s",
                        job->why_cpu_only);

@@ -252,20 +252,6 @@ void stdio_drain(struct stdio *stdio) {
 }
 
 void stdio_send_exit(struct stdio *stdio, const json_t *outcome) {
-    AUTO_FREE char *text = json_dumps(outcome, JSON_COMPACT);
-    frame_add(&stdio->to_host, STDIO_EXIT, text, strlen(text));
+    frame_add_json(&stdio->to_host, STDIO_EXIT, outcome);
     flush(stdio);
-}
-
-void stdio_close(struct stdio *stdio) {
-    buffer_free(&stdio->from_host);
-    buffer_free(&stdio->to_host);
-    buffer_free(&stdio->typed);
-    buffer_free(&stdio->tail);
-    terminal_close(&stdio->terminal);
-    terminal_close(&stdio->aside);
-    closep(&stdio->input);
-    for (size_t i = 0; i < STDIO_OUTPUTS; i++)
-        closep(&stdio->outputs[i]);
-    gdb_requests_close(&stdio->requests);
 }

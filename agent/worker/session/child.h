@@ -50,4 +50,3 @@ bool stdio_has_writers(const struct stdio *stdio, bool of_terminals);
 void stdio_drain(struct stdio *stdio);
 /* Sends the last frame. */
 void stdio_send_exit(struct stdio *stdio, const json_t *outcome);
-void stdio_close(struct stdio *stdio);

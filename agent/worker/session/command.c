@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/scratch.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
@@ -34,7 +35,7 @@ static bool source_setup(const struct worker *worker, const struct facts *facts,
     /* With no arguments left, since ROS's scripts pass theirs on. */
     char line[] = "file=$1; shift; . \"$file\" && printf '\\0" MARK "\\0' && exec /usr/bin/env -0";
     char *argv[] = {"/bin/bash", "-c", line, "setup", path, NULL};
-    launch_login_environment(worker, facts, worker->container ? getenv("TMPDIR") : "/tmp", &login);
+    launch_login_environment(worker, facts, scratch_place(), &login);
     int r = spawn_capture((struct spawn){.argv = argv, .env = login.items, .cwd = launch_folder(worker)}, NULL,
                           SETUP_TIMEOUT_MS, &output);
     const char *at = r == 0 && output.length ? memmem(output.data, output.length, "\0" MARK, sizeof "\0" MARK) : NULL;
@@ -60,7 +61,7 @@ static char *find_on_path(const struct worker *worker, const struct facts *facts
             return TAKE(candidate);
     }
     worker_refuse("not-ready", NULL, "There is no %s on the %s's PATH (%s). Install it, or give its path", name,
-                  worker->container ? "container" : "board", path);
+                  worker->place.name, path);
     return NULL;
 }
 

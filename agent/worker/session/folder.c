@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "worker/attach/rights.h"
 
 bool session_check_folder(int error) {
     return error == 0 || REFUSED(error == -ENOSPC ? "disk-full" : "not-ready", NULL,
@@ -21,7 +22,7 @@ static int make_alias(struct session_job *job) {
 }
 
 bool session_make_folder(struct session_job *job) {
-    return session_check_folder(scratch_make(&job->scratch)) && session_check_folder(make_alias(job));
+    return session_check_folder(hidden_scratch_make(&job->scratch)) && session_check_folder(make_alias(job));
 }
 
 bool session_open_terminal(struct terminal *terminal) {
@@ -32,14 +33,8 @@ bool session_open_terminal(struct terminal *terminal) {
 bool session_describe_launch(struct session_job *job, const struct launch_files *files) {
     const struct worker *worker = job->worker;
     AUTO_JSON json_t *desktop = job->asked->display ? launch_desktop(worker) : NULL;
-    if (job->asked->display == CHOICE_YES && !desktop && worker->container)
-        return REFUSED("not-ready", NULL,
-                       "The container has no display. Start it with -e DISPLAY -v /tmp/.X11-unix:/tmp/.X11-unix");
     if (job->asked->display == CHOICE_YES && !desktop)
-        return REFUSED("not-ready", NULL,
-                       "%s is not logged in at the board's desktop, so there is no display to use. Log in there, or "
-                       "run again with --no-display in place of --display",
-                       worker->user);
+        return REFUSED("not-ready", NULL, "%s", worker->place.no_display);
     job->launch_file = path_under(job->scratch.path, ".launch.json");
     return session_check_folder(launch_describe(worker, job->facts, &job->launch, desktop, files, job->launch_file));
 }

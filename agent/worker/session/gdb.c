@@ -13,9 +13,12 @@ char *gdb_find(const struct session_job *job) {
     struct version release = server ? server->release : (struct version){0};
     AUTO_FREE char *package = release.parts ? xformat("cuda-gdb-%d-%d", release.major, release.minor) : xstrdup("gdb");
     AUTO_FREE char *real = NULL;
-    if (rootfs_locate(job->worker->rootfs, path, &real) == 0 && access(real, X_OK) == 0)
+    if (job->worker->place.target_root)
+        worker_refuse("no-debugger", NULL,
+                      "This attach takes more rights than a debugger among the image's files may have");
+    else if (rootfs_locate(job->worker->rootfs, path, &real) == 0 && access(real, X_OK) == 0)
         return TAKE(real);
-    if (job->facts->container && !job->facts->cuda.lent)
+    else if (job->facts->container && !job->facts->cuda.lent)
         worker_refuse("no-debugger", NULL, "The image has no %s. Install %s in it", path, package);
     else
         worker_refuse("no-debugger", NULL, "The board has no %s. Run 'sudo apt install %s' there", path, package);

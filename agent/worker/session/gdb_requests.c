@@ -78,12 +78,6 @@ void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame)
         gdb_requests_dismiss(requests);
 }
 
-void gdb_requests_close(struct gdb_requests *requests) {
-    gdb_requests_dismiss(requests);
-    closep(&requests->listener);
-    json_decref(requests->asked);
-}
-
 int gdb_request_make(const char *request) {
     AUTO_FREE char *path = getenv(REQUESTS_VARIABLE) ? path_under(getenv(REQUESTS_VARIABLE), "requests") : NULL;
     AUTO_CLOSE int fd = path ? connect_to(path, SOCK_SEQPACKET) : -1;

@@ -29,7 +29,6 @@ void gdb_requests_serve(struct gdb_requests *requests, struct buffer *to_host);
 void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame);
 /* Lets the caller go on. */
 void gdb_requests_dismiss(struct gdb_requests *requests);
-void gdb_requests_close(struct gdb_requests *requests);
 
 /* The caller's side, for gdb's `shell`. Returns the exit code. */
 int gdb_request_make(const char *request);

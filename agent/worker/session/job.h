@@ -38,7 +38,7 @@ struct session_job {
     struct server_link link;
     struct stdio stdio;
     char *server;                  /* the path of cuda-gdbserver */
-    struct scratch server_scratch; /* for an attach, in which the server may be another account */
+    struct scratch server_scratch; /* for an attach, in which the server cannot reach a hidden folder */
 };
 
 /* In the order in which they are called. A kind is a file of kinds/, and a row of SESSION_KINDS. */

@@ -13,28 +13,18 @@
 #include "probe/rootfs.h"
 #include "wire/stdio.h"
 
-void launch_free(struct launch *launch) {
-    strv_free(&launch->tool);
-    strv_free(&launch->command);
-    json_decref(launch->variables);
-}
-
 const char *launch_folder(const struct worker *worker) {
-    const char *usual = worker->container ? worker->container->cwd : worker->account.home;
-    return worker->asked->cwd ? worker->asked->cwd : access(usual, X_OK) == 0 ? usual : "/";
-}
-
-static char *compat_folder(const struct worker *worker, const struct facts *facts) {
-    char *real = NULL;
-    if (facts->cuda.chosen && facts->cuda.chosen->compat)
-        rootfs_locate(worker->rootfs, facts->cuda.chosen->compat, &real);
-    return real;
+    return worker->asked->cwd                        ? worker->asked->cwd
+           : access(worker->place.folder, X_OK) == 0 ? worker->place.folder
+                                                     : "/";
 }
 
 /* What any process of the session has, or null. */
 static char *usual_library_path(const struct worker *worker, const struct facts *facts) {
-    const char *theirs = getenv(worker->container ? "LD_LIBRARY_PATH" : LOGIN_PREFIX "LD_LIBRARY_PATH");
-    AUTO_FREE char *compat = worker->container && worker->container->seen_at ? NULL : compat_folder(worker, facts);
+    const char *theirs = environment_get(&worker->place.login, "LD_LIBRARY_PATH");
+    AUTO_FREE char *compat = NULL;
+    if (facts->cuda.chosen && facts->cuda.chosen->compat && !worker->place.target_root)
+        rootfs_locate(worker->rootfs, facts->cuda.chosen->compat, &compat);
     return compat && theirs && *theirs ? xformat("%s:%s", compat, theirs) : xstrdup(compat ? compat : theirs);
 }
 
@@ -44,38 +34,6 @@ char *launch_library_path(const struct worker *worker, const struct facts *facts
     if (asked && *asked && usual && *usual)
         return xformat("%s:%s", asked, usual);
     return xstrdup(usual && *usual ? usual : asked);
-}
-
-static void add_language(struct strv *environment) {
-    AUTO_FREE char *text = rootfs_value(NULL, "/etc/default/locale");
-    AUTO_STRV struct strv lines = strv_of(text, "\n");
-    STRV_FOREACH(line, lines) {
-        const char *value = after_prefix(*line, "LANG=");
-        if (value) {
-            value += *value == '"';
-            strv_format(environment, "LANG=%.*s", (int)strcspn(value, "\""), value);
-            return;
-        }
-    }
-    strv_add(environment, "LANG=C.UTF-8");
-}
-
-static void add_login(const struct worker *worker, const struct facts *facts, struct strv *environment) {
-    AUTO_ACCOUNT struct account superuser = {0};
-    const struct account *account =
-        geteuid() == 0 && account_find(NULL, NULL, 0, &superuser) ? &superuser : &worker->account;
-    AUTO_FREE char *runtime = xformat("/run/user/%u", geteuid());
-    strv_format(environment, "HOME=%s", account->home);
-    strv_format(environment, "USER=%s", account->name);
-    strv_format(environment, "LOGNAME=%s", account->name);
-    const char *path = getenv(LOGIN_PREFIX "PATH");
-    strv_format(environment, "PATH=%s:%s/bin",
-                path ? path : "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
-    if (!getenv(LOGIN_PREFIX "LANG"))
-        add_language(environment);
-    if (access(runtime, W_OK) == 0)
-        strv_format(environment, "XDG_RUNTIME_DIR=%s", runtime);
 }
 
 void launch_login_environment(const struct worker *worker, const struct facts *facts, const char *tmpdir,
@@ -88,14 +46,14 @@ void launch_login_environment(const struct worker *worker, const struct facts *f
         strv_format(environment, "TERM=%s", worker->asked->term);
     if (library_path)
         strv_format(environment, "LD_LIBRARY_PATH=%s", library_path);
-    if (!worker->container)
-        add_login(worker, facts, environment);
-    /* In a container, ours are its variables. What is to be preloaded is for the program, and not for its debugger. */
-    STRV_FOREACH(entry, (struct strv){environ}) {
-        const char *variable = worker->container ? *entry : after_prefix(*entry, LOGIN_PREFIX);
-        AUTO_FREE char *name = variable ? xstrndup(variable, strcspn(variable, "=")) : NULL;
-        if (name && !streq(name, "LD_PRELOAD") && !environment_get(environment, name))
-            strv_add(environment, variable);
+    if (worker->place.adds_toolkit)
+        strv_format(environment, "PATH=%s:%s/bin", environment_get(&worker->place.login, "PATH"),
+                    facts->cuda.chosen ? facts->cuda.chosen->path : "/usr/local/cuda");
+    /* What is to be preloaded is for the program, and not for its debugger. */
+    STRV_FOREACH(variable, worker->place.login) {
+        AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
+        if (!streq(name, "LD_PRELOAD") && !environment_get(environment, name))
+            strv_add(environment, *variable);
     }
 }
 
@@ -128,7 +86,7 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
     json_object_update(environment, launch->variables);
     if (library_path)
         json_set_text(environment, "LD_LIBRARY_PATH", library_path);
-    const char *preload = worker->container ? worker->container->preload : getenv(LOGIN_PREFIX "LD_PRELOAD");
+    const char *preload = environment_get(&worker->place.login, "LD_PRELOAD");
     if (preload) {
         AUTO_FREE char *both = xformat("%s:%s", json_get_text_or(environment, "LD_PRELOAD", ""), preload);
         json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));

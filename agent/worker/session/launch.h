@@ -12,8 +12,6 @@ struct launch {
     struct strv command; /* the program; or an interpreter, its options and the script */
     json_t *variables;   /* values by name */
 };
-void launch_free(struct launch *launch);
-#define AUTO_LAUNCH CLEANUP(launch_free)
 
 static inline bool launch_is_script(const struct launch *launch) {
     return launch->command.count > 1;

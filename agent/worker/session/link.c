@@ -17,23 +17,6 @@ void link_init(struct server_link *link, struct loop *loop, struct cleanup *clea
                                  .from_server.has_runs = true};
 }
 
-void link_close(struct server_link *link) {
-    closep(&link->messages);
-    terminal_close(&link->terminal);
-    rsp_reader_free(&link->from_gdb);
-    rsp_reader_free(&link->from_server);
-    buffer_free(&link->to_server);
-    buffer_free(&link->to_board_gdb);
-    dial_close(&link->dial);
-    buffer_free(&link->last_words);
-    free(link->detail);
-    free(link->gate.passed_signals);
-    free(link->relay.ranges);
-    backend_let_go(&link->fifos);
-    symbols_free(&link->relay.answers);
-    strv_free(&link->relay.asked);
-}
-
 void link_send_to_gdb(struct server_link *link, struct buffer *packets) {
     if (link->board_gdb)
         buffer_add(&link->to_board_gdb, packets->data, packets->length);

@@ -58,7 +58,6 @@ struct server_link {
 };
 
 void link_init(struct server_link *link, struct loop *loop, struct cleanup *cleanup);
-void link_close(struct server_link *link);
 
 /* Frees the buffer. */
 void link_send_to_gdb(struct server_link *link, struct buffer *packets);

@@ -16,12 +16,6 @@ void loop_add(struct loop *loop, const struct loop_part *part, void *owner) {
     loop->parts[loop->part_count++].owner = owner;
 }
 
-void loop_close(struct loop *loop) {
-    closep(&loop->signals);
-    buffer_free(&loop->to_agent);
-    free(loop->stop_reason);
-}
-
 void loop_end(struct loop *loop, const char *reason) {
     if (!loop->end_reason)
         loop->end_reason = reason;

@@ -36,7 +36,6 @@ struct loop {
 void loop_open(struct loop *loop, struct worker *worker);
 /* The parts are served in the order in which they were added. */
 void loop_add(struct loop *loop, const struct loop_part *part, void *owner);
-void loop_close(struct loop *loop);
 
 /* Waits for something to happen, and deals with it. It goes on carrying output after the session is over. */
 void loop_pump(struct loop *loop, int64_t deadline);

@@ -47,12 +47,12 @@ static bool detach_now(struct server_link *link) {
 }
 
 static struct ruling rule(struct server_link *link, const struct rsp_item *item) {
-    const struct container_facts *container = link->loop->worker->container;
+    const struct surroundings *place = &link->loop->worker->place;
     struct ledger *ledger = &link->cleanup->ledger;
-    if (container && container->seen_at && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
+    if (place->target_root && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
         return (struct ruling){.refusal = "this server has more rights than the container, so it starts nothing there"};
     /* The server may not join an attached process's mounts, and sees the same files in its own. */
-    if (container && rsp_packet(item, "vFile:setfs:"))
+    if (place->own_mounts && rsp_packet(item, "vFile:setfs:"))
         return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
     struct ruling ruling = gate_rule(&link->gate, ledger, item);
     if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)

@@ -90,18 +90,11 @@ static char *shared_tmpdir(const struct session_job *job) {
     return differs ? TAKE(theirs) : xstrdup(tmpdir);
 }
 
-static uid_t attaching_uid(const struct session_job *job) {
-    return geteuid() == 0 ? job->process.identity.uid : geteuid();
-}
-
 bool server_prepare(struct session_job *job) {
     if (!admit(job))
         return false;
     loop_add(&job->loop, &server_part, &job->link);
-    int r = job->target ? scratch_make(&job->server_scratch) : 0;
-    if (job->target && r == 0 && fchown(job->server_scratch.lock, attaching_uid(job), (gid_t)-1) < 0)
-        r = -errno;
-    return session_check_folder(r);
+    return !job->target || session_check_folder(scratch_make(&job->server_scratch));
 }
 
 void server_attach(struct session_job *job) {
@@ -111,11 +104,9 @@ void server_attach(struct session_job *job) {
     struct cleanup *cleanup = job->worker->cleanup;
     AUTO_FREE char *tmpdir = job->link.cpu_only ? xstrdup("") : shared_tmpdir(job);
     AUTO_FREE char *parent = path_under(tmpdir, "cuda-dbg");
-    bool hands_over = attaching_uid(job) != geteuid();
     /* The server's access() drops its capabilities, and so may be refused that path. A descriptor needs none. */
     AUTO_CLOSE int handle = after_prefix(tmpdir, "/proc/") ? open(tmpdir, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     cleanup->made_its_parent = access(parent, F_OK) < 0;
-    cleanup->server_folder_owner = attaching_uid(job);
     cleanup->ledger.native = program_image(&job->program)->wide;
     STRV_ADD_ALL(&argv, job->server, "--once", "--attach", "-");
     strv_format(&argv, "%d", job->target);
@@ -131,7 +122,7 @@ void server_attach(struct session_job *job) {
                                 .env = environment.items,
                                 .cwd = "/",
                                 .fds[3] = handle,
-                                .prepare = hands_over ? rights_of_target : NULL,
+                                .prepare = rights_of_server,
                                 .context = &job->process},
                  job->target);
     /* What we started may be a script, and the server its child. */

@@ -8,6 +8,7 @@
 #include "ending.h"
 #include "report/report.h"
 #include "rules/rules.h"
+#include "worker/attach/rights.h"
 
 #define KIND_DECLARATION(constant, name, code) extern const struct session_kind code;
 #define KIND_ADDRESS(constant, name, code) &(code),
@@ -22,17 +23,16 @@ static int announce(struct session_job *job) {
                                    ? xformat("%s needs it, for the GPU's counters", job->asked->tool->name)
                                    : xstrdup(worker->why_root);
     json_t *ready = json_pack(
-        "{sIsssososososososbsiso}", "uid", (json_int_t)geteuid(), "privilege",
-        worker->container ? "container" : privileges[worker->privilege], "privilege_reason",
-        json_text(worker->privilege == PRIVILEGE_ROOT && !worker->container ? why_root : NULL), "program",
+        "{sIsssososososososbso}", "uid", (json_int_t)geteuid(), "privilege", privileges[worker->privilege],
+        "privilege_reason", json_text(worker->privilege == PRIVILEGE_ROOT ? why_root : NULL), "program",
         json_text(job->program_path), "cwd", json_text(job->folder), "interpreter", json_text(image->interpreter),
         "build_id", json_text(image->build_id), "release",
         json_version(job->facts->cuda.server ? job->facts->cuda.server->release : (struct version){0}, 2), "exclusive",
-        rules_single_session(job->facts) && description_debugs(job->asked) && !job->link.cpu_only, "relay",
-        RSP_RELAY_VERSION, "checks", report_checks(&job->findings));
+        rules_single_session(job->facts) && description_debugs(job->asked) && !job->link.cpu_only, "checks",
+        report_checks(&job->findings));
     json_object_set_new(ready, "cpu_only", json_boolean(job->link.cpu_only));
     json_set_text(ready, "cpu_only_reason", job->why_cpu_only);
-    if (worker->container)
+    if (job->facts->container)
         json_object_set_new(ready, "container", report_container(job->facts->container));
     return worker_send(FRAME_REPLY, ready);
 }
@@ -60,7 +60,8 @@ static void serve(struct session_job *job) {
 }
 
 int job_session(struct worker *worker) {
-    struct session_job job = {
+    static struct session_job job;
+    job = (struct session_job){
         .worker = worker, .asked = worker->asked, .kind = kinds[worker->asked->debugger], .target = worker->target};
     link_init(&job.link, &job.loop, worker->cleanup);
     stdio_init(&job.stdio, &job.loop);
@@ -69,21 +70,10 @@ int job_session(struct worker *worker) {
     if (admitted && job.kind->prepare(&job))
         serve(&job);
     cleanup_run(worker->cleanup, &job.link.fifos, NULL);
-    stdio_close(&job.stdio);
-    link_close(&job.link);
-    loop_close(&job.loop);
-    scratch_remove(&job.scratch);
+    hidden_scratch_remove(&job.scratch);
     scratch_remove(&job.server_scratch);
     runs_leave(&job.hold);
     if (job.kind->release)
         job.kind->release(&job);
-    findings_free(&job.findings);
-    program_free(&job.program);
-    facts_free(job.facts);
-    launch_free(&job.launch);
-    char *texts[] = {job.program_path, job.folder, job.server, job.launch_file, job.alias, job.why_cpu_only};
-    for (size_t i = 0; i < COUNT(texts); i++)
-        free(texts[i]);
-    identity_free(&job.process.identity);
     return 0;
 }

@@ -9,12 +9,15 @@
 #include "base/text.h"
 #include "probe/process.h"
 #include "probe/rootfs.h"
+#include "worker/attach/rights.h"
 
 int terminal_open(struct terminal *terminal, bool whole) {
     struct termios modes;
     terminal->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-    if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
-        ptsname_r(terminal->master, terminal->path, sizeof terminal->path) != 0)
+    /* While it is locked nobody can open it, and afterwards the account of a target must not. */
+    RAISED raised = rights_raise();
+    if (terminal->master < 0 || ptsname_r(terminal->master, terminal->path, sizeof terminal->path) != 0 ||
+        (raised && chown(terminal->path, 0, 0) < 0) || unlockpt(terminal->master) < 0)
         return -errno;
     terminal->slave = open(terminal->path, O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (terminal->slave < 0 || tcgetattr(terminal->slave, &modes) < 0)
@@ -26,11 +29,6 @@ int terminal_open(struct terminal *terminal, bool whole) {
         modes.c_iflag &= ~(tcflag_t)IXON;
     }
     return tcsetattr(terminal->slave, TCSANOW, &modes) < 0 ? -errno : 0;
-}
-
-void terminal_close(struct terminal *terminal) {
-    closep(&terminal->master);
-    closep(&terminal->slave);
 }
 
 void terminal_type(const struct terminal *terminal, const struct buffer *line) {

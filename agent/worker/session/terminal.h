@@ -15,7 +15,6 @@ struct terminal {
 
 /* One that is `whole` echoes and edits, for a host whose own terminal is raw. Returns 0 or a negative errno. */
 int terminal_open(struct terminal *terminal, bool whole);
-void terminal_close(struct terminal *terminal);
 /* Types a line; an empty one is the end of input. */
 void terminal_type(const struct terminal *terminal, const struct buffer *line);
 /* Whether a child of this process is waiting in read() on its standard input. */

@@ -12,18 +12,18 @@
 /* In a container the job is its account already. */
 bool store_act_as_account(const struct worker *worker) {
     const struct identity *account = &worker->account.identity;
-    return !worker->store && act_as_owner(&(struct stat){.st_uid = account->uid, .st_gid = account->gid});
+    return !worker->place.store && act_as_owner(&(struct stat){.st_uid = account->uid, .st_gid = account->gid});
 }
 
 int store_folder(const struct worker *worker, const char *kind, char **path) {
     struct stat status;
-    uid_t uid = worker->store || geteuid() != 0 ? geteuid() : worker->account.identity.uid;
+    uid_t uid = worker->place.store || geteuid() != 0 ? geteuid() : worker->account.identity.uid;
     /* A service account has no home. */
-    bool at_home = !worker->store && stat(worker->account.home, &status) == 0 && status.st_uid == uid &&
+    bool at_home = !worker->place.store && stat(worker->account.home, &status) == 0 && status.st_uid == uid &&
                    !streq(worker->account.home, "/");
-    *path = at_home         ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
-            : worker->store ? xformat("%s/%s-%u", worker->store, kind, worker->store_user)
-                            : xformat("/var/tmp/jetson-debug-%s-%u", kind, uid);
+    *path = at_home               ? xformat("%s/.cache/jetson-debug/%s", worker->account.home, kind)
+            : worker->place.store ? xformat("%s/%s-%u", worker->place.store, kind, worker->place.store_user)
+                                  : xformat("/var/tmp/jetson-debug-%s-%u", kind, uid);
     int r = folder_make(*path, 0700);
     if (r == 0 && !at_home && (lstat(*path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != uid))
         return -EPERM;

@@ -83,9 +83,9 @@ static bool has_helper(const struct session_job *job, const char *name) {
 }
 
 static void add_history(const struct session_job *job, struct strv *argv, struct strv *environment) {
-    AUTO_FREE char *folder = job->worker->container
-                                 ? xstrdup(STORE_FOLDER)
-                                 : path_under(environment_get(environment, "HOME"), ".cache/jetson-debug");
+    const char *store = job->worker->place.store;
+    AUTO_FREE char *folder =
+        store ? xstrdup(store) : path_under(environment_get(environment, "HOME"), ".cache/jetson-debug");
     if (folder_make(folder, 0755) < 0 || access(folder, W_OK) < 0)
         return;
     strv_format(environment, "GDBHISTFILE=%s/gdb-history", folder);

@@ -1,5 +1,5 @@
 /* A file or folder of the board, carried into another namespace of mounts. A plain bind mount cannot cross from one to
- * the other. Functions that return int give 0 or a negative errno. */
+ * the other. A failure sets errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -16,10 +16,9 @@ struct graft {
 };
 
 /* On the board. */
-int graft_take(struct graft *graft, const char *source);
+bool graft_take(struct graft *graft, const char *source);
 /* In the other namespace. The target and `workplace` are on a file system of ours that allows device nodes. */
-int graft_put(const struct graft *graft, const char *workplace);
-void graft_free(struct graft *graft);
+bool graft_put(const struct graft *graft, const char *workplace);
 
 /* Finds in /proc/PID/mountinfo's text the type of the file system that has a resolved path, and its path there. */
 bool graft_locate(struct graft *graft, const char *mounts, const char *path);

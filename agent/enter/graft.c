@@ -32,56 +32,39 @@ bool graft_locate(struct graft *graft, const char *mounts, const char *path) {
     return longest > 0;
 }
 
-int graft_take(struct graft *graft, const char *source) {
+bool graft_take(struct graft *graft, const char *source) {
     struct stat status;
-    graft->handle = -1;
     if (stat(source, &status) < 0)
-        return -errno;
+        return false;
     graft->is_folder = S_ISDIR(status.st_mode);
     graft->handle = (int)syscall(CALL_OPEN_TREE, AT_FDCWD, source, CLONE_THE_TREE | O_CLOEXEC);
     if (graft->handle >= 0 || errno != ENOSYS)
-        return graft->handle < 0 ? -errno : 0;
+        return graft->handle >= 0;
     AUTO_FREE char *resolved = realpath(source, NULL);
-    AUTO_FREE char *mounts = NULL;
-    file_read_text("/proc/self/mountinfo", 16 << 20, &mounts);
+    AUTO_FREE char *mounts = file_text("/proc/self/mountinfo");
     graft->disk = status.st_dev;
+    errno = ENOTBLK;
     /* A file system with no disk has the major number 0. */
-    return resolved && major(graft->disk) && graft_locate(graft, mounts, resolved) ? 0 : -ENOTBLK;
+    return resolved && major(graft->disk) && graft_locate(graft, mounts, resolved);
 }
 
-static int put_from_disk(const struct graft *graft, const char *workplace) {
+/* It must be read-only just if it is so on the board. */
+static bool put_from_disk(const struct graft *graft, const char *workplace) {
     AUTO_FREE char *node = path_under(workplace, "disk");
     AUTO_FREE char *whole = path_under(workplace, "whole");
-    AUTO_FREE char *source = xformat("%s%s", whole, graft->path_on_disk);
-    /* It must be read-only just if it is so on the board. */
-    bool mounted =
-        mknod(node, S_IFBLK | 0600, graft->disk) == 0 && mkdir(whole, 0700) == 0 &&
-        (mount(node, whole, graft->type, 0, NULL) == 0 || mount(node, whole, graft->type, MS_RDONLY, NULL) == 0);
-    return mounted && mount(source, graft->target, NULL, MS_BIND, NULL) == 0 && umount2(whole, MNT_DETACH) == 0 &&
-                   rmdir(whole) == 0 && unlink(node) == 0
-               ? 0
-               : -errno;
+    return mknod(node, S_IFBLK | 0600, graft->disk) == 0 && mkdir(whole, 0700) == 0 &&
+           (mount(node, whole, graft->type, 0, NULL) == 0 || mount(node, whole, graft->type, MS_RDONLY, NULL) == 0) &&
+           mount(PATH("%s%s", whole, graft->path_on_disk), graft->target, NULL, MS_BIND, NULL) == 0 &&
+           umount2(whole, MNT_DETACH) == 0 && rmdir(whole) == 0 && unlink(node) == 0;
 }
 
-int graft_put(const struct graft *graft, const char *workplace) {
-    AUTO_FREE char *folder = graft->is_folder ? xstrdup(graft->target) : path_folder(graft->target);
-    int r = folder_make(folder, 0755);
-    if (r == 0 && !graft->is_folder && mknod(graft->target, S_IFREG | 0644, 0) < 0)
-        r = -errno;
-    if (r == 0 && graft->handle < 0)
-        r = put_from_disk(graft, workplace);
-    else if (r == 0 && syscall(CALL_MOVE_MOUNT, graft->handle, "", AT_FDCWD, graft->target, FROM_HANDLE) < 0)
-        r = -errno;
+bool graft_put(const struct graft *graft, const char *workplace) {
     unsigned long flags = MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV | (graft->writable ? 0 : MS_RDONLY);
-    if (r == 0 &&
-        (mount(NULL, graft->target, NULL, MS_PRIVATE, NULL) < 0 || mount(NULL, graft->target, NULL, flags, NULL) < 0))
-        r = -errno;
-    return r;
-}
-
-void graft_free(struct graft *graft) {
-    closep(&graft->handle);
-    free(graft->target);
-    free(graft->type);
-    free(graft->path_on_disk);
+    return folder_make(graft->is_folder ? graft->target : FOLDER_OF(graft->target), 0755) == 0 &&
+           (graft->is_folder || mknod(graft->target, S_IFREG | 0644, 0) == 0) &&
+           (graft->handle < 0
+                ? put_from_disk(graft, workplace)
+                : syscall(CALL_MOVE_MOUNT, graft->handle, "", AT_FDCWD, graft->target, FROM_HANDLE) == 0) &&
+           mount(NULL, graft->target, NULL, MS_PRIVATE, NULL) == 0 &&
+           mount(NULL, graft->target, NULL, flags, NULL) == 0;
 }
