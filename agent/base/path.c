@@ -13,10 +13,6 @@ struct brief_path path_brief(char *allocated) {
     return brief;
 }
 
-struct brief_path path_format(const char *format, ...) {
-    return path_brief(FORMATTED(format));
-}
-
 char *path_folder(const char *path) {
     const char *slash = strrchr(path, '/');
     return !slash ? xstrdup(".") : xstrndup(path, slash == path ? 1 : (size_t)(slash - path));

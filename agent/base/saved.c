@@ -10,9 +10,8 @@ char *saved_decode(const char *data, size_t length) {
     size_t room = 2 * length;
     AUTO_FREE char *text = xzalloc(room + 1);
     char *end = text;
-    bool big = length >= 2 && (!data[0] || data[0] == '\xfe');
-    if (big || (length >= 2 && (!data[1] || data[0] == '\xff'))) {
-        iconv_t decoder = iconv_open("UTF-8", big ? "UTF-16BE" : "UTF-16LE");
+    if (length >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0)) {
+        iconv_t decoder = iconv_open("UTF-8", "UTF-16");
         iconv(decoder, (char **)&data, &length, &end, &room);
         iconv_close(decoder);
         if (length > 1)

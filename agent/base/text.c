@@ -73,26 +73,6 @@ bool hex_decode(struct buffer *out, const char *hex) {
     return good;
 }
 
-char *percent_encode(const char *text) {
-    AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text++)
-        if (isalnum((unsigned char)*text) || strchr("-._/=", *text))
-            buffer_add_char(&out, *text);
-        else
-            buffer_format(&out, "%%%02X", (unsigned char)*text);
-    return xstrdup(buffer_text(&out));
-}
-
-char *percent_decode(const char *text) {
-    AUTO_BUFFER struct buffer out = {0};
-    for (; *text; text += *text == '%' ? 3 : 1) {
-        if (*text == '%' && hex_byte(text + 1) <= 0)
-            return NULL;
-        buffer_add_char(&out, *text == '%' ? hex_byte(text + 1) : *text);
-    }
-    return xstrdup(buffer_text(&out));
-}
-
 char *text_swap(const char *text, const char *const *swaps) {
     AUTO_BUFFER struct buffer out = {0};
     while (text && *text) {

@@ -1,3 +1,4 @@
+#include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -149,12 +150,9 @@ static int run(int argc, char **argv) {
     /* `ide` writes awkward arguments in this form, which no shell, gdb or editor will tamper with. */
     bool encoded = streq(argv[1], "--encoded") && argc > 2;
     AUTO_STRV struct strv arguments = {0};
-    for (int i = 1 + encoded; i < argc; i++) {
-        char *argument = !encoded ? xstrdup(argv[i]) : streq(argv[i], "%") ? xstrdup("") : percent_decode(argv[i]);
-        if (!argument)
-            return fail("'%s' is not percent-encoded", argv[i]);
-        strv_take(&arguments, argument);
-    }
+    for (int i = 1 + encoded; i < argc; i++)
+        strv_take(&arguments,
+                  encoded ? curl_easy_unescape(NULL, streq(argv[i], "%") ? "" : argv[i], 0, NULL) : xstrdup(argv[i]));
     for (size_t i = 0; i < COUNT(commands); i++)
         if (streq(commands[i].name, argv[1 + encoded])) {
             int code = dispatch(&commands[i], &arguments);

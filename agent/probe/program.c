@@ -16,6 +16,7 @@
 enum { MAX_FILES = 20000 };
 
 struct library_search {
+    const struct program_query *query;
     struct program_facts *program;
     struct loader loader;
     struct loader beside; /* for what lies beside a program that is outside the rootfs */
@@ -32,47 +33,23 @@ static unsigned board_machine(const struct program_query *query) {
 
 /* A plug-in of one's own often starts with the name of the library that it is for. */
 static bool has_nvidias_name(const char *path) {
-    static const char *const patterns[] = {"libcuda.so*",
-                                           "libcudart.so*",
-                                           "libcublas.so*",
-                                           "libcublasLt.so*",
-                                           "libcudnn.so*",
-                                           "libcudnn_adv*",
-                                           "libcudnn_cnn*",
-                                           "libcudnn_ops*",
-                                           "libcudnn_graph.*",
-                                           "libcudnn_engines_*",
-                                           "libcudnn_heuristic.*",
-                                           "libcufft.so*",
-                                           "libcufftw.so*",
-                                           "libcurand.so*",
-                                           "libcusolver.so*",
-                                           "libcusolverMg.so*",
-                                           "libcusparse.so*",
-                                           "libcusparseLt.so*",
-                                           "libnpp[cs].so*",
-                                           "libnppi*",
-                                           "libnvinfer.so*",
-                                           "libnvinfer_plugin.so*",
-                                           "libnvinfer_vc_plugin.so*",
-                                           "libnvinfer_lean.so*",
-                                           "libnvinfer_dispatch.so*",
-                                           "libnvinfer_builder_resource*",
-                                           "libnvjpeg.so*",
-                                           "libnccl.so*"};
-    for (size_t i = 0; i < COUNT(patterns); i++)
-        if (fnmatch(patterns[i], basename(path), 0) == 0)
-            return true;
-    return false;
+    return fnmatch(
+               "lib@(@(cuda|cudart|cublas?(Lt)|cudnn|cufft?(w)|curand|cusolver?(Mg)|cusparse?(Lt)|npp[cs]|nvjpeg|nccl|"
+               "nvinfer?(_plugin|_vc_plugin|_lean|_dispatch)).so|cudnn_@(adv|cnn|ops|graph.|engines_|heuristic.)|"
+               "nppi|nvinfer_builder_resource)*",
+               basename(path), FNM_EXTMATCH) == 0;
+}
+
+/* The system's folders, and those of them that hold only other people's libraries. */
+#define LIBRARY_FOLDERS "lib|lib64|usr/lib|usr/lib64|usr/local/cuda*|opt/nvidia"
+#define SYSTEM_FOLDERS LIBRARY_FOLDERS "|bin|dev|etc|nix|opt|proc|sbin|snap|sys|usr"
+
+bool is_system_path(const char *path) {
+    return fnmatch("/@(" SYSTEM_FOLDERS ")?(/*)", path, FNM_EXTMATCH) == 0;
 }
 
 bool program_file_is_own(const char *path) {
-    static const char *const others[] = {"/lib/",       "/lib64/",         "/usr/lib/",
-                                         "/usr/lib64/", "/usr/local/cuda", "/opt/nvidia/"};
-    for (size_t i = 0; i < COUNT(others); i++)
-        if (after_prefix(path, others[i]))
-            return false;
-    return !has_nvidias_name(path);
+    return fnmatch("/@(" LIBRARY_FOLDERS ")/*", path, FNM_EXTMATCH) != 0 && !has_nvidias_name(path);
 }
 
 /* A sysroot for cross-compiling has the board's folders below its own. */
@@ -83,7 +60,7 @@ bool project_file_is_own(const char *name_in_project) {
            !of_toolkit && !after_prefix(basename(name_in_project), "libcuda.so");
 }
 
-void run_path_expand(const char *list, const char *origin, struct strv *folders) {
+static void run_path_expand(const char *list, const char *origin, struct strv *folders) {
     AUTO_STRV struct strv entries = strv_of(list, ":");
     STRV_FOREACH(entry, entries) {
         const char *rest = after_prefix(*entry, "$ORIGIN");
@@ -101,7 +78,7 @@ static char *origin_of(const struct library_search *search, size_t index) {
 static void add_file(struct library_search *search, const char *rootfs, const char *path,
                      const struct strv *inherited) {
     struct program_file file = {.own = !search->program->files.count || program_file_is_own(path)};
-    image_read(rootfs_open(rootfs, path, NULL), path, file.own, &file.image);
+    image_read(rootfs_open(rootfs, path, NULL), path, file.own && !search->query->follows, &file.image);
     size_t index = search->program->files.count;
     *VEC_ADD(search->program->files) = file;
     if (file.image.soname && !json_object_get(search->loaded, file.image.soname))
@@ -131,6 +108,8 @@ static void load(struct library_search *search, size_t by, const char *name) {
             replace(&path, NULL);
         rootfs = NULL;
     }
+    if (path && search->query->follows && !search->query->follows(search->query->context, &needer.image, name, path))
+        replace(&path, NULL);
     json_object_set_new_nocheck(search->loaded, name, json_integer(path ? (json_int_t)program->files.count : -1));
     if (!path) {
         strv_format(&program->missing, "%s is not found (%s needs it)", name, basename(needer.image.path));
@@ -161,7 +140,7 @@ static void compare_versions(struct library_search *search, const struct image *
 
 static void load_all(struct library_search *search) {
     struct program_facts *program = search->program;
-    const char *interpreter = program_image(program)->interpreter;
+    const char *interpreter = search->query->follows ? NULL : program_image(program)->interpreter;
     if (interpreter && !rootfs_has_file(search->loader.rootfs, interpreter))
         strv_format(&program->missing, "%s, the program's loader, is not found", interpreter);
     else if (interpreter)
@@ -175,12 +154,16 @@ static void load_all(struct library_search *search) {
 }
 
 struct program_facts program_probe(const struct program_query *query) {
-    struct program_facts program = {.board_machine = board_machine(query), .launching = query->launching};
+    struct program_facts program = {.board_machine = query->follows ? 0 : board_machine(query),
+                                    .launching = query->launching};
     AUTO_FREE char *resolved = realpath(query->path, NULL);
     AUTO_FREE char *origin = path_folder(resolved ? resolved : query->path);
     AUTO_JSON json_t *loaded = json_object();
-    struct library_search search = {.program = &program,
-                                    .loader = loader_open(query->rootfs, query->library_path, query->cwd),
+    struct library_search search = {.query = query,
+                                    .program = &program,
+                                    .loader = query->follows
+                                                  ? (struct loader){.cwd = query->cwd}
+                                                  : loader_open(query->rootfs, query->library_path, query->cwd),
                                     .beside = {.cwd = query->cwd},
                                     .origin = origin,
                                     .loaded = loaded};

@@ -1,4 +1,5 @@
-/* An archive carries files in either direction. It is a run of frames, cut into blocks, each compressed when that pays.
+/* An archive carries files in either direction. It is a run of frames, cut into blocks, each compressed if that shrinks
+ * it.
  *
  *   ENTRY [SIGNATURE]                                a file, folder or link, and the chunks of the writer's copy
  *   ENTRY (BYTES | REUSE)... (SEAL | LOOSE | VOID)   a file with its content */
@@ -15,11 +16,6 @@ struct archive_writer {
     struct buffer plain;  /* frames; add to it */
     struct buffer packed; /* blocks; take from it */
     ZSTD_CCtx *context;
-    /* Since the last choice between compressing and not; in microseconds. */
-    bool raw;
-    int64_t left_at, waited, worked;
-    uint64_t bytes;
-    double compress_cost, link_cost; /* of a byte */
 };
 
 /* Adds to `plain`. 1 when there is more, 0 at the end, or a negative errno. */

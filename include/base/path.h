@@ -5,15 +5,16 @@
 
 #include "base/strv.h"
 
-/* A path that is needed only as an argument: it lasts until the end of the expression, and is not to be freed. One that
- * is too long for the system stays too long. */
-#define PATH(...) (path_format(__VA_ARGS__).text)
-#define UNDER(folder, path) (path_brief(path_under(folder, path)).text)
-#define FOLDER_OF(path) (path_brief(path_folder(path)).text)
+/* A path or name that is needed only as an argument. It lasts until the end of the expression, and is not to be freed.
+ * One that is too long for the system stays too long. BRIEF() takes an allocated one. */
+#define BRIEF(allocated) (path_brief(allocated).text)
+#define PATH(...) BRIEF(xformat(__VA_ARGS__))
+#define UNDER(folder, path) BRIEF(path_under(folder, path))
+#define FOLDER_OF(path) BRIEF(path_folder(path))
+#define QUOTED(path) BRIEF(shell_quote(path))
 struct brief_path {
     char text[PATH_MAX + 1];
 };
-struct brief_path path_format(const char *format, ...) PRINTF(1);
 struct brief_path path_brief(char *allocated);
 
 char *path_folder(const char *path);

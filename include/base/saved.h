@@ -1,4 +1,4 @@
-/* Text that a person saved, with whatever editor: UTF-8, or UTF-16 of either byte order, with or without a mark. It
+/* Text that a person saved, with whatever editor: UTF-8, or UTF-16 with a byte-order mark. It
  * comes out as UTF-8 with LF line ends, and with a space for each no-break space. */
 #pragma once
 

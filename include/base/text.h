@@ -23,11 +23,6 @@ bool parse_number(const char *text, uint64_t max, uint64_t *number);
 int hex_byte(const char *hex);
 char *hex_encode(const void *data, size_t length);
 bool hex_decode(struct buffer *out, const char *hex);
-/* Writes all but letters, digits and "-._/=" as %XX. */
-char *percent_encode(const char *text);
-/* Null when malformed, or when the result would hold a NUL. */
-char *percent_decode(const char *text);
-
 /* A copy in which each `from` has become its `to`. The list is from, to, from, to... and ends with a null. */
 char *text_swap(const char *text, const char *const *swaps);
 #define SWAPPED(text, ...) text_swap(text, (const char *const[]){__VA_ARGS__, NULL})

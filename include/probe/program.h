@@ -26,6 +26,9 @@ struct program_query {
     bool jetson;
     bool launching; /* we are about to run it ourselves */
     const char *sha256;
+    /* To learn only which libraries the run paths lead to: says whether to go on into one. May be null. */
+    bool (*follows)(void *context, const struct image *needer, const char *name, const char *path);
+    void *context;
 };
 
 struct program_facts program_probe(const struct program_query *query);
@@ -33,12 +36,11 @@ void program_free(struct program_facts *program);
 #define AUTO_PROGRAM CLEANUP(program_free)
 const struct image *program_image(const struct program_facts *program);
 
+bool is_system_path(const char *path);
 /* Whether a library is the user's, going by its path and name. */
 bool program_file_is_own(const char *path);
 /* The same for one that is in the user's project, where only a copy of NVIDIA's driver or toolkit is not. */
 bool project_file_is_own(const char *name_in_project);
-/* Adds the folders of an RPATH or RUNPATH, which may be null. */
-void run_path_expand(const char *list, const char *origin, struct strv *folders);
 /* A script's first line after the #!, or without one the usual interpreter for its ending. Null for any other file. */
 char *script_interpreter(const char *path);
 /* Null, or why a shell would misread the script. */

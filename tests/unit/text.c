@@ -12,7 +12,7 @@ static char *random_text(uint64_t *seed, const char *alphabet) {
     return text;
 }
 
-TEST(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely) {
+TEST(any_bytes_survive_the_shell_and_print_safely) {
     uint64_t seed = 1;
     for (int i = 0; i < 200; i++) {
         AUTO_FREE char *text = random_text(&seed, i % 2 ? NULL : "'\"\\$`\n *~a");
@@ -22,9 +22,6 @@ TEST(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely) {
         assert_int_equal(
             spawn_capture((struct spawn){.argv = (char *[]){"/bin/sh", "-c", script, NULL}}, NULL, 10000, &output), 0);
         assert_string_equal(buffer_text(&output), text);
-        AUTO_FREE char *encoded = percent_encode(text);
-        AUTO_FREE char *decoded = percent_decode(encoded);
-        assert_string_equal(decoded, text);
         AUTO_FREE char *safe = printable(text);
         assert_true(is_utf8(safe) && !strpbrk(safe, "\n\r\033"));
     }
@@ -90,7 +87,7 @@ TEST(a_debugger_can_do_what_its_gdb_can_and_knows_the_processors_that_it_names) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_bytes_survive_the_shell_and_percent_encoding_and_print_safely),
+        cmocka_unit_test(any_bytes_survive_the_shell_and_print_safely),
         cmocka_unit_test(a_normal_path_never_climbs),
         cmocka_unit_test(text_reads_the_same_however_it_was_saved),
         cmocka_unit_test(every_form_of_the_banner_gives_both_versions),

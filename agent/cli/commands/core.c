@@ -34,27 +34,9 @@ static int link_or_copy(const char *from, const char *to) {
     return r < 0 ? r : draft_commit(&draft);
 }
 
-static int prepare(UNUSED void *context, const struct download_file *file, struct entry *entry) {
-    AUTO_FREE char *folder = path_folder(file->copy);
-    entry->mode = 0600;
-    return folder_make(folder, 0755);
-}
-
-static void finish(void *context, const struct download_file *file, const struct entry *entry, int error,
-                   const struct digest *digest) {
-    if (!digest)
-        *(int *)context = fail("cannot fetch %s: %s", file->copy, error ? file_error(error) : entry->detail);
-}
-
 /* The project's own files, as they were when the program loaded them. */
 static int fetch_copies(const struct sysroot *sysroot, json_t *copies, const char *root) {
-    int result = 0;
-    struct download download = {.client = sysroot->client,
-                                .label = "Libraries",
-                                .limit = sysroot->cap,
-                                .context = &result,
-                                .prepare = prepare,
-                                .finish = finish};
+    struct download download = {.client = sysroot->client, .label = "Libraries", .limit = sysroot->cap};
     JSON_MEMBERS(path, copy, copies) {
         AUTO_FREE char *normal = path_normal(path);
         if (json_is_string(copy))
@@ -62,7 +44,7 @@ static int fetch_copies(const struct sysroot *sysroot, json_t *copies, const cha
                                                               .copy = xformat("%s%s", root, normal),
                                                               .basis = upload_original(sysroot->upload, normal)};
     }
-    return download_run(&download) < 0 ? -1 : result;
+    return download_all(download, 0600);
 }
 
 static int keep_files(struct sysroot *sysroot, const json_t *crash, const char *release, const char *core) {

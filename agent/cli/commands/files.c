@@ -30,7 +30,7 @@ static int send_files(const struct options *options, struct client *client) {
 static json_t *ask(const struct options *options, struct client *client, const char *method, bool of_containers) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
-    AUTO_FREE char *name = percent_encode(host);
+    AUTO_FREE char *name = curl_easy_escape(NULL, host, 0);
     AUTO_FREE char *owner = board_owner(&client->board);
     AUTO_FREE char *path =
         xformat("/trees?owner=%s&host=%s&all=%d&containers=%d", owner, name, options->all, of_containers);

@@ -71,8 +71,9 @@ static char *connect_command(const struct ide *ide) {
     STRV_FOREACH(word, words)
         awkward |= !is_word(*word, "-_./=:,+@" WORKSPACE);
     STRV_FOREACH(word, words) {
+        AUTO_FREE char *encoded = curl_easy_escape(NULL, *word, 0);
         if (awkward)
-            replace(word, **word ? percent_encode(*word) : xstrdup("%"));
+            replace(word, **word ? SWAPPED(encoded, "~", "%7E", "%2F", "/", "%3D", "=") : xstrdup("%"));
         if (ide->options->add)
             replace(word, SWAPPED(*word, awkward ? "%01" : WORKSPACE, "'" WORKSPACE "'"));
     }
@@ -215,7 +216,7 @@ static int describe_on_board(const struct ide *ide) {
     const struct options *options = ide->options;
     AUTO_FREE char *script = stand_in(ide);
     AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
-    AUTO_FREE char *name = percent_encode(basename(ide->program));
+    AUTO_FREE char *name = curl_easy_escape(NULL, basename(ide->program), 0);
     struct digest digest = digest_of(script, strlen(script));
     AUTO_FREE char *path = options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s.sh", options->project, name,
                                                   ide->session.client.board.name, digest.hex)

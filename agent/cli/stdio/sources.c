@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/saved.h"
 #include "base/text.h"
+#include "probe/program.h"
 #include "wire/stdio.h"
 
 enum { PIECE = 256 * 1024 };

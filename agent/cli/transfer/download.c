@@ -114,6 +114,36 @@ int download_run(struct download *download) {
     return r;
 }
 
+struct tally {
+    mode_t mask;
+    size_t arrived;
+    bool failed;
+};
+
+static int make_way(void *context, const struct download_file *file, struct entry *entry) {
+    entry->mode &= ((const struct tally *)context)->mask;
+    return folder_make(FOLDER_OF(file->copy), 0755);
+}
+
+static void count(void *context, const struct download_file *file, const struct entry *entry, int error,
+                  const struct digest *digest) {
+    struct tally *tally = context;
+    tally->arrived += digest != NULL;
+    tally->failed |= !digest && fail("cannot fetch %s: %s", file->copy, error ? file_error(error) : entry->detail);
+}
+
+int download_all(struct download download, mode_t mask) {
+    struct tally tally = {mask};
+    download.context = &tally;
+    download.prepare = make_way;
+    download.finish = count;
+    if (download_run(&download) < 0 || tally.failed)
+        return -1;
+    return tally.arrived == download.files.count
+               ? 0
+               : fail("%s did not send %s", download.client->board.name, download.label);
+}
+
 struct inquiry {
     const char *path;
     struct listing *listing;

@@ -34,6 +34,8 @@ struct download {
 
 /* Frees the files. 0, or -1 after saying why. */
 int download_run(struct download *download);
+/* The same where each file is simply wanted, with no more rights than the mask has. It sets the callbacks. */
+int download_all(struct download download, mode_t mask);
 
 struct listing {
     char *name_in_tree; /* empty outside a tree */

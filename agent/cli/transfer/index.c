@@ -106,12 +106,11 @@ const char *index_stamp(struct index *index, const char *path) {
     struct digest digest;
     if (!mark || size_on_disk(index, path) != (uint64_t)json_get_number(entry, "size"))
         return NULL;
-    if (streq(mark, json_get_text(entry, "copy")) && json_get_number(entry, "used") > time(NULL) - HOUR)
+    bool untouched = streq(mark, json_get_text(entry, "copy"));
+    if (untouched && json_get_number(entry, "used") > time(NULL) - HOUR)
         return json_get_text(entry, "stamp");
-    /* An entry without a hash is from release 1.0, and is taken as it is. */
-    if (streq(mark, json_get_text(entry, "copy")))
-        snprintf(digest.hex, sizeof digest.hex, "%s", json_get_text_or(entry, "sha256", ""));
-    else if (digest_file(file, &digest) < 0 || !streq(digest.hex, json_get_text_or(entry, "sha256", digest.hex)))
+    snprintf(digest.hex, sizeof digest.hex, "%s", json_get_text_or(entry, "sha256", ""));
+    if (!untouched && (digest_file(file, &digest) < 0 || !streq(digest.hex, json_get_text(entry, "sha256"))))
         return NULL;
     index_add(index, path, json_get_text(entry, "stamp"), digest);
     return json_get_text(json_object_get(index->files, path), "stamp");

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "probe/program.h"
 #include "wire/bundle.h"
 #include "wire/tree.h"
 
@@ -25,15 +26,6 @@ void manifest_free(struct manifest *manifest) {
     strv_free(&manifest->chosen);
     strv_free(&manifest->strays);
     *manifest = (struct manifest){0};
-}
-
-bool is_system_path(const char *path) {
-    static const char *const folders[] = {"/bin", "/dev",  "/etc",  "/lib",  "/lib64", "/nix",
-                                          "/opt", "/proc", "/sbin", "/snap", "/sys",   "/usr"};
-    for (size_t i = 0; i < COUNT(folders); i++)
-        if (path_below(path, folders[i]))
-            return true;
-    return false;
 }
 
 bool is_of_project(const struct options *options, const char *path) {

@@ -33,7 +33,6 @@ void manifest_put_alias(struct manifest *manifest, const char *path, const char 
 struct entry *manifest_get(const struct manifest *manifest, const char *path);
 
 bool path_is_excluded(const struct options *options, const char *path);
-bool is_system_path(const char *path);
 /* Whether a physical path lies in the project. A project that is all of /usr or /opt has nothing. */
 bool is_of_project(const struct options *options, const char *path);
 /* For an entry that another run left on the board: null if it may stay, else the detail of its ENTRY_GONE. */

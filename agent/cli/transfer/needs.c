@@ -10,11 +10,8 @@
 #include "base/text.h"
 #include "probe/program.h"
 
-enum { MAX_LIBRARIES = 20000 };
-
 struct needs_search {
     struct manifest *manifest;
-    VEC(struct program_file) files;
     struct strv *code, *folders;
 };
 
@@ -47,26 +44,26 @@ static bool leaves_project(const struct options *options, const char *needer, co
            !path_below(real, options->project);
 }
 
-/* `path` is as the loader would open it, since its folder is $ORIGIN. False for a file that it would pass over. */
-static bool queue(struct needs_search *search, const char *path, const struct program_file *needer) {
-    struct program_file file = {0};
+static bool follows(void *context, const struct image *needer, const char *name, const char *path) {
+    struct needs_search *search = context;
     AUTO_FREE char *real = realpath(path, NULL);
-    AUTO_FREE char *origin = path_folder(path);
-    if (!real || search->files.count == MAX_LIBRARIES)
+    AUTO_FREE char *folder = realpath(FOLDER_OF(path), NULL);
+    if (!real || !folder || !is_own(search, path) || leaves_project(search->manifest->options, needer->path, real))
         return false;
-    if (strv_find(search->code, real) >= 0)
-        return true;
-    image_read(file_open(path, NULL), path, false, &file.image);
-    if (needer && (leaves_project(search->manifest->options, needer->image.path, real) ||
-                   file.image.state != IMAGE_SOUND || file.image.machine != needer->image.machine)) {
-        image_free(&file.image);
-        return false;
-    }
-    run_path_expand(file.image.runpath ? NULL : file.image.rpath, origin, &file.rpath);
-    strv_extend(&file.rpath, needer && needer->rpath.count < 256 ? needer->rpath.items : NULL);
-    strv_add(search->code, real);
-    *VEC_ADD(search->files) = file;
-    return true;
+    free(manifest_add_route(search->manifest, path));
+    if (!strchr(name, '/'))
+        strv_add_unique(search->folders, folder);
+    size_t known = search->code->count;
+    strv_add_unique(search->code, real);
+    return search->code->count > known;
+}
+
+/* Takes a physical path. Gives its soname, or null. */
+static char *add_with_libraries(struct needs_search *search, const char *path) {
+    strv_add_unique(search->code, path);
+    AUTO_PROGRAM struct program_facts program = program_probe(
+        &(struct program_query){.path = path, .cwd = search->manifest->here, .follows = follows, .context = search});
+    return xstrdup(program_image(&program)->soname);
 }
 
 static bool is_binary(const char *path) {
@@ -75,76 +72,29 @@ static bool is_binary(const char *path) {
     return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-/* One that a script or the program may start. */
-static void queue_program(struct needs_search *search, const char *name) {
-    AUTO_FREE char *path = xformat("/%s", name);
-    if (is_binary(path))
-        queue(search, path, NULL);
-}
-
-static void find(struct needs_search *search, size_t by, const char *name) {
-    /* A copy, because adding a file moves the others. */
-    const struct program_file needer = search->files.items[by];
-    AUTO_FREE char *origin = path_folder(needer.image.path);
-    AUTO_STRV struct strv folders = {0};
-    run_path_expand(strchr(name, '/') ? "." : needer.image.runpath, origin, &folders);
-    strv_extend(&folders, folders.count ? NULL : needer.rpath.items);
-    STRV_FOREACH(folder, folders) {
-        AUTO_FREE char *path = path_under(*folder, name);
-        if (access(path, F_OK) < 0)
-            continue;
-        if (!is_own(search, path))
-            return;
-        if (queue(search, path, &needer)) {
-            free(manifest_add_route(search->manifest, path));
-            AUTO_FREE char *real = strchr(name, '/') ? NULL : realpath(*folder, NULL);
-            if (real)
-                strv_add_unique(search->folders, real);
-            return;
-        }
-    }
-}
-
-/* The loader asks for a library by its soname, whatever it was sent as. */
-static void add_soname(struct needs_search *search, const struct image *image) {
-    AUTO_FREE char *folder = path_folder(image->path);
-    AUTO_FREE char *path = image->soname && !strchr(image->soname, '/') && is_library_name(image->soname)
-                               ? path_under(folder, image->soname)
-                               : NULL;
-    if (path)
-        manifest_put_alias(search->manifest, path, basename(image->path));
-}
-
 void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders) {
-    struct needs_search search = {.manifest = manifest, .code = code, .folders = folders};
+    struct needs_search search = {manifest, code, folders};
     AUTO_STRV struct strv named_in = {0};
+    size_t named = manifest->entries.count;
     if (program)
-        queue(&search, program, NULL);
-    size_t first_named = search.files.count;
-    VEC_FOREACH(entry, manifest->entries) {
-        AUTO_FREE char *path =
-            entry->kind != ENTRY_FOLDER && is_library_name(entry->name) ? xformat("/%s", entry->name) : NULL;
-        AUTO_FREE char *folder = path ? path_folder(path) : NULL;
-        if (path && entry->kind == ENTRY_FILE)
-            queue(&search, path, NULL);
-        if (path)
-            strv_add_unique(&named_in, folder);
-        else if (entry->kind == ENTRY_FILE && entry->mode & S_IXUSR)
-            queue_program(&search, entry->name);
+        free(add_with_libraries(&search, program));
+    for (size_t i = 0; i < named; i++) {
+        /* A copy, because adding an entry moves the others. */
+        const struct entry entry = manifest->entries.items[i];
+        bool is_library = entry.kind != ENTRY_FOLDER && is_library_name(entry.name);
+        AUTO_FREE char *path = is_library || entry.mode & S_IXUSR ? xformat("/%s", entry.name) : NULL;
+        if (is_library)
+            strv_add_unique(&named_in, FOLDER_OF(path));
+        /* A script or the program may start any other program. */
+        if (entry.kind != ENTRY_FILE || !path || streq(path, program) || (!is_library && !is_binary(path)))
+            continue;
+        /* The loader asks for a library by its soname, whatever it was sent as. */
+        AUTO_FREE char *soname = add_with_libraries(&search, path);
+        if (soname && !strchr(soname, '/') && is_library_name(soname))
+            manifest_put_alias(manifest, UNDER(FOLDER_OF(path), soname), basename(path));
     }
-    size_t last_named = search.files.count;
-    for (size_t i = 0; i < search.files.count; i++)
-        STRV_FOREACH(name, search.files.items[i].image.needed)
-            find(&search, i, *name);
-    for (size_t i = first_named; i < last_named; i++)
-        add_soname(&search, &search.files.items[i].image);
     STRV_FOREACH(folder, named_in)
         strv_add_unique(folders, *folder);
-    VEC_FOREACH(file, search.files) {
-        image_free(&file->image);
-        strv_free(&file->rpath);
-    }
-    free(search.files.items);
 }
 
 bool is_script(const char *path) {

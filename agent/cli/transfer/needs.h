@@ -10,6 +10,5 @@ void needs_add_libraries(struct manifest *manifest, const char *program, struct 
 bool is_library_name(const char *path);
 bool is_script(const char *path);
 /* Adds the Python modules, extensions and packages that lie beside a script, and the binaries and shell scripts that it
- * names. 0, or -1
- * after saying why. */
+ * names. 0, or -1 after saying why. */
 int needs_add_modules(struct manifest *manifest, const char *script);

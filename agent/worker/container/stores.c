@@ -88,12 +88,8 @@ static json_t *visit_in_child(const struct worker *worker, const struct shelf *s
 }
 
 static json_t *evict_all(struct worker *worker, UNUSED const void *context) {
-    AUTO_FREE char *top = NULL;
-    AUTO_STRV struct strv names = store_folder(worker, "trees", &top) == 0 ? folder_names(top) : (struct strv){0};
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *tree = path_under(top, *name);
+    FOREACH_IN(tree, store_holdings(worker))
         quota_evict(tree);
-    }
     return json_object();
 }
 

@@ -91,17 +91,9 @@ static int add_answer(void *context, struct buffer *plain) {
 
 int job_download(struct worker *worker) {
     /* A process in a container or a chroot sees other files than we do. If we may not look, they are all gone. */
-    struct download_job download = {.rootfs = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL};
+    static struct download_job download;
+    download.rootfs = worker->target ? xformat("/proc/%d/root/", worker->target) : NULL;
     int r = read_files(worker, &download);
-    int code =
-        r < 0 ? worker_refuse("bad-request", NULL, "The body is not an archive of absolute paths: %s", strerror(-r))
-              : archives_write(add_answer, &download) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
-    VEC_FOREACH(wanted, download.files) {
-        entry_free(&wanted->entry);
-        buffer_free(&wanted->signature);
-    }
-    outgoing_drop(&download.outgoing);
-    free(download.files.items);
-    free(download.rootfs);
-    return code;
+    return r < 0 ? worker_refuse("bad-request", NULL, "The body is not an archive of absolute paths: %s", strerror(-r))
+                 : archives_write(add_answer, &download) || frame_write(AGENT_FD, FRAME_DONE, NULL, 0) < 0;
 }

@@ -12,23 +12,12 @@
 #include "worker/trees/migrate.h"
 #include "worker/trees/store.h"
 
-struct survey {
-    bool clears;
-    json_t *trees, *removed;
-};
-
-static json_t *label_of_upload(const char *path) {
-    char owner[128] = "";
-    getxattr(path, OWNER_ATTRIBUTE, owner, sizeof owner - 1);
-    return json_pack("{so}", "owner", json_text(owner));
-}
-
-static json_t *describe(const struct worker *worker, const char *path, bool is_upload, bool in_use) {
-    AUTO_JSON json_t *label = is_upload ? label_of_upload(path) : label_read(path);
+static json_t *describe(const struct worker *worker, const char *path, bool in_use) {
+    AUTO_JSON json_t *label = store_label(path);
     AUTO_FREE char *note = path_under(path, CATCHER_NOTE);
     json_t *crash = NULL;
-    json_int_t held = (json_int_t)(is_upload ? store_size : store_content_size)(path);
-    json_int_t sent = is_upload ? held : json_get_number(label, "size");
+    json_int_t held = (json_int_t)store_content_size(path);
+    json_int_t sent = json_get_number(label, "size");
     bool own = streq(json_get_text(label, "owner"), worker->asked->owner) ||
                (label_is_old(label) && migrate_is_of_host(path, worker->asked->host));
     json_t *row = json_pack("{sososososIsIsbsb}", "path", json_text(path), "program",
@@ -39,7 +28,7 @@ static json_t *describe(const struct worker *worker, const char *path, bool is_u
         json_object_set(row, "report", json_object_get(label, "report"));
         json_object_set(row, "used", json_object_get(label, "used"));
     }
-    if (!is_upload && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
+    if (!store_is_upload(path) && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(row, "crash", crash);
     return row;
 }
@@ -60,31 +49,20 @@ static bool remove_tree(const char *path) {
     return access(path, F_OK) < 0;
 }
 
-static void visit(const struct worker *worker, const char *path, bool is_upload, struct survey *survey) {
-    const char *only = worker->asked->name;
-    if (only && !streq(only, basename(path)))
-        return;
-    AUTO_CLOSE int lock = is_upload ? folder_lock(path, LOCK_EX | LOCK_NB) : runs_lock_idle(path);
-    json_t *row = describe(worker, path, is_upload, lock < 0);
-    bool goes = survey->clears && lock >= 0 && (json_get_flag(row, "own") || worker->asked->all);
-    bool removed = goes && remove_tree(path);
-    if (goes && !removed)
-        json_object_set_new(row, "stuck", json_true());
-    json_array_append_new(removed ? survey->removed : survey->trees, row);
-}
-
 static json_t *survey_store(struct worker *worker, const void *clears) {
-    static const char *const kinds[] = {"trees", "uploads"};
-    struct survey survey = {*(const bool *)clears, json_array(), json_array()};
-    for (size_t i = 0; i < COUNT(kinds); i++) {
-        AUTO_FREE char *top = NULL;
-        AUTO_STRV struct strv names = store_folder(worker, kinds[i], &top) == 0 ? folder_names(top) : (struct strv){0};
-        STRV_FOREACH(name, names) {
-            AUTO_FREE char *path = path_under(top, *name);
-            visit(worker, path, streq(kinds[i], "uploads"), &survey);
-        }
+    json_t *survey = json_pack("{s[]s[]}", "trees", "removed");
+    FOREACH_IN(path, store_holdings(worker)) {
+        if (worker->asked->name && !streq(worker->asked->name, basename(path)))
+            continue;
+        AUTO_CLOSE int lock = store_lock_idle(path);
+        json_t *row = describe(worker, path, lock < 0);
+        bool goes = *(const bool *)clears && lock >= 0 && (json_get_flag(row, "own") || worker->asked->all);
+        bool removed = goes && remove_tree(path);
+        if (goes && !removed)
+            json_object_set_new(row, "stuck", json_true());
+        json_array_append_new(json_object_get(survey, removed ? "removed" : "trees"), row);
     }
-    return json_pack("{soso}", "trees", survey.trees, "removed", survey.removed);
+    return survey;
 }
 
 static int answer(struct worker *worker, bool clears) {

@@ -22,7 +22,10 @@ int job_prove(struct worker *worker) {
     return worker_send(FRAME_REPLY, report_make(facts, &findings));
 }
 
-static int inspect(struct worker *worker) {
+int job_inspect(struct worker *worker) {
+    CLEANUP(runs_leave) struct run_hold hold = {0};
+    if (!store_enter(worker, &hold))
+        return 0;
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
     AUTO_PROGRAM struct program_facts program = {0};
     static struct launch launch;
@@ -34,9 +37,4 @@ static int inspect(struct worker *worker) {
     AUTO_FINDINGS struct findings findings = {0};
     rules_program(facts, &program, &findings);
     return worker_send(FRAME_REPLY, report_make(facts, &findings));
-}
-
-int job_inspect(struct worker *worker) {
-    CLEANUP(runs_leave) struct run_hold hold = {0};
-    return store_enter(worker, &hold) ? inspect(worker) : 0;
 }

@@ -179,15 +179,14 @@ static int refuse(const char *path, int error) {
 /* What only other runs needed goes first, where all would not fit. */
 static bool reserve(struct tree_job *job) {
     struct mirror *mirror = &job->mirror;
-    unsigned megabytes = job->worker->config.upload_quota_mb;
-    if (quota_reserve(job->path, mirror_size(mirror, mirror->sheds), (uint64_t)megabytes << 20))
+    if (quota_reserve(job->worker, job->path, mirror_size(mirror, mirror->sheds)))
         return true;
     uint64_t least = mirror_size(mirror, mirror->sheds = true);
-    return quota_reserve(job->path, least, (uint64_t)megabytes << 20) ||
+    return quota_reserve(job->worker, job->path, least) ||
            REFUSED("too-large", NULL,
                    "These %ju MB do not fit the upload quota of %u MB, with the files of the runs that are going "
                    "on. Leave some out with --exclude, or raise 'upload-quota-mb' in agent.conf",
-                   (uintmax_t)(least >> 20), megabytes);
+                   (uintmax_t)(least >> 20), job->worker->config.upload_quota_mb);
 }
 
 static int update(struct tree_job *job) {
@@ -224,16 +223,12 @@ static int serve(struct tree_job *job) {
 }
 
 int job_mirror(struct worker *worker) {
-    struct tree_job job = {.worker = worker, .lock = -1};
+    static struct tree_job job = {.lock = -1};
+    job.worker = worker;
     int code = serve(&job);
     closep(&job.lock);
     /* Only now may the host start the session, or the next run. */
     if (job.done)
         frame_write(AGENT_FD, FRAME_DONE, NULL, 0);
-    mirror_free(&job.mirror);
-    archive_reader_free(&job.reader);
-    json_decref(job.note);
-    free(job.top);
-    free(job.path);
     return code;
 }

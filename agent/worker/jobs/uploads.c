@@ -1,4 +1,5 @@
-/* Uploads of single files: a folder for each program, within a quota. The command line uses trees. */
+/* Uploads of single files: a folder for each program, in the same store and quota as the trees. The command line uses
+ * trees. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/xattr.h>
@@ -9,80 +10,27 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "worker/trees/quota.h"
 #include "worker/trees/store.h"
 
-struct store {
-    char *top, *folder;
-    int in_use; /* a shared lock on the folder, which keeps others from evicting it */
-};
-
-static void store_close(struct store *store) {
-    free(store->top);
-    free(store->folder);
-    closep(&store->in_use);
-}
-#define AUTO_STORE CLEANUP(store_close)
-
-static int store_open(const struct worker *worker, struct store *store) {
-    int r = store_folder(worker, "uploads", &store->top);
-    store->folder = path_under(store->top, worker->asked->folder);
-    if (r == 0)
-        r = folder_make(store->folder, 0755);
-    store->in_use = r < 0 ? r : folder_lock(store->folder, LOCK_SH);
-    if (store->in_use < 0)
-        return store->in_use;
-    /* The folder's time says when it was last used. Its files may have any name, so the owner is an attribute. */
+/* Gives the request's folder. A shared lock on it, which lasts as long as the job, keeps others from evicting it. */
+static int open_folder(const struct worker *worker, char **folder) {
     const char *owner = worker->asked->owner ? worker->asked->owner : "";
-    fsetxattr(store->in_use, OWNER_ATTRIBUTE, owner, strlen(owner), 0);
-    return futimens(store->in_use, NULL) < 0 ? -errno : 0;
+    int r = store_folder(worker, "uploads", folder);
+    replace(folder, path_under(*folder, worker->asked->folder));
+    if (r < 0 || (r = folder_make(*folder, 0755)) < 0 || (r = folder_lock(*folder, LOCK_SH)) < 0)
+        return r;
+    fsetxattr(r, OWNER_ATTRIBUTE, owner, strlen(owner), 0);
+    return futimens(r, NULL) < 0 ? -errno : 0;
 }
 
-struct tenant {
-    char *path;
-    time_t used;
-    uint64_t size;
-};
-
-static int compare_use(const void *left, const void *right) {
-    const struct tenant *a = left;
-    const struct tenant *b = right;
-    return (a->used > b->used) - (a->used < b->used);
-}
-
-/* Removes folders that are old, and then the longest unused, until `more` bytes fit. False when they cannot. */
-static bool make_room(const struct worker *worker, const struct store *store, uint64_t more, uint64_t replaced) {
-    uint64_t quota = ((uint64_t)worker->config.upload_quota_mb << 20) + replaced;
-    AUTO_VEC VEC(struct tenant) tenants = {0};
-    if (store_size(store->folder) + more > quota)
-        return false;
-    uint64_t total = more;
-    AUTO_STRV struct strv names = folder_names(store->top);
-    STRV_FOREACH(name, names) {
-        struct stat status;
-        struct tenant *tenant = VEC_ADD(tenants);
-        tenant->path = path_under(store->top, *name);
-        tenant->used = lstat(tenant->path, &status) == 0 ? status.st_mtime : 0;
-        total += tenant->size = store_size(tenant->path);
-    }
-    if (tenants.count)
-        qsort(tenants.items, tenants.count, sizeof *tenants.items, compare_use);
-    VEC_FOREACH(tenant, tenants) {
-        bool unwanted = total > quota || tenant->used < time(NULL) - KEEP_SECONDS;
-        AUTO_CLOSE int lock = unwanted ? folder_lock(tenant->path, LOCK_EX | LOCK_NB) : -1;
-        if (lock >= 0) {
-            folder_remove(tenant->path);
-            total -= tenant->size;
-        }
-        free(tenant->path);
-    }
-    return total <= quota;
-}
-
-static int refuse_quota(const struct worker *worker, const struct store *store) {
-    return worker_refuse(
-        "too-large", NULL,
-        "The files do not fit the upload quota of %u MB. Send less, clear %s, or raise 'upload-quota-mb' in agent.conf",
-        worker->config.upload_quota_mb, store->top);
+static bool reserve(const struct worker *worker, const char *folder, uint64_t more, uint64_t replaced) {
+    uint64_t size = store_size(folder) + more;
+    return quota_reserve(worker, folder, size - min_size(size, replaced)) ||
+           REFUSED("too-large", NULL,
+                   "The files do not fit the upload quota of %u MB. Send less, clear %s, or raise 'upload-quota-mb' in "
+                   "agent.conf",
+                   worker->config.upload_quota_mb, FOLDER_OF(folder));
 }
 
 static mode_t mode_for(const struct described_file *file) {
@@ -90,15 +38,15 @@ static mode_t mode_for(const struct described_file *file) {
 }
 
 int job_compare(struct worker *worker) {
-    AUTO_STORE struct store store = {.in_use = -1};
-    int r = store_open(worker, &store);
+    AUTO_FREE char *folder = NULL;
+    int r = open_folder(worker, &folder);
     if (r < 0)
-        return store_refuse(store.folder, r);
+        return store_refuse(folder, r);
     AUTO_JSON json_t *missing = json_array();
     uint64_t more = 0;
     uint64_t replaced = 0;
     VEC_FOREACH(file, worker->asked->files) {
-        AUTO_FREE char *path = path_under(store.folder, file->name);
+        AUTO_FREE char *path = path_under(folder, file->name);
         struct stat status;
         struct digest digest;
         bool present = lstat(path, &status) == 0 && S_ISREG(status.st_mode);
@@ -109,9 +57,9 @@ int job_compare(struct worker *worker) {
         more += file->size;
         replaced += present ? (uint64_t)status.st_size : 0;
     }
-    if (json_array_size(missing) && !make_room(worker, &store, more, replaced))
-        return refuse_quota(worker, &store);
-    return worker_send(FRAME_REPLY, json_pack("{sosO}", "path", json_text(store.folder), "missing", missing));
+    if (json_array_size(missing) && !reserve(worker, folder, more, replaced))
+        return 0;
+    return worker_send(FRAME_REPLY, json_pack("{sosO}", "path", json_text(folder), "missing", missing));
 }
 
 /* Returns 0, -ECONNRESET when the upload was cut off, or -EBADMSG when it is not what was announced. */
@@ -133,13 +81,13 @@ static int receive(struct worker *worker, const struct draft *draft) {
 }
 
 int job_store(struct worker *worker) {
-    AUTO_STORE struct store store = {.in_use = -1};
+    AUTO_FREE char *folder = NULL;
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    int r = store_open(worker, &store);
-    AUTO_FREE char *path = path_under(store.folder, worker->asked->file.name);
+    int r = open_folder(worker, &folder);
+    AUTO_FREE char *path = path_under(folder, worker->asked->file.name);
     AUTO_FREE char *parent = path_folder(path);
-    if (r == 0 && !make_room(worker, &store, worker->asked->file.size, store_size(path)))
-        return refuse_quota(worker, &store);
+    if (r == 0 && !reserve(worker, folder, worker->asked->file.size, store_size(path)))
+        return 0;
     if (r == 0)
         r = folder_make(parent, 0755);
     if (r == 0)

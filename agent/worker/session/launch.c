@@ -78,7 +78,6 @@ json_t *launch_desktop(const struct worker *worker) {
     return desktop;
 }
 
-/* The file is a JSON array: tool, command, arguments, variables, the three paths, and the two flags. */
 int launch_describe(const struct worker *worker, const struct facts *facts, const struct launch *launch,
                     json_t *desktop, const struct launch_files *files, const char *path) {
     AUTO_FREE char *library_path = launch_library_path(worker, facts, launch);
@@ -92,9 +91,10 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
         json_set_text(environment, "LD_PRELOAD", both + (*both == ':'));
     }
     AUTO_JSON json_t *description =
-        json_pack("[oooo[ooo]bb]", json_texts(&launch->tool), json_texts(&launch->command),
-                  json_texts(&worker->asked->args), environment, json_text(files->paths[0]), json_text(files->paths[1]),
-                  json_text(files->paths[2]), files->keeps_redirections, files->joins_session_group);
+        json_pack("{sosososos[ooo]sbsb}", "tool", json_texts(&launch->tool), "command", json_texts(&launch->command),
+                  "arguments", json_texts(&worker->asked->args), "variables", environment, "paths",
+                  json_text(files->paths[0]), json_text(files->paths[1]), json_text(files->paths[2]),
+                  "keeps_redirections", files->keeps_redirections, "joins_session_group", files->joins_session_group);
     AUTO_FILE FILE *file = fopen(path, "wxe");
     return !file || json_dumpf(description, file, 0) < 0 || fflush(file) != 0 ? -errno : 0;
 }
@@ -120,40 +120,30 @@ static int connect_files(const json_t *paths, bool keeps_redirections) {
     return 0;
 }
 
-static void add_words(struct strv *words, const json_t *list) {
-    JSON_FOREACH(word, list)
-        strv_add(words, json_is_string(word) ? json_string_value(word) : "");
-}
-
 int launch_exec(const char *description, char **argv) {
     AUTO_JSON json_t *launch = NULL;
     AUTO_STRV struct strv words = {0};
-    struct {
-        json_t *tool, *command, *arguments, *variables, *paths;
-        int keeps_redirections, joins_session_group;
-    } parts;
     program_invocation_short_name = "jetson-debug";
     int r = json_read_file(description, 8 << 20, &launch);
-    if (r < 0 || json_unpack(launch, "[ooooobb]", &parts.tool, &parts.command, &parts.arguments, &parts.variables,
-                             &parts.paths, &parts.keeps_redirections, &parts.joins_session_group) < 0) {
-        log_error("cannot read %s: %s", description, file_error(r < 0 ? r : -EBADMSG));
+    if (r < 0) {
+        log_error("cannot read %s: %s", description, file_error(r));
         _exit(127);
     }
     /* gdb resolves the links on the way to a program. */
-    const char *program = json_string_value(json_array_get(parts.command, 0));
+    const char *program = json_string_value(json_array_get(json_object_get(launch, "command"), 0));
     bool ours = program && (streq(argv[0], program) || path_is_same(argv[0], program));
-    add_words(&words, parts.tool);
-    add_words(&words, ours ? parts.command : NULL);
+    json_get_texts(launch, "tool", &words);
+    json_get_texts(ours ? launch : NULL, "command", &words);
     strv_extend(&words, argv + ours);
     /* gdb's second `run` sends no arguments unless its user gave new ones. */
-    add_words(&words, ours && !argv[1] ? parts.arguments : NULL);
+    json_get_texts(ours && !argv[1] ? launch : NULL, "arguments", &words);
     /* These were for the debugger. */
     unsetenv("LD_PRELOAD");
     unsetenv(REQUESTS_VARIABLE);
-    JSON_MEMBERS(name, value, parts.variables)
+    JSON_MEMBERS(name, value, json_object_get(launch, "variables"))
         setenv(name, json_is_string(value) ? json_string_value(value) : "", 1);
-    if (connect_files(parts.paths, parts.keeps_redirections) == 0) {
-        if (parts.joins_session_group)
+    if (connect_files(json_object_get(launch, "paths"), json_get_flag(launch, "keeps_redirections")) == 0) {
+        if (json_get_flag(launch, "joins_session_group"))
             setpgid(0, getsid(0));
         leader_fork();
         reset_signals();

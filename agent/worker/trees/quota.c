@@ -22,30 +22,29 @@ void quota_evict(const char *tree) {
         folder_remove(tree);
 }
 
-struct idle_tree {
+struct idle_holding {
     char *path;
     int lock;
     json_int_t used, size;
 };
 
 static int compare_use(const void *left, const void *right) {
-    const struct idle_tree *a = left;
-    const struct idle_tree *b = right;
+    const struct idle_holding *a = left;
+    const struct idle_holding *b = right;
     return (a->used > b->used) - (a->used < b->used);
 }
 
-static bool make_room(const char *top, const char *tree, json_int_t room) {
-    AUTO_VEC VEC(struct idle_tree) idle = {0};
-    AUTO_STRV struct strv names = folder_names(top);
+static bool make_room(const struct worker *worker, const char *holding, json_int_t room) {
+    AUTO_VEC VEC(struct idle_holding) idle = {0};
+    AUTO_STRV struct strv paths = store_holdings(worker);
     json_int_t spare = 0;
-    STRV_FOREACH(name, names) {
-        replace(name, path_under(top, *name));
-        AUTO_JSON json_t *label = label_read(*name);
-        json_int_t size = streq(*name, tree) ? 0 : json_get_number(label, "size");
-        int lock = size ? runs_lock_idle(*name) : -1;
+    STRV_FOREACH(path, paths) {
+        AUTO_JSON json_t *label = streq(*path, holding) ? NULL : store_label(*path);
+        json_int_t size = json_get_number(label, "size");
+        int lock = size ? store_lock_idle(*path) : -1;
         room -= size;
         if (lock >= 0) {
-            *VEC_ADD(idle) = (struct idle_tree){*name, lock, json_get_number(label, "used"), size};
+            *VEC_ADD(idle) = (struct idle_holding){*path, lock, json_get_number(label, "used"), size};
             spare += size;
         }
     }
@@ -54,7 +53,7 @@ static bool make_room(const char *top, const char *tree, json_int_t room) {
         qsort(idle.items, idle.count, sizeof *idle.items, compare_use);
     VEC_FOREACH(each, idle) {
         if (fits && (room < 0 || each->used < time(NULL) - KEEP_SECONDS)) {
-            quota_evict(each->path);
+            (store_is_upload(each->path) ? folder_remove : quota_evict)(each->path);
             room += each->size;
         }
         close(each->lock);
@@ -62,15 +61,16 @@ static bool make_room(const char *top, const char *tree, json_int_t room) {
     return fits;
 }
 
-bool quota_reserve(const char *tree, uint64_t size, uint64_t quota) {
-    AUTO_FREE char *top = path_folder(tree);
-    AUTO_JSON json_t *label = label_read(tree);
+bool quota_reserve(const struct worker *worker, const char *holding, uint64_t size) {
+    uint64_t quota = (uint64_t)worker->config.upload_quota_mb << 20;
+    AUTO_JSON json_t *label = store_label(holding);
     if (size > quota || (json_int_t)size == json_get_number(label, "size"))
         return size <= quota;
-    AUTO_CLOSE int turn = folder_lock(top, LOCK_EX);
-    if ((json_int_t)size > json_get_number(label, "size") && !make_room(top, tree, (json_int_t)(quota - size)))
+    AUTO_CLOSE int turn = folder_lock(FOLDER_OF(holding), LOCK_EX);
+    if ((json_int_t)size > json_get_number(label, "size") && !make_room(worker, holding, (json_int_t)(quota - size)))
         return false;
     json_object_set_new(label, "size", json_integer((json_int_t)size));
-    label_write(tree, label);
+    if (!store_is_upload(holding))
+        label_write(holding, label);
     return true;
 }

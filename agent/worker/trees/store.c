@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/xattr.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -30,33 +32,49 @@ int store_folder(const struct worker *worker, const char *kind, char **path) {
     return r;
 }
 
-static uint64_t size_of(const char *path, unsigned depth) {
-    struct stat status;
-    AUTO_STRV struct strv names = {0};
-    if (lstat(path, &status) < 0 || depth > 256)
-        return 0;
-    uint64_t size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    if (S_ISDIR(status.st_mode))
-        folder_list(path, &names);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *child = path_under(path, *name);
-        size += size_of(child, depth + 1);
+struct strv store_holdings(const struct worker *worker) {
+    struct strv paths = {0};
+    FOREACH_IN(kind, strv_of("trees uploads", " ")) {
+        AUTO_FREE char *top = NULL;
+        FOREACH_IN(path, store_folder(worker, kind, &top) == 0 ? folder_paths(top) : (struct strv){0})
+            strv_add(&paths, path);
     }
+    return paths;
+}
+
+bool store_is_upload(const char *holding) {
+    return strstr(basename(FOLDER_OF(holding)), "uploads") != NULL;
+}
+
+/* Its files may have any name, so its owner is an attribute, and the folder's time says when it was last used. */
+json_t *store_label(const char *holding) {
+    char owner[128] = "";
+    struct stat status;
+    if (!store_is_upload(holding) || lstat(holding, &status) < 0)
+        return label_read(holding);
+    getxattr(holding, OWNER_ATTRIBUTE, owner, sizeof owner - 1);
+    return json_pack("{sosIsI}", "owner", json_text(owner), "used", (json_int_t)status.st_mtime, "size",
+                     (json_int_t)store_size(holding));
+}
+
+int store_lock_idle(const char *holding) {
+    return store_is_upload(holding) ? folder_lock(holding, LOCK_EX | LOCK_NB) : runs_lock_idle(holding);
+}
+
+/* No path that is too long for the system is walked, so the depth has a limit. */
+uint64_t store_size(const char *path) {
+    struct stat status = {0};
+    uint64_t size = lstat(path, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    FOREACH_IN(child, S_ISDIR(status.st_mode) ? folder_paths(path) : (struct strv){0})
+        size += store_size(child);
     return size;
 }
 
-uint64_t store_size(const char *path) {
-    return size_of(path, 0);
-}
-
-uint64_t store_content_size(const char *tree) {
-    AUTO_STRV struct strv names = folder_names(tree);
+uint64_t store_content_size(const char *holding) {
     uint64_t size = 0;
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(tree, *name);
-        if (!streq(*name, LABEL_NAME) && !streq(*name, RECORD_NAME) && !streq(*name, RUNS_NAME))
+    FOREACH_IN(path, folder_paths(holding))
+        if (!is_one_of(basename(path), LABEL_NAME " " RECORD_NAME " " RUNS_NAME) || store_is_upload(holding))
             size += store_size(path);
-    }
     return size;
 }
 
