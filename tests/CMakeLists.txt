@@ -28,7 +28,7 @@ target_link_libraries(bare-server common ${libmicrohttpd_LDFLAGS})
 
 if(FUZZ)
     add_custom_target(fuzzers)
-    foreach(name archive board config fatbin image ledger log packets stored wire)
+    foreach(name archive board config fatbin image ledger log packets relay stdio stored wire)
         add_executable(fuzz-${name} fuzz/${name}.c)
         target_link_libraries(fuzz-${name} cli worker enter -fsanitize=fuzzer)
         add_dependencies(fuzzers fuzz-${name})

@@ -1,7 +1,6 @@
 #include "archive/archive.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/io.h"
 

@@ -41,9 +41,7 @@ struct entry entry_copy(const struct entry *entry) {
 }
 
 void entry_free(struct entry *entry) {
-    free(entry->name);
-    free(entry->stamp);
-    free(entry->detail);
+    FREE_ALL(entry->name, entry->stamp, entry->detail);
     *entry = (struct entry){0};
 }
 

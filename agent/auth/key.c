@@ -62,8 +62,7 @@ int key_obtain(const char *state, gnutls_x509_privkey_t *key) {
          gnutls_x509_privkey_generate(found, GNUTLS_PK_EC, GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0) < 0))
         return -EIO;
     for (size_t i = 0; i < COUNT(results); i++) {
-        AUTO_FREE char *aside = xformat("%s.damaged", copies.items[i]);
-        if (results[i] == -EBADMSG && rename(copies.items[i], aside) == 0)
+        if (results[i] == -EBADMSG && rename(copies.items[i], PATH("%s.damaged", copies.items[i])) == 0)
             log_warning("%s was damaged; %s", copies.items[i],
                         fresh ? "there is a new key, so hosts must pair again" : "it is restored from its twin");
         r = results[i] < 0 ? store(copies.items[i], found) : 0;
@@ -89,17 +88,15 @@ char *key_pin(gnutls_x509_privkey_t key) {
 }
 
 unsigned key_noted_port(const char *state) {
-    AUTO_FREE char *path = path_under(state, "tls/port");
     AUTO_FREE char *text = NULL;
     uint64_t port = HTTPS_PORT;
-    if (file_read_text(path, 16, &text) == 0)
+    if (file_read_text(UNDER(state, "tls/port"), 16, &text) == 0)
         parse_number(trim(text), 65535, &port);
     return (unsigned)port;
 }
 
 void key_note_port(const char *state, unsigned port) {
-    AUTO_FREE char *path = path_under(state, "tls/port");
     AUTO_FREE char *text = xformat("%u\n", port);
     if (key_noted_port(state) != port)
-        file_write(path, 0644, text);
+        file_write(UNDER(state, "tls/port"), 0644, text);
 }

@@ -22,19 +22,16 @@ static char *token_path(const char *state, const char *id) {
 }
 
 int token_create(const char *state, struct token *token, char **secret) {
-    AUTO_FREE char *folder = token_folder(state);
-    AUTO_FREE char *bits = random_hex(32);
-    AUTO_FREE char *text = xformat("jd_%s", bits);
+    AUTO_FREE char *text = xformat("jd_%s", BRIEF(random_hex(32)));
     token->hash = digest_of(text, strlen(text));
     snprintf(token->id, sizeof token->id, "%.*s", TOKEN_ID_LENGTH, token->hash.hex);
-    AUTO_FREE char *path = token_path(state, token->id);
     AUTO_FREE char *content =
         xformat("version = 1\nuser = %s\nuid = %u\nallow-root = %s\ncreated = %s\nsha256 = %s\n", token->user,
                 token->uid, token->allow_root ? "yes" : "no", token->created, token->hash.hex);
     /* The folder is setgid, which gives each file to the agent's group. */
-    int r = folder_make(folder, 02750);
+    int r = folder_make(BRIEF(token_folder(state)), 02750);
     if (r == 0)
-        r = file_write(path, 0640, content);
+        r = file_write(BRIEF(token_path(state, token->id)), 0640, content);
     if (r == 0)
         *secret = TAKE(text);
     return r;
@@ -64,11 +61,10 @@ static int require_trusted(const char *path) {
 }
 
 int token_load(const char *state, const char *id, struct token *token) {
-    AUTO_FREE char *folder = token_folder(state);
     AUTO_FREE char *path = token_path(state, id);
     char text[4096] = "";
     int r = is_id(id) ? require_trusted(path) : -ENOENT;
-    if (r < 0 || (r = require_trusted(folder)) < 0)
+    if (r < 0 || (r = require_trusted(BRIEF(token_folder(state)))) < 0)
         return r;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
@@ -100,21 +96,18 @@ int token_verify(const char *state, const char *secret, struct token *token) {
 }
 
 int token_revoke(const char *state, const char *id) {
-    AUTO_FREE char *path = token_path(state, id);
     if (!is_id(id))
         return -ENOENT;
-    if (unlink(path) < 0)
+    if (unlink(BRIEF(token_path(state, id))) < 0)
         return -errno;
     /* A revoked token must not come back after a power cut. */
-    AUTO_FREE char *name = token_folder(state);
-    AUTO_DIR DIR *folder = opendir(name);
+    AUTO_DIR DIR *folder = opendir(BRIEF(token_folder(state)));
     return folder && fsync(dirfd(folder)) == 0 ? 0 : -errno;
 }
 
 int token_list(const char *state, struct strv *ids) {
-    AUTO_FREE char *folder = token_folder(state);
     AUTO_STRV struct strv names = {0};
-    int r = folder_list(folder, &names);
+    int r = folder_list(BRIEF(token_folder(state)), &names);
     STRV_FOREACH(name, names)
         if (is_id(*name))
             strv_add(ids, *name);

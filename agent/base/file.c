@@ -89,11 +89,9 @@ int draft_open(struct draft *draft, const char *path, mode_t mode) {
 
 int draft_commit(struct draft *draft) {
     if (!draft->temporary) {
-        AUTO_FREE char *folder = path_folder(draft->path);
-        AUTO_FREE char *nameless = xformat("/proc/self/fd/%d", draft->fd);
-        draft->temporary = temporary_name(folder, "whole");
+        draft->temporary = temporary_name(FOLDER_OF(draft->path), "whole");
         unlink(draft->temporary);
-        if (linkat(AT_FDCWD, nameless, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) < 0)
+        if (linkat(AT_FDCWD, PATH("/proc/self/fd/%d", draft->fd), AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) < 0)
             return -errno;
     }
     if (close(take_fd(&draft->fd)) < 0 || rename(draft->temporary, draft->path) < 0)
@@ -168,8 +166,7 @@ static void remove_at(int parent, const char *name, unsigned depth) {
     if (handle < 0)
         return;
     /* A program may have taken its own rights to the folder away. */
-    AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
-    if (chmod(by_handle, 0700) < 0 && fchmodat(handle, ".", 0700, 0) < 0 && errno == EROFS)
+    if (chmod(PATH("/proc/self/fd/%d", handle), 0700) < 0 && fchmodat(handle, ".", 0700, 0) < 0 && errno == EROFS)
         return;
     AUTO_STRV struct strv names = {0};
     list_at(handle, ".", &names);

@@ -43,9 +43,8 @@ static int place_descriptors(const int wanted[4]) {
         copies[i] = fcntl(fd, F_DUPFD_CLOEXEC, 4);
     }
     /* Ours are close-on-exec from creation, but inherited ones and a library's need not be. */
-    AUTO_STRV struct strv open_fds = folder_names("/proc/self/fd");
-    STRV_FOREACH(name, open_fds)
-        fcntl((int)strtol(*name, NULL, 10), F_SETFD, FD_CLOEXEC);
+    FOREACH_IN(name, folder_names("/proc/self/fd"))
+        fcntl((int)strtol(name, NULL, 10), F_SETFD, FD_CLOEXEC);
     for (int i = 0; i < (wanted[3] >= 0 ? 4 : 3); i++)
         if (dup2(copies[i], i) < 0)
             return -1;
@@ -178,7 +177,6 @@ char *helper_path(const char *name) {
     if (helper_folder)
         return path_under(helper_folder, name);
     AUTO_FREE char *self = path_of_symlink("/proc/self/exe");
-    AUTO_FREE char *folder = path_folder(self ? self : HELPER_DIR "/");
-    AUTO_FREE char *beside = path_under(folder, name);
+    AUTO_FREE char *beside = path_under(FOLDER_OF(self ? self : HELPER_DIR "/"), name);
     return access(beside, F_OK) == 0 ? TAKE(beside) : path_under(HELPER_DIR, name);
 }

@@ -90,12 +90,11 @@ static void print_overview(FILE *to) {
 }
 
 static void print_help(const struct command *command) {
-    AUTO_STRV struct strv examples = strv_of(command->examples, "\n");
     printf("Usage: jetson-debug %s [OPTIONS] %s\n%s\n\n", command->name, command->operands, command->summary);
     options_describe(command->options);
     puts("\nExamples:");
-    STRV_FOREACH(example, examples)
-        printf("  jetson-debug %s\n", *example);
+    FOREACH_IN(example, strv_of(command->examples, "\n"))
+        printf("  jetson-debug %s\n", example);
 }
 
 /* Those that report on a board, or on this machine, do not change with the folder. */

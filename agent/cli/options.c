@@ -194,8 +194,7 @@ void options_free(struct options *options) {
     strv_free(&options->typed);
     strv_free(&options->project_send);
     strv_free(&options->kept);
-    free(options->here);
-    free(options->project);
+    FREE_ALL(options->here, options->project);
     for (size_t i = 0; i < COUNT(known); i++)
         if (known[i].shape == LIST)
             strv_free((void *)((char *)options + known[i].offset));

@@ -124,11 +124,10 @@ int project_apply(struct options *options, const char *allowed, bool takes_progr
         options->project = xstrdup(here);
     if (!has(options->project, PROJECT_FILE))
         return 0;
-    AUTO_FREE char *path = path_under(options->project, PROJECT_FILE);
     struct reading reading = {
         .options = options, .allowed = allowed, .way_up = path_way_up(path_below(here, options->project))};
     bool display_typed = options->display;
-    int r = read_file(&reading, path);
+    int r = read_file(&reading, UNDER(options->project, PROJECT_FILE));
     /* A program of the board's own has no copy of the project to start in, unless something is sent. */
     if (reading.cwd &&
         (reading.cwd[0] == '/' || !options->remote || options->send.count || options->project_send.count))
@@ -144,8 +143,6 @@ int project_apply(struct options *options, const char *allowed, bool takes_progr
         strv_insert_first(&options->operands, reading.program);
     options->project_names_files = options->project_send.count || (reading.program && !options->named_operands);
     options->named_operands += takes_program && reading.program;
-    free(reading.program);
-    free(reading.cwd);
-    free(reading.way_up);
+    FREE_ALL(reading.program, reading.cwd, reading.way_up);
     return r;
 }

@@ -167,6 +167,5 @@ void fatbin_read(struct device_code *code, const unsigned char *linked, size_t l
     add_linked_from(code, &inputs, &outputs);
     read_section(code, linked, linked_length, !code->images.count);
     code->garbled |= inputs.garbled;
-    free(inputs.images.items);
-    free(outputs.images.items);
+    FREE_ALL(inputs.images.items, outputs.images.items);
 }

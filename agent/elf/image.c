@@ -185,13 +185,8 @@ void image_read(int file, const char *path, bool with_device_code, struct image 
 }
 
 void image_free(struct image *image) {
-    free(image->path);
-    free(image->interpreter);
-    free(image->soname);
-    free(image->debug_link);
-    free(image->build_id);
-    free(image->rpath);
-    free(image->runpath);
+    FREE_ALL(image->path, image->interpreter, image->soname, image->debug_link, image->build_id, image->rpath,
+             image->runpath);
     strv_free(&image->needed);
     strv_free(&image->versions_needed);
     strv_free(&image->versions_defined);

@@ -1,6 +1,5 @@
 #include "confine.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -95,7 +94,6 @@ const char *confine(const struct confinement *how, const struct view *view, stru
     const char *label = *apparmor && !streq(apparmor, "unconfined") ? xformat("changeprofile %s", apparmor) : selinux;
     int labeller = open(*selinux ? "/proc/self/attr/exec" : "/proc/self/attr/current", O_WRONLY | O_CLOEXEC);
     int users = openat(container->folder, "ns/user", O_RDONLY | O_CLOEXEC);
-    AUTO_STRV struct strv descriptors = folder_names("/proc/self/fd");
     /* If the debugger's memory is what takes the container past its limit, the debugger is to go. */
     write_to("/proc/self/oom_score_adj", "1000");
     take_limits(container->init);
@@ -110,9 +108,9 @@ const char *confine(const struct confinement *how, const struct view *view, stru
     if (!take_rights(how, users) || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return "its user's rights";
     /* None is left that leads to the board. */
-    STRV_FOREACH(number, descriptors)
-        if (strtol(*number, NULL, 10) > GRANT_FD)
-            close((int)strtol(*number, NULL, 10));
+    FOREACH_IN(number, folder_names("/proc/self/fd"))
+        if (strtol(number, NULL, 10) > GRANT_FD)
+            close((int)strtol(number, NULL, 10));
     struct sock_fprog filter = {plan->filter_length, plan->filter};
     return filter.len && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0 ? "its seccomp profile" : NULL;
 }

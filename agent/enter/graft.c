@@ -8,17 +8,15 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
 
 /* JetPack 4's headers lack these. They are the same on every processor. */
 enum { CALL_OPEN_TREE = 428, CALL_MOVE_MOUNT = 429, CLONE_THE_TREE = 1, FROM_HANDLE = 4 };
 
 bool graft_locate(struct graft *graft, const char *mounts, const char *path) {
     enum { SOURCE = 3, TARGET = 4 };
-    AUTO_STRV struct strv lines = strv_of(mounts, "\n");
     size_t longest = 0;
-    STRV_FOREACH(line, lines) {
-        AUTO_STRV struct strv fields = strv_of(*line, " ");
+    FOREACH_IN(line, strv_of(mounts, "\n")) {
+        AUTO_STRV struct strv fields = strv_of(line, " ");
         int separator = strv_find(&fields, "-");
         const char *rest =
             separator > TARGET && fields.items[separator + 1] ? path_below(path, fields.items[TARGET]) : NULL;

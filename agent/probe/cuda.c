@@ -77,8 +77,7 @@ static bool has_content(const char *rootfs, const char *path) {
 }
 
 static bool has_file_in(const char *rootfs, const char *folder, const char *name) {
-    AUTO_FREE char *path = path_under(folder, name);
-    return has_content(rootfs, path);
+    return has_content(rootfs, UNDER(folder, name));
 }
 
 /* An image for running programs has the library alone, without the name that the linker wants. */
@@ -114,8 +113,7 @@ static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda,
     /* A removed toolkit leaves its folder behind. */
     if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->rootfs, path, "bin/nvcc") &&
         !has_runtime(query->rootfs, path, toolkit.version)) {
-        free(toolkit.path);
-        free(toolkit.server.path);
+        FREE_ALL(toolkit.path, toolkit.server.path);
         return;
     }
     if (!toolkit.version.parts)
@@ -134,10 +132,9 @@ static int merit(const struct cuda_facts *cuda, const struct toolkit *toolkit, c
 static void probe_toolkits(const struct cuda_query *query, struct cuda_facts *cuda) {
     AUTO_STRV struct strv paths = {0};
     strv_extend(&paths, query->more_toolkits->items);
-    AUTO_STRV struct strv names = rootfs_names(query->rootfs, "/usr/local");
-    STRV_FOREACH(name, names)
-        if (release_of(after_prefix(*name, "cuda-")).parts && paths.count < 32)
-            strv_format(&paths, "/usr/local/%s", *name);
+    FOREACH_IN(name, rootfs_names(query->rootfs, "/usr/local"))
+        if (release_of(after_prefix(name, "cuda-")).parts && paths.count < 32)
+            strv_format(&paths, "/usr/local/%s", name);
     strv_add(&paths, DEFAULT_LINK);
     STRV_FOREACH(path, paths)
         add_toolkit(query, cuda, *path);
@@ -159,10 +156,9 @@ static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cu
 
 static char *find_driver_library(const struct loader *loader, const char *name, bool *unlisted) {
     char *path = loader_find(loader, name, NULL, NULL, 0);
-    AUTO_STRV struct strv folders = strv_of(driver_folders, ":");
-    STRV_FOREACH(folder, folders)
-        if (!path && has_file_in(loader->rootfs, *folder, name)) {
-            path = path_under(*folder, name);
+    FOREACH_IN(folder, strv_of(driver_folders, ":"))
+        if (!path && has_file_in(loader->rootfs, folder, name)) {
+            path = path_under(folder, name);
             if (unlisted)
                 *unlisted = loader->cache.length > 0;
         }
@@ -182,9 +178,8 @@ static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda
     AUTO_IMAGE struct image image = {0};
     image_read(rootfs_open(query->rootfs, cuda->libcuda, NULL), cuda->libcuda, false, &image);
     if (loader_is_stub(query->rootfs, cuda->libcuda)) {
-        AUTO_FREE char *folder = path_folder(cuda->libcuda);
         cuda->libcuda_state = LIBCUDA_STUB;
-        cuda->stub_entry = loader_entry_for(&loader, folder);
+        cuda->stub_entry = loader_entry_for(&loader, FOLDER_OF(cuda->libcuda));
     } else if (!has_content(query->rootfs, cuda->libcuda)) {
         cuda->libcuda_state = LIBCUDA_EMPTY;
     } else if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE) {
@@ -262,21 +257,15 @@ bool cuda_has_driver(const struct cuda_facts *cuda) {
 }
 
 static void server_free(struct server_facts *server) {
-    free(server->path);
-    free(server->failure);
+    FREE_ALL(server->path, server->failure);
 }
 
 void cuda_free(struct cuda_facts *cuda) {
     VEC_FOREACH(toolkit, cuda->toolkits) {
-        free(toolkit->path);
-        free(toolkit->garbled);
-        free(toolkit->compat);
+        FREE_ALL(toolkit->path, toolkit->garbled, toolkit->compat);
         server_free(&toolkit->server);
     }
-    free(cuda->toolkits.items);
-    free(cuda->libcuda);
-    free(cuda->backend);
-    free(cuda->stub_entry);
+    FREE_ALL(cuda->toolkits.items, cuda->libcuda, cuda->backend, cuda->stub_entry);
     strv_free(&cuda->libcuda_lacks);
     server_free(&cuda->configured);
     *cuda = (struct cuda_facts){0};

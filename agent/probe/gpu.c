@@ -24,12 +24,10 @@ static void add_numbered(const char *rootfs, struct gpu_facts *gpu, const char *
                          size_t most) {
     AUTO_FREE char *folder = path_folder(prefix);
     size_t before = gpu->nodes.count;
-    AUTO_STRV struct strv names = rootfs_names(rootfs, folder);
-    STRV_FOREACH(name, names) {
-        const char *number = after_prefix(*name, basename(prefix));
-        AUTO_FREE char *path = path_under(folder, *name);
+    FOREACH_IN(name, rootfs_names(rootfs, folder)) {
+        const char *number = after_prefix(name, basename(prefix));
         if (number && isdigit((unsigned char)*number) && gpu->nodes.count - before < most)
-            add_node(rootfs, gpu, path);
+            add_node(rootfs, gpu, UNDER(folder, name));
     }
     if (gpu->nodes.count == before)
         add_node(rootfs, gpu, usual);
@@ -54,9 +52,8 @@ static enum gpu_layout find_layout(const char *rootfs, const struct board_facts 
 }
 
 static void add_all(const char *rootfs, struct gpu_facts *gpu, const char *paths) {
-    AUTO_STRV struct strv list = strv_of(paths, " ");
-    STRV_FOREACH(path, list)
-        add_node(rootfs, gpu, *path);
+    FOREACH_IN(path, strv_of(paths, " "))
+        add_node(rootfs, gpu, path);
 }
 
 struct gpu_facts gpu_probe(const char *rootfs, const struct board_facts *board) {

@@ -14,20 +14,16 @@ static void read_configuration(struct loader *loader, const char *path, int dept
 static void read_included(struct loader *loader, const char *pattern, int depth) {
     AUTO_FREE char *absolute = path_under("/etc", pattern);
     AUTO_FREE char *folder = path_folder(absolute);
-    AUTO_STRV struct strv names = rootfs_names(loader->rootfs, folder);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(folder, *name);
-        if (fnmatch(basename(absolute), *name, 0) == 0)
-            read_configuration(loader, path, depth + 1);
-    }
+    FOREACH_IN(name, rootfs_names(loader->rootfs, folder))
+        if (fnmatch(basename(absolute), name, 0) == 0)
+            read_configuration(loader, UNDER(folder, name), depth + 1);
 }
 
 static void read_configuration(struct loader *loader, const char *path, int depth) {
     AUTO_FREE char *text = rootfs_value(loader->rootfs, path);
-    AUTO_STRV struct strv lines = strv_of(text, "\n");
-    STRV_FOREACH(line, lines) {
-        (*line)[strcspn(*line, "#")] = '\0';
-        char *entry = trim(*line);
+    FOREACH_IN(line, strv_of(text, "\n")) {
+        line[strcspn(line, "#")] = '\0';
+        char *entry = trim(line);
         if (after_prefix(entry, "include") && depth < 2) {
             read_included(loader, trim(entry + strlen("include")), depth);
         } else if (entry[0] == '/' && strv_find(&loader->configured, entry) < 0) {
@@ -88,8 +84,7 @@ static bool is_candidate(const struct loader *loader, const char *path, unsigned
 
 static void add_folders(const struct loader *loader, const struct strv *folders, const char *name, struct strv *paths) {
     for (size_t i = 0; folders && i < folders->count; i++) {
-        AUTO_FREE char *folder = path_under(loader->cwd, folders->items[i]);
-        strv_take(paths, path_under(folder, name));
+        strv_take(paths, path_under(UNDER(loader->cwd, folders->items[i]), name));
     }
 }
 
@@ -125,8 +120,7 @@ bool loader_is_stub(const char *rootfs, const char *path) {
 static int find_folder(const struct strv *folders, const char *folder) {
     AUTO_FREE char *wanted = path_normal(folder);
     for (size_t i = 0; i < folders->count; i++) {
-        AUTO_FREE char *normal = path_normal(folders->items[i]);
-        if (streq(normal, wanted))
+        if (streq(BRIEF(path_normal(folders->items[i])), wanted))
             return (int)i;
     }
     return -1;

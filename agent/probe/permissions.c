@@ -55,12 +55,9 @@ struct path_facts permissions_probe(const char *rootfs, const char *path) {
 }
 
 void permissions_free(struct path_facts *facts) {
-    VEC_FOREACH(step, facts->steps) {
-        free(step->path);
-        free(step->acl.items);
-    }
-    free(facts->steps.items);
-    free(facts->path);
+    VEC_FOREACH(step, facts->steps)
+        FREE_ALL(step->path, step->acl.items);
+    FREE_ALL(facts->steps.items, facts->path);
     *facts = (struct path_facts){0};
 }
 

@@ -77,9 +77,8 @@ bool process_is_with(pid_t init, pid_t pid) {
 }
 
 void process_environment(pid_t pid, struct strv *environment) {
-    AUTO_FREE char *path = xformat("/proc/%d/environ", pid);
     AUTO_BUFFER struct buffer content = {0};
-    file_read(path, 8 << 20, &content);
+    file_read(PATH("/proc/%d/environ", pid), 8 << 20, &content);
     for (size_t at = 0; at < content.length; at += strlen(content.data + at) + 1)
         strv_add(environment, content.data + at);
 }
@@ -120,11 +119,8 @@ pid_t process_watched(pid_t pid) {
 }
 
 char *process_mapped_file(pid_t pid, uint64_t address) {
-    AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
-    AUTO_FREE char *link = xformat("/proc/%d/root", pid);
-    AUTO_FREE char *top = path_of_symlink(link);
-    AUTO_FREE char *map = NULL;
-    file_read_text(path, 64 << 20, &map);
+    AUTO_FREE char *top = path_of_symlink(PATH("/proc/%d/root", pid));
+    AUTO_FREE char *map = process_file(pid, "maps");
     for (char *rest = map, *line = NULL; top && (line = strsep(&rest, "\n"));) {
         const char *file = strchr(line, '/');
         if (file && strtoull(line, &line, 16) <= address && address < strtoull(line + 1, NULL, 16))
@@ -143,8 +139,7 @@ pid_list process_list(const char *rootfs) {
 }
 
 char *process_name(const char *rootfs, pid_t pid) {
-    AUTO_FREE char *path = xformat("/proc/%d/comm", pid);
-    return rootfs_value(rootfs, path);
+    return rootfs_value(rootfs, PATH("/proc/%d/comm", pid));
 }
 
 int yama_scope(const char *rootfs) {

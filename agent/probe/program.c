@@ -61,13 +61,12 @@ bool project_file_is_own(const char *name_in_project) {
 }
 
 static void run_path_expand(const char *list, const char *origin, struct strv *folders) {
-    AUTO_STRV struct strv entries = strv_of(list, ":");
-    STRV_FOREACH(entry, entries) {
-        const char *rest = after_prefix(*entry, "$ORIGIN");
+    FOREACH_IN(entry, strv_of(list, ":")) {
+        const char *rest = after_prefix(entry, "$ORIGIN");
         if (!rest)
-            rest = after_prefix(*entry, "${ORIGIN}");
+            rest = after_prefix(entry, "${ORIGIN}");
         if (folders->count < 256)
-            strv_format(folders, "%s%s", rest ? origin : "", rest ? rest : *entry);
+            strv_format(folders, "%s%s", rest ? origin : "", rest ? rest : entry);
     }
 }
 
@@ -206,19 +205,17 @@ char *script_interpreter(const char *path) {
 
 char *script_fault(const char *path) {
     AUTO_FREE char *interpreter = script_interpreter(path);
-    AUTO_STRV struct strv words = strv_of(interpreter, " \t");
     AUTO_STRV struct strv shells = strv_of("sh bash dash zsh ksh", " ");
     AUTO_FREE char *text = NULL;
     bool of_shell = false;
-    STRV_FOREACH(word, words)
-        of_shell |= strv_find(&shells, basename(*word)) >= 0;
+    FOREACH_IN(word, strv_of(interpreter, " \t"))
+        of_shell |= strv_find(&shells, basename(word)) >= 0;
     const char *end = of_shell && file_read_text(path, 1 << 20, &text) == 0 ? strchr(text, '\n') : NULL;
     if (!end || end == text || end[-1] != '\r')
         return NULL;
-    AUTO_FREE char *quoted = shell_quote(path);
     return xformat("%s has Windows line ends (CRLF), which a shell takes for a part of each command. Convert it with: "
                    "sed -i 's/\\r$//' %s",
-                   path, quoted);
+                   path, QUOTED(path));
 }
 
 const struct image *program_image(const struct program_facts *program) {

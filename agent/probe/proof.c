@@ -103,8 +103,6 @@ struct proof_facts proof_run(const char *rootfs, struct facts *facts) {
 }
 
 void proof_free(struct proof_facts *proof) {
-    free(proof->driver_failure);
-    free(proof->debugger);
-    free(proof->breakpoint_failure);
+    FREE_ALL(proof->driver_failure, proof->debugger, proof->breakpoint_failure);
     strv_free(&proof->transcript);
 }

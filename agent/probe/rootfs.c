@@ -98,10 +98,8 @@ char *rootfs_value(const char *rootfs, const char *path) {
 }
 
 char *rootfs_symlink(const char *rootfs, const char *path) {
-    AUTO_FREE char *folder = path_folder(path);
     AUTO_FREE char *real = NULL;
-    if (rootfs_locate(rootfs, folder, &real) < 0)
+    if (rootfs_locate(rootfs, FOLDER_OF(path), &real) < 0)
         return NULL;
-    AUTO_FREE char *link = path_under(real, basename(path));
-    return path_of_symlink(link);
+    return path_of_symlink(UNDER(real, basename(path)));
 }

@@ -56,10 +56,7 @@ struct subject subject_anonymous(void) {
 }
 
 void subject_free(struct subject *subject) {
-    free(subject->user);
-    free(subject->tmpdir);
-    free(subject->view);
-    free(subject->library_path);
+    FREE_ALL(subject->user, subject->tmpdir, subject->view, subject->library_path);
     identity_free(&subject->identity);
     identity_free(&subject->login);
 }

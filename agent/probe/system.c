@@ -1,7 +1,6 @@
 #include "probe/system.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/statvfs.h>
 
 #include "base/path.h"
@@ -54,13 +53,12 @@ static void probe_timeouts(const char *rootfs, struct system_facts *system) {
 struct system_facts system_probe(const char *rootfs, const char *view, const char *tmpdir) {
     const char *seen = rootfs ? rootfs : view;
     AUTO_FREE char *real = NULL;
-    AUTO_FREE char *debugger_folder = path_under(tmpdir, "cuda-dbg");
     struct system_facts system = {.yama = yama_scope(rootfs),
                                   .cpus_online = rootfs_value(rootfs, "/sys/devices/system/cpu/online"),
                                   .cpus_present = rootfs_value(rootfs, "/sys/devices/system/cpu/present"),
                                   .cpus_offline = rootfs_value(rootfs, "/sys/devices/system/cpu/offline"),
                                   .tmpdir = permissions_probe(seen, tmpdir),
-                                  .debugger_folder = permissions_probe(seen, debugger_folder)};
+                                  .debugger_folder = permissions_probe(seen, UNDER(tmpdir, "cuda-dbg"))};
     struct statvfs volume;
     if (!rootfs && rootfs_locate(view, tmpdir, &real) == 0 && statvfs(real, &volume) == 0) {
         system.tmpdir_read_only = volume.f_flag & ST_RDONLY;
@@ -72,11 +70,8 @@ struct system_facts system_probe(const char *rootfs, const char *view, const cha
 }
 
 void system_free(struct system_facts *system) {
-    free(system->display_server);
-    free(system->display_manager);
-    free(system->cpus_online);
-    free(system->cpus_present);
-    free(system->cpus_offline);
+    FREE_ALL(system->display_server, system->display_manager, system->cpus_online, system->cpus_present,
+             system->cpus_offline);
     permissions_free(&system->tmpdir);
     permissions_free(&system->debugger_folder);
     *system = (struct system_facts){0};

@@ -18,10 +18,9 @@ void metrics_add_number(struct buffer *out, const char *name, const char *type, 
 /* One series for each possible value, so that a change does not make a series vanish. */
 static void add_choice(struct buffer *out, const char *start, const char *label, const char *values,
                        const char *actual) {
-    AUTO_STRV struct strv list = strv_of(values, " ");
-    STRV_FOREACH(value, list) {
-        add_label(out, start, label, *value);
-        buffer_format(out, "} %d\n", streq(*value, actual));
+    FOREACH_IN(value, strv_of(values, " ")) {
+        add_label(out, start, label, value);
+        buffer_format(out, "} %d\n", streq(value, actual));
     }
 }
 

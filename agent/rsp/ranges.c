@@ -14,13 +14,12 @@ static void add_range(struct buffer *text, struct range range) {
 }
 
 char *ranges_describe(const char *maps) {
-    AUTO_STRV struct strv lines = strv_of(maps, "\n");
     AUTO_BUFFER struct buffer text = {0};
     struct range last = {0};
     bool after_guard = false;
-    STRV_FOREACH(line, lines) {
+    FOREACH_IN(line, strv_of(maps, "\n")) {
         char *rest = NULL;
-        struct range range = {.start = strtoull(*line, &rest, 16)};
+        struct range range = {.start = strtoull(line, &rest, 16)};
         range.end = strtoull(rest + (*rest == '-'), &rest, 16);
         const char *name = rest + strcspn(rest, "/[");
         bool is_file = *name == '/' && !after_prefix(name, "/dev/") && !after_prefix(name, "/memfd:");
@@ -42,11 +41,10 @@ char *ranges_describe(const char *maps) {
 }
 
 void ranges_parse(struct ranges *ranges, const char *text) {
-    AUTO_STRV struct strv words = strv_of(text, ",");
     ranges->count = 0;
-    STRV_FOREACH(word, words) {
+    FOREACH_IN(word, strv_of(text, ",")) {
         char *rest = NULL;
-        struct range range = {.start = strtoull(*word + 1, &rest, 16), .kind = (enum range_kind)(*word)[0]};
+        struct range range = {.start = strtoull(word + 1, &rest, 16), .kind = (enum range_kind)word[0]};
         range.end = strtoull(rest + (*rest == '-'), NULL, 16);
         *VEC_ADD(*ranges) = range;
     }

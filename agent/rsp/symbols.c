@@ -38,9 +38,8 @@ char *symbols_format(const struct symbols *symbols) {
 }
 
 void symbols_parse(struct symbols *symbols, const char *text) {
-    AUTO_STRV struct strv answers = strv_of(text, ",");
-    STRV_FOREACH(answer, answers)
-        symbols_put(symbols, *answer);
+    FOREACH_IN(answer, strv_of(text, ","))
+        symbols_put(symbols, answer);
 }
 
 void symbols_free(struct symbols *symbols) {

@@ -6,7 +6,6 @@
 #include "flags.h"
 #include "rules/access.h"
 #include "rules/rules.h"
-#include "wording.h"
 
 /* The nodes that the kernel refuses with this error, though their modes allow them. */
 static struct strv refused_nodes(const struct facts *facts, int error, gid_list *groups) {

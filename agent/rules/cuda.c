@@ -29,13 +29,12 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
     if (fail_if_closed(facts, &facts->libcuda_file, R_OK, "cuda.driver", findings))
         return;
     if (cuda->libcuda_state == LIBCUDA_STUB) {
-        AUTO_FREE char *folder = path_folder(cuda->libcuda);
         AUTO_FREE char *path = shell_quote(cuda->libcuda);
         finding =
             findings_add(findings, "cuda.driver", STATE_FAIL, "The loader takes the toolkit's stub for the driver");
         finding->symptom = "CUDA driver is a stub library";
         if (cuda->stub_entry)
-            finding_advise(finding, "Take %s out of %s.", folder, cuda->stub_entry);
+            finding_advise(finding, "Take %s out of %s.", FOLDER_OF(cuda->libcuda), cuda->stub_entry);
         else
             finding_advise(finding, "Remove that name for the stub.");
         if (!streq(cuda->stub_entry, "LD_LIBRARY_PATH"))
@@ -75,23 +74,21 @@ static void check_toolkit(const struct facts *facts, struct findings *findings) 
         finding = findings_add(findings, "cuda.toolkit", STATE_SKIP,
                                "No toolkit is needed: the configuration names a server");
     } else if (!toolkit) {
-        AUTO_FREE char *package = versioned_package("cuda-toolkit", cuda->driver);
         finding = findings_add(findings, "cuda.toolkit", STATE_FAIL, "%s",
                                cuda->toolkits.count ? "The toolkit that was asked for is not installed"
                                                     : "No CUDA toolkit is installed");
         strv_add(&finding->evidence, "Looked at /usr/local/cuda, /usr/local/cuda-X.Y and the 'toolkit' setting");
-        advise_install(facts, finding, package, "cuda-gdb");
+        advise_install(facts, finding, BRIEF(versioned_package("cuda-toolkit", cuda->driver)), "cuda-gdb");
     } else if (toolkit->garbled || !toolkit->version.parts) {
         finding = findings_add(findings, "cuda.toolkit", STATE_UNKNOWN, "Cannot read the version of %s", toolkit->path);
         strv_add(&finding->evidence, toolkit->garbled ? toolkit->garbled : "It has no version.json or version.txt");
         finding_advise(finding, "Reinstall the toolkit.");
     } else if (cuda->default_link != LINK_GOOD) {
-        AUTO_FREE char *path = shell_quote(toolkit->path);
         finding = findings_add(findings, "cuda.toolkit", STATE_WARN, "CUDA %s is installed, but /usr/local/cuda %s",
                                RELEASE(toolkit->version),
                                cuda->default_link == LINK_MISSING ? "is missing" : "leads to no toolkit");
         finding_advise(finding, "Build tools look there. Sessions work without it.");
-        strv_format(&finding->commands, "sudo ln -sfnT %s /usr/local/cuda", path);
+        strv_format(&finding->commands, "sudo ln -sfnT %s /usr/local/cuda", QUOTED(toolkit->path));
     } else {
         finding = findings_add(findings, "cuda.toolkit", STATE_PASS, "CUDA %s is installed", RELEASE(toolkit->version));
     }
@@ -143,8 +140,7 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
         if (facts->board.container) {
             advise_image(facts, finding);
         } else if (facts->board.apt && toolkit->compat_accepted) {
-            AUTO_FREE char *compat = versioned_package(toolkit->compat_package, toolkit->version);
-            advise_install(facts, finding, compat, "");
+            advise_install(facts, finding, BRIEF(versioned_package(toolkit->compat_package, toolkit->version)), "");
             finding_advise(finding, "Or go back to %s.", package);
         } else {
             finding_advise(finding, "Use the toolkit that was made for this driver.");

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "flags.h"
 #include "rules/cure.h"
@@ -199,13 +200,12 @@ void rules_host_version(struct version host, struct version release, struct vers
     } else if (version_compare(host, server) == 0 && (host.parts < 3 || host.patch == server.patch)) {
         findings_add(findings, id, STATE_PASS, "The host's cuda-gdb %s matches the server", FULL_VERSION(host));
     } else {
-        AUTO_FREE char *package = versioned_package("cuda-gdb", release);
         struct finding *finding =
             findings_add(findings, id, STATE_FAIL, "The host's cuda-gdb is %s, but the board's cuda-gdbserver is %s",
                          FULL_VERSION(host), FULL_VERSION(server));
         strv_add(&finding->evidence, "The two must be of one release; some say no more than \"Can't kill process\"");
         finding_advise(finding, "Install cuda-gdb %s on the host. It can stand beside other releases.",
                        RELEASE(release));
-        strv_format(&finding->commands, "sudo apt install %s", package);
+        strv_format(&finding->commands, "sudo apt install %s", BRIEF(versioned_package("cuda-gdb", release)));
     }
 }

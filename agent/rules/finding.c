@@ -40,8 +40,7 @@ struct finding *findings_get(const struct findings *findings, const char *id) {
 
 void findings_free(struct findings *findings) {
     VEC_FOREACH(finding, *findings) {
-        free(finding->summary);
-        free(finding->advice);
+        FREE_ALL(finding->summary, finding->advice);
         strv_free(&finding->evidence);
         strv_free(&finding->commands);
     }

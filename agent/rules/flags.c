@@ -59,8 +59,7 @@ void advise_nodes(const struct facts *facts, struct finding *finding, const stru
 }
 
 void advise_mount(const struct facts *facts, struct finding *finding, const char *name, const char *on_board) {
-    AUTO_FREE char *folder = path_folder(facts->cuda.libcuda ? facts->cuda.libcuda : "/usr/lib/");
-    AUTO_FREE char *inside = path_under(folder, name);
+    AUTO_FREE char *inside = path_under(FOLDER_OF(facts->cuda.libcuda ? facts->cuda.libcuda : "/usr/lib/"), name);
     AUTO_FREE char *volume = xformat("%s:%s:ro", on_board ? on_board : inside, inside);
     AUTO_FREE char *quoted = shell_quote(volume);
     AUTO_FREE char *flag = xformat("-v %s", quoted);

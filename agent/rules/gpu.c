@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "base/text.h"
 #include "flags.h"
 #include "rules/cure.h"
@@ -115,11 +116,10 @@ static void advise_access(const struct facts *facts, enum node_set set, const st
                        "Only root can open it. Open it with a udev rule, and put that rule in a recipe of the image.");
     }
     if (facts->subject.via_agent && need->level == NEED_ROOT) {
-        AUTO_FREE char *user = shell_quote(facts->subject.user ? facts->subject.user : "USER");
         finding_advise(finding,
                        "Or debug as root, with a token from 'sudo jetson-debug token create %s --allow-root' "
                        "or 'jetson-debug pair --allow-root'.",
-                       user);
+                       QUOTED(facts->subject.user ? facts->subject.user : "USER"));
     }
 }
 
@@ -211,14 +211,12 @@ static void check_login(const struct facts *facts, struct findings *findings) {
         findings_add(findings, "user.stale-login", STATE_PASS, "This login holds the GPU groups that were granted");
         return;
     }
-    AUTO_FREE char *groups = group_labels(facts, &need.groups, ", ");
-    AUTO_FREE char *user = shell_quote(subject->user);
     struct finding *finding =
         findings_add(findings, "user.stale-login", STATE_FAIL, "%s is in group %s, but this login is older than that",
-                     subject->user, groups);
+                     subject->user, BRIEF(group_labels(facts, &need.groups, ", ")));
     strv_format(&finding->evidence, "This login cannot open %s", need.reason->file.path);
     finding_advise(finding, "Log in again. A session through the agent works at once.");
-    strv_format(&finding->commands, "su -l %s", user);
+    strv_format(&finding->commands, "su -l %s", QUOTED(subject->user));
 }
 
 void rules_gpu(const struct facts *facts, struct findings *findings) {

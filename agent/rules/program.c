@@ -1,5 +1,6 @@
 /* Whether a program can start on the board, and whether its CPU code can be debugged. */
 
+#include "base/path.h"
 #include "base/text.h"
 #include "device_code.h"
 #include "rules/rules.h"
@@ -28,12 +29,11 @@ static bool check_arch(const struct program_facts *program, struct findings *fin
             finding,
             "Build it on the board, or with a cross compiler (for a Jetson, nvcc -ccbin aarch64-linux-gnu-g++).");
     } else if (program->execute_error) {
-        AUTO_FREE char *path = shell_quote(image->path);
         finding = findings_add(findings, "program.arch", STATE_FAIL, "%s is not executable: %s", image->path,
                                strerror(-program->execute_error));
         finding->symptom = "Permission denied";
         finding_advise(finding, "Make it executable, on a file system that is not mounted noexec.");
-        strv_format(&finding->commands, "chmod +x %s", path);
+        strv_format(&finding->commands, "chmod +x %s", QUOTED(image->path));
     } else {
         finding = findings_add(findings, "program.arch", STATE_PASS, "%s is for %s", name, machine);
     }

@@ -24,12 +24,11 @@ static uint16_t *chain_of(struct sign_scanner *scanner, const char *letters) {
 }
 
 static void add_patterns(struct sign_scanner *scanner, const struct sign *sign, int kind, const char *list) {
-    AUTO_STRV struct strv texts = strv_of(list, "|");
-    STRV_FOREACH(text, texts) {
+    FOREACH_IN(text, strv_of(list, "|")) {
         struct pattern *pattern = VEC_ADD(scanner->patterns);
-        *pattern = (struct pattern){.sign = sign, .kind = kind, .letters = letters_of(*text)};
+        *pattern = (struct pattern){.sign = sign, .kind = kind, .letters = letters_of(text)};
         pattern->text =
-            xformat("%s%s", kind == PATTERN_NUMBER && isdigit((unsigned char)**text) ? "CUDA error " : "", *text);
+            xformat("%s%s", kind == PATTERN_NUMBER && isdigit((unsigned char)*text) ? "CUDA error " : "", text);
         if (kind == PATTERN_TEXT) {
             pattern->next = *chain_of(scanner, pattern->letters);
             *chain_of(scanner, pattern->letters) = (uint16_t)scanner->patterns.count;
@@ -203,9 +202,7 @@ void signs_free(struct sign_scanner *scanner) {
     VEC_FOREACH(pattern, scanner->patterns) {
         if (pattern->compiled)
             regfree(pattern->compiled);
-        free(pattern->compiled);
-        free(pattern->text);
-        free(pattern->letters);
+        FREE_ALL(pattern->compiled, pattern->text, pattern->letters);
     }
     free(scanner->patterns.items);
     buffer_free(&scanner->window);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "rules/access.h"
 
@@ -33,12 +34,11 @@ bool fail_if_closed(const struct facts *facts, const struct path_facts *file, un
     if (!obstacle)
         return false;
     AUTO_FREE char *who = subject_phrase(facts);
-    AUTO_FREE char *path = shell_quote(obstacle->path);
     struct finding *finding = findings_add(findings, id, STATE_FAIL, "%s may not use %s", who, file->path);
     finding->symptom = "Permission denied";
     strv_take(&finding->evidence, inode_phrase(facts, obstacle));
     finding_advise(finding, "Open it to all users.");
-    strv_format(&finding->commands, "sudo chmod a+rX %s", path);
+    strv_format(&finding->commands, "sudo chmod a+rX %s", QUOTED(obstacle->path));
     return true;
 }
 

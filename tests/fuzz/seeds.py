@@ -53,6 +53,12 @@ SEEDS = {
         b"$Z0,1000,1#00$OK#00$G" + b"11" * 300 + b"#00$" + b"22" * 300 + b"#00$vCont;c#00$T0bthread:p1.2;#00",
         b"$qSymbol::#00$qSymbol:6375#00\3$T11#00$QProgramSignals:11;#00$c1000-2000#00$vKill;1#00$W0;process:1#00",
     ],
+    "relay": [
+        b"$QStartNoAckMode#00$OK#00$c#00%jd.ranges:c1000-2000,s7000-8000#00$T05thread:p1.1;#00$g#00$00#00$m1000,4#00"
+        b"$01020304#00$Z0,1000,1#00$OK#00$qSymbol::#00$qSymbol:61#00$qSymbol:10:61#00$OK#00$vRun;#00$T05exec:2f61;#00",
+        b'$qXfer:libraries-svr4:read::0,fff#00$l<library name="/a.so" l_ld="0x10"/>#00%jd.output:6162#00',
+    ],
+    "stdio": [frame(b"0", b"a\3b") + frame(b"a", b"3") + frame(b"w", b"24 80") + frame(b"c", b"1") + frame(b"y", b"1")],
     "stored": [
         *(path.read_bytes() for path in STORED if path.is_file() and path.stat().st_size < 4096),
         b'// Mine.\n{"configurations": [{"name": "app", "args": ["]"]}, /* */ ]}',

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from support.host import gdb_args
+from support.host import batch, gdb_args
+from support.orin import ADDRESS
 from support.target import TARGET
 from support.tools import compile_c, run, wait_until
 
@@ -139,6 +140,46 @@ def test_an_attach_is_judged_by_its_target(orin):
         remote.ask("?")
         assert orin.sh("ls /var/tmp/cuda-dbg").stdout
     assert powerful.ended(session) and not orin.board.path("/var/tmp/cuda-dbg").exists()
+
+
+@pytest.mark.chosen("other-1001")
+@pytest.mark.parametrize("user, uid", [("other", "1001"), ("root", "0")])
+def test_an_attach_to_another_account_has_its_ids_and_few_capabilities(orin, host, user, uid):
+    trace, read, override, own_and_kill = 1 << 19, 1 << 2, 1 << 1, 1 << 0 | 1 << 5
+    host.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    pid = orin.spawn("/opt/spin", user)
+    with host.start("attach", "--on-board", "-ex", "echo held\\n", pid) as gdb:
+        gdb.expect("held")
+        processes = {each: (line, status_of(orin, each)) for each, line in orin.session_processes().items()}
+        for line, status in processes.values():
+            allowed = trace | read
+            if "jetson-debug-worker" in line.split()[0]:
+                allowed |= override | own_and_kill
+            elif "cuda-gdbserver" in line:
+                allowed = trace | (override if user == "root" else 0)
+            assert (set(status["Uid"].split()), int(status["CapPrm"], 16)) == ({uid}, allowed), line
+        # The target's account can reach neither the debugger, nor its files, nor its terminal.
+        debugger = max(each for each, (line, _) in processes.items() if " -iex " in line and "worker" not in line[:60])
+        folder = orin.sh("ls -d /tmp/jetson-debug-scratch.*/own").stdout.strip()
+        terminal = orin.sh(f"readlink /proc/{debugger}/fd/1").stdout.strip()
+        for command in (f"cat /proc/{debugger}/environ", f"ls {folder}", f"true < {terminal}"):
+            assert "Permission denied" in orin.sh(command, "other", check=False).stderr
+        gdb.type("quit")
+        assert gdb.process.wait(60) == 0
+    assert_runs_on(orin, pid)
+
+
+@pytest.mark.parametrize("killed", ["worker", "server"])
+def test_another_accounts_target_survives_too(orin, host, killed):
+    host.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
+    pid = orin.spawn("/opt/spin threads", "other")
+    commands = ["set breakpoint always-inserted on", "break rarely", "echo held\\n", "call (int)sleep(1000)"]
+    with host.start("attach", "--on-board", *batch(*commands), pid) as gdb:
+        gdb.expect("held")
+        wait_until(lambda: status_of(orin, pid)["State"][0] != "t")
+        kill_job(orin, killed)
+        gdb.process.wait(60)
+    assert_runs_on(orin, pid)
 
 
 def test_a_process_whose_file_was_replaced(orin, paired, stage):

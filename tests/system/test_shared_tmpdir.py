@@ -12,7 +12,7 @@ from system.test_attach_gpu import assert_as_found, attached, start
 
 pytestmark = pytest.mark.feature("Tokens and privileges")
 SERVER = "/opt/cuda-gdb/bin/cuda-gdbserver"
-AS_OTHER = "/usr/bin/setpriv --reuid other"
+AS_OTHER = "/usr/bin/systemd-run -q --wait -p User=other"
 
 
 @pytest.fixture

@@ -292,7 +292,7 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "no final newline": lambda text: text.rstrip().encode(),
     "spaced": lambda text: ("\n  " + text.replace(": ", " :\t").replace(", ", " ,\u00a0")).encode(),
     "other case": lambda text: text.upper().encode(),

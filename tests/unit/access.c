@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
+#include "broker/ceiling.h"
 #include "rules/access.h"
 #include "unit.h"
 
@@ -104,8 +105,25 @@ TEST(attaching_takes_root_for_another_account_or_under_yama) {
     assert_null(attach_obstacle(&(struct process){.identity = me}, &(struct identity){0}, 2));
 }
 
+TEST(the_broker_takes_no_advice_beyond_a_token_without_root) {
+    static const struct rights account = {1000, 1000, .group_count = 2, .groups = {1000, 27}};
+    static const struct {
+        struct advice advice;
+        bool modest;
+    } rows[] = {{{{1000, 1000, 0, 2, {27, 1000}}, PRIVILEGE_GROUPS}, true},
+                {{{1000, 1000, 0, 1, {0}}}},
+                {{{1000, 1000, 0, 1, {54321}}}},
+                {{{1001, 1000}}},
+                {{{1000, 27}}},
+                {{{1000, 1000, 1}}},
+                {{{1000, 1000}, PRIVILEGE_ROOT}}};
+    for (size_t i = 0; i < COUNT(rows); i++)
+        assert_int_equal(advice_is_modest(&rows[i].advice, &account), rows[i].modest);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(our_answer_is_the_kernels),
-                                       cmocka_unit_test(attaching_takes_root_for_another_account_or_under_yama)};
+                                       cmocka_unit_test(attaching_takes_root_for_another_account_or_under_yama),
+                                       cmocka_unit_test(the_broker_takes_no_advice_beyond_a_token_without_root)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

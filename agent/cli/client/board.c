@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/saved.h"
 #include "base/text.h"
 #include "probe/account.h"
@@ -30,13 +31,7 @@ static char *board_path(const char *name) {
 }
 
 void board_clear(struct board *board) {
-    free(board->name);
-    free(board->host);
-    free(board->token);
-    free(board->token_id);
-    free(board->pin);
-    free(board->user);
-    free(board->mark);
+    FREE_ALL(board->name, board->host, board->token, board->token_id, board->pin, board->user, board->mark);
     *board = (struct board){0};
 }
 
@@ -79,16 +74,14 @@ bool board_set_credentials(struct board *board, const json_t *json) {
 }
 
 bool board_exists(const char *name) {
-    AUTO_FREE char *path = board_path(name);
-    return board_name_is_valid(name) && access(path, F_OK) == 0;
+    return board_name_is_valid(name) && access(BRIEF(board_path(name)), F_OK) == 0;
 }
 
 void board_names(struct strv *names) {
     AUTO_FREE char *folder = board_path(NULL);
-    AUTO_STRV struct strv files = folder_names(folder);
-    STRV_FOREACH(file, files)
-        if (has_suffix(*file, ".json") && board_name_is_valid(*file))
-            strv_take(names, xstrndup(*file, strlen(*file) - strlen(".json")));
+    FOREACH_IN(file, folder_names(folder))
+        if (has_suffix(file, ".json") && board_name_is_valid(file))
+            strv_take(names, xstrndup(file, strlen(file) - strlen(".json")));
 }
 
 static int read_board_file(const char *path, json_t **json) {
@@ -131,19 +124,17 @@ int board_choose(const char *name, struct board *board) {
 
 /* The file may have been copied to another machine, with the rest of a home folder. */
 char *board_owner(const struct board *board) {
-    AUTO_FREE char *machine = NULL;
-    file_read_text("/etc/machine-id", 64, &machine);
+    AUTO_FREE char *machine = file_text("/etc/machine-id");
     AUTO_FREE char *both = xformat("%s %s", board->mark, machine ? machine : "");
     return xstrndup(digest_of(both, strlen(both)).hex, 16);
 }
 
 int board_save(const struct board *board) {
-    AUTO_FREE char *folder = board_path(NULL);
     AUTO_FREE char *path = board_path(board->name);
     AUTO_JSON json_t *json =
         json_pack("{sisssissssssssss}", "version", FORMAT_VERSION, "host", board->host, "port", (int)board->port, "pin",
                   board->pin, "user", board->user, "id", board->token_id, "token", board->token, "mark", board->mark);
-    int r = folder_make(folder, 0700);
+    int r = folder_make(BRIEF(board_path(NULL)), 0700);
     if (r == 0)
         r = json_write_file(path, json);
     return r < 0 ? fail("cannot write %s: %s", path, strerror(-r)) : 0;
@@ -160,9 +151,8 @@ void board_neighbours(const struct board *board, struct strv *names) {
     AUTO_STRV struct strv all = {0};
     board_names(&all);
     STRV_FOREACH(name, all) {
-        AUTO_FREE char *path = board_path(*name);
         AUTO_JSON json_t *json = NULL;
-        if (!streq(*name, board->name) && read_board_file(path, &json) == 0 &&
+        if (!streq(*name, board->name) && read_board_file(BRIEF(board_path(*name)), &json) == 0 &&
             streq(json_get_text(json, "host"), board->host))
             strv_add(names, *name);
     }

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/ports.h"
 #include "base/text.h"
 #include "wire/schema.h"
@@ -41,8 +42,7 @@ static void aim(CURL *curl, const struct board *board, const char *path) {
                                ? xformat("[%.*s%s%s]", (int)bare, board->host, board->host[bare] ? "%25" : "",
                                          board->host + bare + (board->host[bare] != 0))
                                : xstrdup(board->host);
-    AUTO_FREE char *url = xformat("%s://%s:%u%s", board->pin ? "https" : "http", host, board->port, path);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_URL, PATH("%s://%s:%u%s", board->pin ? "https" : "http", host, board->port, path));
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);

@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/console.h"
 
 void processes_print(FILE *to, const json_t *processes) {

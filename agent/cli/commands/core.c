@@ -22,9 +22,8 @@ enum { FORMAT_VERSION = 1 };
 
 /* The sysroot replaces a file and never changes one, so a hard link is as good as a copy. */
 static int link_or_copy(const char *from, const char *to) {
-    AUTO_FREE char *folder = path_folder(to);
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    int r = folder_make(folder, 0755);
+    int r = folder_make(FOLDER_OF(to), 0755);
     if (r < 0 || link(from, to) == 0)
         return r;
     AUTO_CLOSE int fd = file_open(from, NULL);
@@ -66,9 +65,8 @@ static int keep_files(struct sysroot *sysroot, const json_t *crash, const char *
         return -1;
     int r = folder_make(root, 0755);
     JSON_MEMBERS(path, present, sysroot->seen) {
-        AUTO_FREE char *from = sysroot_file(sysroot, path);
         AUTO_FREE char *to = xformat("%s%s", root, path);
-        r = r == 0 && json_is_true(present) ? link_or_copy(from, to) : r;
+        r = r == 0 && json_is_true(present) ? link_or_copy(BRIEF(sysroot_file(sysroot, path)), to) : r;
     }
     AUTO_JSON json_t *note =
         json_pack("{sisoso}", "version", FORMAT_VERSION, "program", json_text(program), "release", json_text(release));
@@ -82,8 +80,7 @@ int core_fetch(struct sysroot *sysroot, const char *board_path, const json_t *cr
     if (report_fetch(sysroot->client, board_path, core, true) < 0 || keep_files(sysroot, crash, release, core) < 0)
         return -1;
     core_mend(core);
-    AUTO_FREE char *quoted = shell_quote(core);
-    log_info("the core is here. Open it with: jetson-debug core %s", quoted);
+    log_info("the core is here. Open it with: jetson-debug core %s", QUOTED(core));
     return 0;
 }
 
@@ -110,7 +107,6 @@ int command_core(const struct options *options) {
                     options->operands.items[0], strerror(-r));
     struct host_gdb gdb = {0};
     AUTO_STRV struct strv argv = {0};
-    AUTO_FREE char *program = path_normal(json_get_text_or(note, "program", "/"));
     /* cuda-gdb cuts a core's name at a space, so it gets our descriptor. */
     AUTO_FREE char *core_option = xformat("--core=/proc/%d/fd/%d", getpid(), fd);
     fcntl(fd, F_SETFD, 0);
@@ -120,7 +116,7 @@ int command_core(const struct options *options) {
         return -1;
     STRV_ADD_ALL(&argv, "-q", "-iex");
     strv_format(&argv, "set sysroot %s", root);
-    strv_format(&argv, "%s%s", root, program);
+    strv_format(&argv, "%s%s", root, BRIEF(path_normal(json_get_text_or(note, "program", "/"))));
     strv_add(&argv, core_option);
     strv_extend(&argv, options->gdb_args.items);
     reset_signals();

@@ -1,6 +1,5 @@
 /* files: what the board holds of the account's. */
 
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -31,9 +30,8 @@ static json_t *ask(const struct options *options, struct client *client, const c
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     AUTO_FREE char *name = curl_easy_escape(NULL, host, 0);
-    AUTO_FREE char *owner = board_owner(&client->board);
-    AUTO_FREE char *path =
-        xformat("/trees?owner=%s&host=%s&all=%d&containers=%d", owner, name, options->all, of_containers);
+    AUTO_FREE char *path = xformat("/trees?owner=%s&host=%s&all=%d&containers=%d", BRIEF(board_owner(&client->board)),
+                                   name, options->all, of_containers);
     return client_call(client, &(struct call){.method = method, .path = path, .seconds = PATIENT_SECONDS});
 }
 

@@ -77,9 +77,8 @@ static char *connect_command(const struct ide *ide) {
         if (ide->options->add)
             replace(word, SWAPPED(*word, awkward ? "%01" : WORKSPACE, "'" WORKSPACE "'"));
     }
-    AUTO_FREE char *quoted = shell_quote(ide->self);
     AUTO_FREE char *arguments = strv_join(&words, " ");
-    return xformat("target extended-remote | %s %s%s", quoted, awkward ? "--encoded " : "", arguments);
+    return xformat("target extended-remote | %s %s%s", QUOTED(ide->self), awkward ? "--encoded " : "", arguments);
 }
 
 /* These paths must stand in the file as they are. */
@@ -91,8 +90,7 @@ static int require_plain(const char *path) {
 }
 
 static int write_text(const char *path, mode_t mode, const char *text) {
-    AUTO_FREE char *folder = path_folder(path);
-    int r = folder_make(folder, 0755);
+    int r = folder_make(FOLDER_OF(path), 0755);
     if (r == 0)
         r = file_write(path, mode, text);
     return r < 0 ? fail("cannot write %s: %s", path, strerror(-r)) : 0;
@@ -201,7 +199,6 @@ static char *stand_in(const struct ide *ide) {
         AUTO_FREE char *quoted = shell_quote(*word);
         replace(word, ide->options->add ? SWAPPED(quoted, WORKSPACE, "'\"$project\"'") : TAKE(quoted));
     }
-    AUTO_FREE char *self = shell_quote(ide->self);
     AUTO_FREE char *arguments = strv_join(&words, " ");
     return xformat(
         "#!/bin/sh\n# Is the board's cuda-gdb to an IDE. Made by 'jetson-debug ide'.\n"
@@ -209,18 +206,18 @@ static char *stand_in(const struct ide *ide) {
         "for argument; do\n    shift\n    set -- \"$@\" \"--gdb-arg=$argument\"\ndone\nexec %s run --on-board \"$@\" "
         "%s\n",
         RELEASE(release), RELEASE(gdb), ide->options->add ? "project=$(cd \"$(dirname \"$0\")/..\" && pwd)\n" : "",
-        self, arguments);
+        QUOTED(ide->self), arguments);
 }
 
 static int describe_on_board(const struct ide *ide) {
     const struct options *options = ide->options;
     AUTO_FREE char *script = stand_in(ide);
-    AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share");
     AUTO_FREE char *name = curl_easy_escape(NULL, basename(ide->program), 0);
     struct digest digest = digest_of(script, strlen(script));
-    AUTO_FREE char *path = options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s.sh", options->project, name,
-                                                  ide->session.client.board.name, digest.hex)
-                                        : xformat("%s/ide/%.16s.sh", data, digest.hex);
+    AUTO_FREE char *path =
+        options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s.sh", options->project, name,
+                               ide->session.client.board.name, digest.hex)
+                     : xformat("%s/ide/%.16s.sh", BRIEF(xdg_folder("XDG_DATA_HOME", ".local/share")), digest.hex);
     if (require_plain(path) < 0 || require_plain(ide->program) < 0 || write_text(path, 0755, script) < 0)
         return -1;
     AUTO_FREE char *debugger = portable(ide, path);

@@ -1,5 +1,4 @@
 /* run, attach and pipe. */
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>

@@ -1,7 +1,5 @@
 #include "container_report.h"
 
-#include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/config.h"

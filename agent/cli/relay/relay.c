@@ -106,7 +106,5 @@ void relay_free(struct relay *relay) {
     libraries_free(&relay->libraries);
     rounds_free(&relay->rounds);
     buffer_free(&relay->output);
-    free(relay->next_run);
-    free(relay->exec_path);
-    free(relay->exec_stop);
+    FREE_ALL(relay->next_run, relay->exec_path, relay->exec_stop);
 }

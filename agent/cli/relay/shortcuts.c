@@ -12,9 +12,8 @@
 enum { BLOCK = 0x200, STACK_LINE = 0x40, LONGEST_READ = 0x800, MAX_ANSWERS = 512, MAX_AHEAD = 48, RECENT_STOPS = 4 };
 
 static bool starts_with_any(const char *request, const char *prefixes) {
-    AUTO_STRV struct strv list = strv_of(prefixes, " ");
-    STRV_FOREACH(prefix, list)
-        if (after_prefix(request, *prefix))
+    FOREACH_IN(prefix, strv_of(prefixes, " "))
+        if (after_prefix(request, prefix))
             return true;
     return false;
 }
@@ -40,8 +39,7 @@ static struct answer *find(const struct shortcuts *shortcuts, const char *reques
 static void forget(struct shortcuts *shortcuts, struct answer *answer) {
     if (!answer)
         return;
-    free(answer->request);
-    free(answer->text);
+    FREE_ALL(answer->request, answer->text);
     buffer_free(&answer->raw);
     *answer = shortcuts->answers.items[--shortcuts->answers.count];
 }

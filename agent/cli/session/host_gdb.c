@@ -88,12 +88,9 @@ static void list_candidates(const json_t *server, struct strv *paths) {
     }
     strv_format(paths, "/usr/local/cuda-%s/bin/cuda-gdb", RELEASE(release_of(server)));
     path_search(paths, "cuda-gdb");
-    AUTO_STRV struct strv names = folder_names("/usr/local");
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = xformat("/usr/local/%s/bin/cuda-gdb", *name);
-        if (after_prefix(*name, "cuda"))
-            strv_add_unique(paths, path);
-    }
+    FOREACH_IN(name, folder_names("/usr/local"))
+        if (after_prefix(name, "cuda"))
+            strv_add_unique(paths, PATH("/usr/local/%s/bin/cuda-gdb", name));
 }
 
 int host_gdb_choose(const struct options *options, const json_t *report, struct host_gdb *gdb) {
@@ -128,10 +125,8 @@ int host_gdb_choose(const struct options *options, const json_t *report, struct 
 static bool has_helper(const struct host_gdb *gdb, const char *name) {
     AUTO_STRV struct strv found = {0};
     AUTO_FREE char *real = realpath(gdb->path, NULL);
-    AUTO_FREE char *folder = path_folder(real ? real : gdb->path);
-    AUTO_FREE char *beside = path_under(folder, name);
     path_search(&found, name);
-    return found.count || access(beside, X_OK) == 0;
+    return found.count || access(UNDER(FOLDER_OF(real ? real : gdb->path), name), X_OK) == 0;
 }
 
 /* Without its disassembler, cuda-gdb fails at a `next` in a kernel, and then hangs at `continue`. */
@@ -150,8 +145,7 @@ static char *parent_gdb(void) {
     struct process process = {.parent = getppid()};
     /* A shell or two may stand between. */
     for (int depth = 0; depth < 3; depth++) {
-        AUTO_FREE char *link = xformat("/proc/%d/exe", process.parent);
-        AUTO_FREE char *path = path_of_symlink(link);
+        AUTO_FREE char *path = path_of_symlink(PATH("/proc/%d/exe", process.parent));
         if (path && after_prefix(basename(path), "cuda-gdb"))
             return TAKE(path);
         if (!process_read(process.parent, &process))

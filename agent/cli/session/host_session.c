@@ -73,8 +73,7 @@ static int describe_launch(struct host_session *session, json_t *request) {
     if (options->cwd) {
         if (options->cwd[0] != '/' && !json_get_text(request, "cwd"))
             return fail("with --remote, --cwd takes an absolute path on the board");
-        AUTO_FREE char *cwd = path_under(json_get_text(request, "cwd"), options->cwd);
-        json_set_text(request, "cwd", cwd);
+        json_set_text(request, "cwd", UNDER(json_get_text(request, "cwd"), options->cwd));
     }
     return 0;
 }
@@ -206,10 +205,8 @@ static void tell_how_to_fetch(const struct host_session *session) {
     AUTO_BUFFER struct buffer words = {0};
     if (host_session_container(session))
         buffer_format(&words, " --container %s", host_session_container(session));
-    VEC_FOREACH(result, session->results.wanted) {
-        AUTO_FREE char *quoted = shell_quote(result->in_own_place ? result->local : result->board_path);
-        buffer_format(&words, " %s", quoted);
-    }
+    VEC_FOREACH(result, session->results.wanted)
+        buffer_format(&words, " %s", QUOTED(result->in_own_place ? result->local : result->board_path));
     log_info("what the program wrote stays on the board. Get it with: jetson-debug files fetch%s", words.data);
 }
 

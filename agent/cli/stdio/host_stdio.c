@@ -7,7 +7,6 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "mi.h"
 #include "wire/stdio.h"
 

@@ -20,8 +20,7 @@ char *sources_offer_script(struct sources *sources, const char *path) {
 }
 
 char *sources_init_file(void) {
-    AUTO_FREE char *ours = xdg_folder("XDG_CONFIG_HOME", ".config");
-    AUTO_FREE char *config = path_folder(ours);
+    AUTO_FREE char *config = path_folder(BRIEF(xdg_folder("XDG_CONFIG_HOME", ".config")));
     const char *home = after_prefix(getenv("HOME"), "/") ? getenv("HOME") : "/nonexistent";
     const char *places[][2] = {
         {config, "gdb/cuda-gdbinit"}, {home, ".cuda-gdbinit"}, {config, "gdb/gdbinit"}, {home, ".gdbinit"}};

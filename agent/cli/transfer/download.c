@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "exchange.h"
 
 /* One request. */

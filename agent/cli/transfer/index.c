@@ -25,9 +25,8 @@ static int take_turn(const struct index *index) {
 
 /* Null when it is damaged, in another format or of another board. */
 static json_t *read_files(const struct index *index) {
-    AUTO_FREE char *path = path_under(index->folder, "index.json");
     AUTO_JSON json_t *all = NULL;
-    json_read_file(path, 64 << 20, &all);
+    json_read_file(UNDER(index->folder, "index.json"), 64 << 20, &all);
     json_t *files = json_object_get(all, "files");
     bool good = json_get_number(all, "version") == FORMAT_VERSION && streq(json_get_text(all, "pin"), index->pin);
     return good && json_is_object(files) ? json_incref(files) : NULL;
@@ -129,9 +128,8 @@ void index_forget(struct index *index, const char *path) {
 }
 
 void index_remove(struct index *index, const char *path) {
-    AUTO_FREE char *file = xformat("%s%s", index->sysroot, path);
     index_forget(index, path);
-    unlink(file);
+    unlink(PATH("%s%s", index->sysroot, path));
 }
 
 bool index_make_room(struct index *index, uint64_t size, const json_t *needed) {

@@ -70,8 +70,7 @@ static bool has_content(const char *path, const struct entry *entry, const char 
 }
 
 static int prepare(UNUSED void *context, const struct download_file *file, UNUSED struct entry *entry) {
-    AUTO_FREE char *folder = path_folder(file->copy);
-    return folder_make(folder, 0755);
+    return folder_make(FOLDER_OF(file->copy), 0755);
 }
 
 /* This is decided last, since the user may save the file while a large one is on its way. */
@@ -115,7 +114,6 @@ static void finish(void *context, const struct download_file *file, const struct
 /* A link is made only if it leads down, so that nothing can be written through it to elsewhere. */
 static int make_link(const struct landing *landing, const struct entry *link, const char *path) {
     AUTO_FREE char *present = path_of_symlink(path);
-    AUTO_FREE char *folder = path_folder(path);
     if (!streq(present, link->detail)) {
         if (!path_is_plain(link->detail) || !may_replace(landing, link, path)) {
             log_warning("%s is left out: it is a link to %s, %s", path, link->detail,
@@ -123,7 +121,7 @@ static int make_link(const struct landing *landing, const struct entry *link, co
                                                     : "which may lead out of the folder");
             return 0;
         }
-        if (folder_make(folder, 0755) < 0 || (present && unlink(path) < 0) || symlink(link->detail, path) < 0)
+        if (folder_make(FOLDER_OF(path), 0755) < 0 || (present && unlink(path) < 0) || symlink(link->detail, path) < 0)
             return fail("cannot fetch %s: %s", path, strerror(errno));
     }
     note_alike(landing, link, entry_copy(link));
@@ -133,9 +131,8 @@ static int make_link(const struct landing *landing, const struct entry *link, co
 /* A link of the host's own, below what was named, could lead anywhere. */
 static bool is_behind_link(const char *local, const char *name) {
     for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
-        AUTO_FREE char *folder = xformat("%s/%.*s", local, (int)(slash - name), name);
         struct stat status;
-        if (lstat(folder, &status) == 0 && S_ISLNK(status.st_mode))
+        if (lstat(PATH("%s/%.*s", local, (int)(slash - name), name), &status) == 0 && S_ISLNK(status.st_mode))
             return true;
     }
     return false;

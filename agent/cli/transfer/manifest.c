@@ -71,8 +71,7 @@ char *manifest_add_route(struct manifest *manifest, const char *path) {
     unsigned links = 0;
     for (char *rest = way; rest;) {
         const char *part = strsep(&rest, "/");
-        AUTO_FREE char *joined = path_under(done, part);
-        AUTO_FREE char *next = path_normal(joined);
+        AUTO_FREE char *next = path_normal(UNDER(done, part));
         AUTO_FREE char *target = path_of_symlink(next);
         struct stat status;
         if (lstat(next, &status) < 0)

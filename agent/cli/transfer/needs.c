@@ -20,8 +20,7 @@ bool is_library_name(const char *path) {
 }
 
 static bool has_file(const char *folder, const char *name) {
-    AUTO_FREE char *path = path_under(folder, name);
-    return access(path, F_OK) == 0;
+    return access(UNDER(folder, name), F_OK) == 0;
 }
 
 /* A cross sysroot or a compiler's own folder is the system's too, wherever it lies. */
@@ -117,13 +116,12 @@ static void add_named(struct manifest *manifest, const char *script, struct strv
     AUTO_FREE char *text = NULL;
     AUTO_FREE char *folder = path_folder(script);
     file_read_text(script, 1 << 20, &text);
-    AUTO_STRV struct strv words = strv_of(text, " \t\r\n\"'`(){}[],;=&|<>");
     const char *starts[] = {folder, manifest->here, ""};
-    STRV_FOREACH(word, words)
-        for (size_t i = 0; i < COUNT(starts) &&
-                           (script == scripts->items[0] || has_suffix(script, ".sh") || has_suffix(*word, ".sh"));
+    FOREACH_IN(word, strv_of(text, " \t\r\n\"'`(){}[],;=&|<>"))
+        for (size_t i = 0;
+             i < COUNT(starts) && (script == scripts->items[0] || has_suffix(script, ".sh") || has_suffix(word, ".sh"));
              i++) {
-            AUTO_FREE char *path = xformat("%s/%s", starts[i], **word == '$' ? strchrnul(*word, '/') : *word);
+            AUTO_FREE char *path = xformat("%s/%s", starts[i], *word == '$' ? strchrnul(word, '/') : word);
             AUTO_FREE char *real = named_by(manifest, path, folder);
             if (real)
                 free(manifest_add_route(manifest, path));

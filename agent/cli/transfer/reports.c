@@ -1,7 +1,5 @@
 #include "reports.h"
 
-#include "base/file.h"
-#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "download.h"
@@ -15,8 +13,7 @@ int report_fetch(struct client *client, const char *board_path, const char *name
 
 void report_release(struct client *client, const char *board_path) {
     AUTO_FREE char *folder = path_folder(board_path);
-    AUTO_FREE char *owner = board_owner(&client->board);
-    AUTO_FREE char *path = xformat("/trees?owner=%s&name=%s", owner, basename(folder));
+    AUTO_FREE char *path = xformat("/trees?owner=%s&name=%s", BRIEF(board_owner(&client->board)), basename(folder));
     if (after_prefix(basename(folder), "report-") && is_word(basename(folder), "-"))
         json_decref(client_call(client, &(struct call){.method = "DELETE", .path = path}));
 }

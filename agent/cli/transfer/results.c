@@ -16,8 +16,7 @@ static char *as_shown(const struct options *options, const char *absolute) {
 }
 
 static char *resolve(const char *folder, const char *path) {
-    AUTO_FREE char *joined = path_under(folder, path);
-    return path_normal(joined);
+    return path_normal(UNDER(folder, path));
 }
 
 /* Outside the tree, a path that leads down lands at the same place below the current folder; any other by its last
@@ -40,8 +39,7 @@ static char *own_place(const struct options *options, const char *named) {
 }
 
 static void result_free(struct result *result) {
-    free(result->board_path);
-    free(result->local);
+    FREE_ALL(result->board_path, result->local);
     listing_free(&result->before);
 }
 
@@ -111,7 +109,6 @@ static bool is_old_file(const struct result *result, const struct listing *now) 
 static int fetch_one(const struct results *results, const struct result *result, struct client *client,
                      entry_list *alike) {
     AUTO_LISTING struct listing now = {0};
-    AUTO_FREE char *quoted = shell_quote(result->in_own_place ? result->local : result->board_path);
     struct landing landing = {result->board_path, result->local,   results->as_root && !result->in_own_place, &now,
                               &result->before,    results->stamps, result->in_own_place ? alike : NULL};
     if (download_list(client, result->board_path, landing.as_root, &now) < 0)
@@ -124,7 +121,7 @@ static int fetch_one(const struct results *results, const struct result *result,
         landing.before = &nothing;
     } else if (is_old && (now.entries.items->detail[0] != LISTED_UNCHANGED || access(result->local, F_OK) < 0)) {
         return fail("cannot fetch %s: this run did not write it. 'jetson-debug files fetch %s' gets the earlier one",
-                    result->local, quoted);
+                    result->local, QUOTED(result->in_own_place ? result->local : result->board_path));
     }
     return landing_run(client, &landing);
 }
@@ -167,13 +164,12 @@ int results_fetch_later(struct client *client, struct tree *tree, const char *na
     AUTO_FREE char *shown = as_shown(tree->options, own);
     AUTO_FREE char *in_tree = tree->path ? xformat("%s/root%s", tree->path, own) : NULL;
     AUTO_FREE char *local = place_of_stranger(named);
-    AUTO_FREE char *on_board = path_under("~", named);
     bool is_absolute = named[0] == '/';
     int r = in_tree && (!is_absolute || is_of_project(tree->options, own))
                 ? try_later(client, tree, in_tree, shown, true)
                 : 1;
     /* A program of the board's own starts in the home folder, which is not wanted as a whole. */
     return r == 1 && (is_absolute || (!streq(local, ".") && !strstr(named, "..")))
-               ? try_later(client, tree, on_board, local, false)
+               ? try_later(client, tree, UNDER("~", named), local, false)
                : r;
 }

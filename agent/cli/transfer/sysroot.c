@@ -63,14 +63,13 @@ static bool read_cap(uint64_t *bytes) {
 }
 
 int sysroot_open(struct sysroot *sysroot, struct client *client, const char *container) {
-    AUTO_FREE char *of_board = board_folder(client->board.name, NULL);
     *sysroot = (struct sysroot){
         .client = client, .folder = board_folder(client->board.name, container), .seen = json_object()};
     sysroot->path = path_under(sysroot->folder, "sysroot");
     sysroot->scripts = path_under(sysroot->folder, "scripts");
     if (!read_cap(&sysroot->cap))
         return fail("JETSON_DEBUG_CACHE_MB takes megabytes, such as 8192, or a size such as 8G");
-    int r = folder_make(of_board, 0700);
+    int r = folder_make(BRIEF(board_folder(client->board.name, NULL)), 0700);
     if (r == 0)
         r = folder_make(sysroot->path, 0700);
     if (r == 0 && container)
@@ -80,18 +79,14 @@ int sysroot_open(struct sysroot *sysroot, struct client *client, const char *con
 }
 
 void sysroot_close(struct sysroot *sysroot) {
-    free(sysroot->folder);
-    free(sysroot->path);
-    free(sysroot->scripts);
+    FREE_ALL(sysroot->folder, sysroot->path, sysroot->scripts);
     json_decref(sysroot->seen);
 }
 
 int sysroot_clear(const char *board_name, const char *container) {
     AUTO_FREE char *folder = board_folder(board_name, container);
-    AUTO_STRV struct strv names = folder_names(folder);
     /* The folder itself stays, because another run may be using it. */
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(folder, *name);
+    FOREACH_IN(path, folder_paths(folder)) {
         folder_remove(path);
         if (access(path, F_OK) == 0)
             return fail("cannot remove %s", path);
@@ -100,22 +95,19 @@ int sysroot_clear(const char *board_name, const char *container) {
 }
 
 char *sysroot_file(const struct sysroot *sysroot, const char *path) {
-    AUTO_FREE char *normal = path_normal(path);
-    return xformat("%s%s", sysroot->path, normal);
+    return xformat("%s%s", sysroot->path, BRIEF(path_normal(path)));
 }
 
 bool sysroot_has(const struct sysroot *sysroot, const char *path) {
-    AUTO_FREE char *normal = path_normal(path);
-    return json_get_flag(sysroot->seen, normal);
+    return json_get_flag(sysroot->seen, BRIEF(path_normal(path)));
 }
 
 static int prepare(void *context, const struct download_file *file, struct entry *entry) {
     struct fetch *fetch = context;
-    AUTO_FREE char *normal = path_normal(file->path);
     AUTO_FREE char *folder = path_folder(file->copy);
     entry->mode = 0600;
     entry->modified = (struct timespec){.tv_nsec = UTIME_NOW};
-    index_forget(fetch->index, normal);
+    index_forget(fetch->index, BRIEF(path_normal(file->path)));
     return index_make_room(fetch->index, entry->size, fetch->sysroot->seen) ? folder_make(folder, 0700) : -EFBIG;
 }
 

@@ -1,7 +1,6 @@
 #include "tree.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -48,8 +47,7 @@ struct tree tree_make(const struct options *options) {
 
 void tree_free(struct tree *tree) {
     tree_unlock(tree);
-    free(tree->run);
-    free(tree->path);
+    FREE_ALL(tree->run, tree->path);
 }
 
 static char *name_of(const struct tree *tree, const char *owner) {
@@ -65,10 +63,8 @@ void tree_unlock(struct tree *tree) {
 
 /* False if it had to wait. Where no lock can be had, the board still keeps the runs apart. */
 static bool take_lock(struct tree *tree, const struct client *client, bool exclusive) {
-    AUTO_FREE char *owner = board_owner(&client->board);
-    AUTO_FREE char *name = name_of(tree, owner);
     AUTO_FREE char *cache = xdg_folder("XDG_CACHE_HOME", ".cache");
-    AUTO_FREE char *folder = xformat("%s/locks/%s", cache, name);
+    AUTO_FREE char *folder = xformat("%s/locks/%s", cache, BRIEF(name_of(tree, BRIEF(board_owner(&client->board)))));
     int64_t notice_at = isatty(STDERR_FILENO) ? now_ms() + NOTICE_MS : NO_DEADLINE;
     bool at_once = true;
     tree_unlock(tree);
@@ -203,9 +199,8 @@ static void tell_of_programs_files(const struct tree_round *round) {
 static int take_turn(struct tree_round round, struct client *client, struct debts *debts) {
     struct tree *tree = round.tree;
     AUTO_FREE char *owner = board_owner(&client->board);
-    AUTO_FREE char *name = name_of(tree, owner);
-    AUTO_FREE char *path = xformat(tree->pid ? "/trees/%s?run=%s&owner=%s&pid=%d" : "/trees/%s?run=%s&owner=%s", name,
-                                   tree->run, owner, tree->pid);
+    AUTO_FREE char *path = xformat(tree->pid ? "/trees/%s?run=%s&owner=%s&pid=%d" : "/trees/%s?run=%s&owner=%s",
+                                   BRIEF(name_of(tree, owner)), tree->run, owner, tree->pid);
     round.owed = *debts;
     round.progress = progress_begin("Files");
     VEC_FOREACH(lack, debts->lacks)

@@ -64,8 +64,7 @@ int upload_prepare(struct upload *upload, const struct options *options, const c
 
 static int add_program(struct upload *upload, char **real) {
     struct manifest *manifest = &upload->manifest;
-    AUTO_FREE char *folder = path_folder(upload->program);
-    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    AUTO_FREE char *real_folder = realpath(FOLDER_OF(upload->program), NULL);
     if (!(*real = manifest_add_route(manifest, upload->program)) || !real_folder)
         return fail("cannot read %s: %s", upload->program, file_error(-errno));
     manifest_get(manifest, *real)->mode |= S_IXUSR;
@@ -77,8 +76,7 @@ static int add_program(struct upload *upload, char **real) {
 
 /* What lies outside the current folder can also be opened by its bare name. */
 static int add_sent(struct manifest *manifest, const char *path) {
-    AUTO_FREE char *absolute = path_under(manifest->here, path);
-    AUTO_FREE char *normal = path_normal(absolute);
+    AUTO_FREE char *normal = path_normal(UNDER(manifest->here, path));
     AUTO_FREE char *alias = path_under(manifest->here, basename(normal));
     AUTO_FREE char *real = realpath(path, NULL);
     struct stat status;
@@ -98,8 +96,7 @@ static void add_library_path(struct upload *upload, const char *program) {
     STRV_FOREACH(folder, upload->library_path) {
         if (is_utf8(*folder) && !strpbrk(*folder, ":; $"))
             continue;
-        AUTO_FREE char *name = extra_name("lib", *folder);
-        char *alias = xformat("/%s", name);
+        char *alias = xformat("/%s", BRIEF(extra_name("lib", *folder)));
         add_extras_folder(&upload->manifest);
         manifest_put_alias(&upload->manifest, alias, *folder);
         replace(folder, alias);
@@ -251,8 +248,7 @@ static bool is_on_board(const struct upload *upload, const char *real) {
 
 /* It may be a file that the program is to make. */
 static char *translate_path(const struct upload *upload, const char *path) {
-    AUTO_FREE char *folder = path_folder(path);
-    AUTO_FREE char *real_folder = path[0] == '/' ? realpath(folder, NULL) : NULL;
+    AUTO_FREE char *real_folder = path[0] == '/' ? realpath(FOLDER_OF(path), NULL) : NULL;
     AUTO_FREE char *real = real_folder ? realpath(path, NULL) : NULL;
     if (!real && real_folder)
         real = path_under(real_folder, basename(path));
@@ -285,7 +281,6 @@ static void set_path(const struct upload *upload, json_t *request, const char *k
 
 void upload_describe(const struct upload *upload, json_t *request) {
     AUTO_STRV struct strv library_path = {0};
-    AUTO_FREE char *input = xformat("/%s", upload->input ? upload->input_name : "");
     json_set_text(request, "program", upload->program);
     json_object_set_new(request, "env", json_object());
     if (!upload->tree.path)
@@ -297,7 +292,7 @@ void upload_describe(const struct upload *upload, json_t *request) {
     if (upload_sends_files(upload->options))
         set_path(upload, request, "cwd", upload->manifest.here);
     if (upload->input)
-        set_path(upload, request, "stdin", input);
+        set_path(upload, request, "stdin", PATH("/%s", upload->input ? upload->input_name : ""));
     STRV_FOREACH(folder, upload->library_path)
         strv_take(&library_path, upload_locate(upload, *folder));
     AUTO_FREE char *joined = strv_join(&library_path, ":");
@@ -307,12 +302,10 @@ void upload_describe(const struct upload *upload, json_t *request) {
 
 void upload_free(struct upload *upload) {
     fclosep(&upload->spool);
-    free(upload->input);
-    free(upload->input_name);
+    FREE_ALL(upload->input, upload->input_name);
     tree_free(&upload->tree);
     manifest_free(&upload->manifest);
-    free(upload->sorted.items);
-    free(upload->sent_program);
+    FREE_ALL(upload->sorted.items, upload->sent_program);
     strv_free(&upload->code);
     strv_free(&upload->library_path);
 }

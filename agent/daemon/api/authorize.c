@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 
 static bool is_revoked(const char *state, const struct token *token) {
@@ -29,9 +30,8 @@ static void on_change(void *owner) {
 
 /* Harmless to repeat, and the folder may have been made anew. */
 static bool watch_tokens(const struct api *api) {
-    AUTO_FREE char *folder = token_folder(api->jobs.setup->state);
     uint32_t events = IN_DELETE | IN_MOVE | IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
-    return inotify_add_watch(api->token_changes, folder, events) >= 0;
+    return inotify_add_watch(api->token_changes, BRIEF(token_folder(api->jobs.setup->state)), events) >= 0;
 }
 
 bool authorize_open(struct api *api) {

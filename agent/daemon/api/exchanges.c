@@ -90,12 +90,11 @@ static void begin_described(struct request *request, json_t *description, const 
 
 /* A route with no JSON body has its fields in the query. */
 static json_t *from_query(const struct request *request, const char *texts, const char *flags) {
-    AUTO_STRV struct strv text_names = strv_of(texts, " ");
     AUTO_STRV struct strv flag_names = strv_of(flags, " ");
     json_t *description = json_object();
-    STRV_FOREACH(name, text_names)
-        if (request_query(request, *name))
-            json_set_text(description, *name, request_query(request, *name));
+    FOREACH_IN(name, strv_of(texts, " "))
+        if (request_query(request, name))
+            json_set_text(description, name, request_query(request, name));
     STRV_FOREACH(name, flag_names)
         json_object_set_new(description, *name, json_boolean(streq(request_query(request, *name), "1")));
     return description;

@@ -31,9 +31,7 @@ void request_free(struct request *request) {
     buffer_free(&request->body);
     buffer_free(&request->outgoing);
     request->peer->request = NULL;
-    free(request->id);
-    free(request->subject);
-    free(request);
+    FREE_ALL(request->id, request->subject, request);
 }
 
 bool request_read_body(struct request *request, struct job_description *asked) {

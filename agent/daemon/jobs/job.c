@@ -212,9 +212,7 @@ void job_free(struct job *job) {
     channel_close(&job->channel);
     json_decref(job->result);
     json_decref(job->problem.checks);
-    free(job->problem.code);
-    free(job->problem.detail);
-    free(job);
+    FREE_ALL(job->problem.code, job->problem.detail, job);
 }
 
 void job_send(struct job *job, enum frame_type type, const char *data, size_t length) {

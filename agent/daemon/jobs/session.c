@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "daemon/caps.h"
 #include "rsp/packet.h"
@@ -48,8 +49,7 @@ static void session_free(void *owner) {
     job_free(session->job);
     buffer_free(&session->output);
     json_decref(session->document);
-    free(session->subject);
-    free(session);
+    FREE_ALL(session->subject, session);
 }
 
 void session_watch(struct session *session, struct session_watcher *watcher) {
@@ -288,7 +288,6 @@ static void on_ended(void *owner) {
 
 struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
     static const struct job_events events = {on_started, on_data, on_output, balance, on_ended};
-    AUTO_FREE char *id = random_hex(6);
     const struct job_description *asked = order->asked;
     struct session *session = xzalloc(sizeof *session);
     *session = (struct session){.sessions = sessions,
@@ -302,9 +301,9 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                 .starts_alone = asked->start,
                                 .wants_port = asked->listen};
     unsigned link_timeout = asked->pid ? session->config->link_timeout : session->config->launch_link_timeout;
-    session->document = json_pack("{sssnsnsnsnsosnsnsnsnsnsi}", "id", id, "state", "uid", "privilege", "port", "pid",
-                                  asked->pid ? json_integer(asked->pid) : json_null(), "reason", "detail", "exit_code",
-                                  "started", "ended", "link_timeout", (int)link_timeout);
+    session->document = json_pack("{sssnsnsnsnsosnsnsnsnsnsi}", "id", BRIEF(random_hex(6)), "state", "uid", "privilege",
+                                  "port", "pid", asked->pid ? json_integer(asked->pid) : json_null(), "reason",
+                                  "detail", "exit_code", "started", "ended", "link_timeout", (int)link_timeout);
     json_set_text(session->document, "debugger", debugger_names[session->debugger]);
     session->transport = (struct transport){.name = json_get_text(session->document, "id"),
                                             .link_timeout = link_timeout,

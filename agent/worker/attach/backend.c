@@ -13,9 +13,7 @@ enum { LAUNCHES_DEFERRED = 1, SYNCHRONOUS_QUEUE = 0, EVENT_NONE = 0, EVENT_DETAC
 
 void backend_hold(struct backend_fifos *fifos, pid_t server) {
     AUTO_FREE char *folder = xformat("/proc/%d/fd", server);
-    AUTO_STRV struct strv numbers = folder_names(folder);
-    STRV_FOREACH(number, numbers) {
-        AUTO_FREE char *path = path_under(folder, *number);
+    FOREACH_IN(path, folder_paths(folder)) {
         AUTO_FREE char *target = path_of_symlink(path);
         const char *ends = target ? after_prefix(basename(target), "pipe.") : NULL;
         int *slot = after_prefix(ends, "1000.999")    ? &fifos->requests

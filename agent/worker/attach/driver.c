@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "elf/exports.h"
 
@@ -18,14 +19,12 @@ static const char *const names[DRIVER_SYMBOLS] = {[DRIVER_ATTACH] = "cudbgApiAtt
 
 /* Its path, or null. A file's first line in the map is where it starts. */
 static char *find_library(pid_t pid, uint64_t *start) {
-    AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
     AUTO_BUFFER struct buffer map = {0};
-    file_read(path, 64 << 20, &map);
-    AUTO_STRV struct strv lines = strv_of(map.data, "\n");
-    STRV_FOREACH(line, lines) {
-        const char *file = strchr(*line, '/');
+    file_read(PATH("/proc/%d/maps", pid), 64 << 20, &map);
+    FOREACH_IN(line, strv_of(map.data, "\n")) {
+        const char *file = strchr(line, '/');
         if (file && after_prefix(basename(file), "libcuda.so")) {
-            *start = strtoull(*line, NULL, 16);
+            *start = strtoull(line, NULL, 16);
             return xstrdup(file);
         }
     }
@@ -53,15 +52,13 @@ static int open_if_loaded(const char *path, int memory, uint64_t start) {
 /* -1 if it is not loaded, or no longer there. */
 static int open_library(pid_t pid, uint64_t *start) {
     AUTO_FREE char *library = find_library(pid, start);
-    AUTO_FREE char *path = xformat("/proc/%d/mem", pid);
-    AUTO_CLOSE int memory = library ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int memory = library ? open(PATH("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC) : -1;
     if (memory < 0)
         return -1;
     /* The map has the path as the process sees it if it has mounts of its own, and as we see it in a mere chroot. A
      * package that was installed again has put the same file there. */
     AUTO_FREE char *ours = SWAPPED(library, " (deleted)", "");
-    AUTO_FREE char *theirs = xformat("/proc/%d/root%s", pid, ours);
-    int fd = open_if_loaded(theirs, memory, *start);
+    int fd = open_if_loaded(PATH("/proc/%d/root%s", pid, ours), memory, *start);
     return fd >= 0 ? fd : open_if_loaded(ours, memory, *start);
 }
 

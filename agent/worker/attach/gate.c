@@ -9,8 +9,7 @@
 #include "rsp/dial.h"
 
 void ruling_free(struct ruling *ruling) {
-    free(ruling->answer);
-    free(ruling->rewritten);
+    FREE_ALL(ruling->answer, ruling->rewritten);
 }
 
 static bool is_monitor_command(const struct rsp_item *item, const char *command) {

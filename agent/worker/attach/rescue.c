@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -12,7 +11,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/spawn.h"
-#include "base/text.h"
 #include "probe/process.h"
 #include "rights.h"
 
@@ -38,9 +36,8 @@ static void clear_thread(pid_t thread) {
 
 static void clear_threads(pid_t pid) {
     AUTO_FREE char *folder = xformat("/proc/%d/task", pid);
-    AUTO_STRV struct strv names = folder_names(folder);
-    STRV_FOREACH(name, names) {
-        pid_t thread = (pid_t)strtol(*name, NULL, 10);
+    FOREACH_IN(name, folder_names(folder)) {
+        pid_t thread = (pid_t)strtol(name, NULL, 10);
         int status = 0;
         if (ptrace(PTRACE_SEIZE, thread, 0L, 0L) < 0 || ptrace(PTRACE_INTERRUPT, thread, 0L, 0L) < 0 ||
             waitpid(thread, &status, __WALL) < 0)

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
@@ -8,8 +9,7 @@
 enum { ANSWER_MS = 5000 };
 
 char *unit_of(pid_t pid) {
-    AUTO_FREE char *path = xformat("/proc/%d/cgroup", pid);
-    AUTO_FREE char *text = rootfs_value(NULL, path);
+    AUTO_FREE char *text = rootfs_value(NULL, PATH("/proc/%d/cgroup", pid));
     AUTO_STRV struct strv parts = strv_of(text, "/\n");
     for (size_t i = parts.count; i-- > 0;)
         if (has_suffix(parts.items[i], ".service") && !after_prefix(parts.items[i], "user@"))

@@ -35,10 +35,8 @@ struct watchdog watchdog_find(pid_t pid) {
 
 bool watchdog_is_hardware(pid_t pid) {
     AUTO_FREE char *folder = xformat("/proc/%d/fd", pid);
-    AUTO_STRV struct strv numbers = folder_names(folder);
     bool found = false;
-    STRV_FOREACH(number, numbers) {
-        AUTO_FREE char *link = path_under(folder, *number);
+    FOREACH_IN(link, folder_paths(folder)) {
         AUTO_FREE char *target = path_of_symlink(link);
         found |= after_prefix(target, "/dev/watchdog") != NULL;
     }

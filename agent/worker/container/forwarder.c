@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
-#include "base/spawn.h"
 #include "worker/keeper.h"
 #include "worker/worker.h"
 

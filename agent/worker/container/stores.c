@@ -29,30 +29,25 @@ struct shelf {
 typedef VEC(struct shelf) shelf_list;
 
 static void shelves_free(shelf_list *shelves) {
-    VEC_FOREACH(shelf, *shelves) {
-        free(shelf->id);
-        free(shelf->store);
-    }
+    VEC_FOREACH(shelf, *shelves)
+        FREE_ALL(shelf->id, shelf->store);
     free(shelves->items);
 }
 
 static void add_shelves(shelf_list *shelves, const char *id, const char *account) {
     AUTO_FREE char *store = xformat(STORES "/%s/%s", id, account);
-    AUTO_STRV struct strv names = folder_names(store);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(store, *name);
+    FOREACH_IN(name, folder_names(store)) {
         struct stat status;
         uint64_t user = 0;
-        if (parse_number(after_prefix(*name, "trees-"), UINT32_MAX, &user) && lstat(path, &status) == 0 &&
+        if (parse_number(after_prefix(name, "trees-"), UINT32_MAX, &user) && lstat(UNDER(store, name), &status) == 0 &&
             S_ISDIR(status.st_mode))
             *VEC_ADD(*shelves) = (struct shelf){xstrdup(id), xstrdup(store), (uid_t)user, status};
     }
 }
 
 static json_t *read_about(const char *id) {
-    AUTO_FREE char *path = xformat(STORES "/%s/" STORE_ABOUT, id);
     json_t *about = NULL;
-    json_read_file(path, 65536, &about);
+    json_read_file(PATH(STORES "/%s/" STORE_ABOUT, id), 65536, &about);
     return about;
 }
 
@@ -95,12 +90,9 @@ static json_t *evict_all(struct worker *worker, UNUSED const void *context) {
 
 /* Whether nothing is left in it that a program wrote. */
 static bool is_spent(const char *store) {
-    AUTO_STRV struct strv names = folder_names(store);
     bool spent = true;
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(store, *name);
-        spent &= streq(*name, "gdb-history") || after_prefix(*name, SCRATCH_PREFIX) || rmdir(path) == 0;
-    }
+    FOREACH_IN(name, folder_names(store))
+        spent &= streq(name, "gdb-history") || after_prefix(name, SCRATCH_PREFIX) || rmdir(UNDER(store, name)) == 0;
     return spent;
 }
 
@@ -112,13 +104,12 @@ static void sweep(const char *id) {
     if (access(link, F_OK) == 0 || errno != ENOENT)
         return;
     bool has_sent_files = unlink(link) == 0;
-    AUTO_STRV struct strv accounts = folder_names(folder);
     bool spent = true;
-    STRV_FOREACH(account, accounts) {
+    FOREACH_IN(account, folder_names(folder)) {
         CLEANUP(shelves_free) shelf_list shelves = {0};
-        AUTO_FREE char *store = path_under(folder, *account);
+        AUTO_FREE char *store = path_under(folder, account);
         if (has_sent_files)
-            add_shelves(&shelves, id, *account);
+            add_shelves(&shelves, id, account);
         VEC_FOREACH(shelf, shelves)
             json_decref(visit_in_child(&(struct worker){0}, shelf, evict_all, NULL));
         spent &= is_spent(store);
@@ -137,14 +128,13 @@ int stores_sweep(void) {
 /* A name may have been given to several in turn. */
 static shelf_list find_shelves(const struct worker *worker) {
     const char *name = worker->asked->container;
-    AUTO_STRV struct strv ids = folder_names(STORES);
     AUTO_FREE char *account = xformat("%u", worker->account.identity.uid);
     shelf_list shelves = {0};
-    STRV_FOREACH(id, ids) {
-        AUTO_JSON json_t *about = read_about(*id);
-        if (!name || streq(*id, worker->grant->container_id) || streq(json_get_text(about, "name"), name) ||
-            (strlen(name) >= SHORT_ID && after_prefix(*id, name)))
-            add_shelves(&shelves, *id, account);
+    FOREACH_IN(id, folder_names(STORES)) {
+        AUTO_JSON json_t *about = read_about(id);
+        if (!name || streq(id, worker->grant->container_id) || streq(json_get_text(about, "name"), name) ||
+            (strlen(name) >= SHORT_ID && after_prefix(id, name)))
+            add_shelves(&shelves, id, account);
     }
     return shelves;
 }

@@ -1,6 +1,5 @@
 /* Lists what the board holds of an account's, and deletes what one owner asks to. */
 
-#include <sys/file.h>
 #include <sys/xattr.h>
 
 #include "base/file.h"
@@ -14,7 +13,6 @@
 
 static json_t *describe(const struct worker *worker, const char *path, bool in_use) {
     AUTO_JSON json_t *label = store_label(path);
-    AUTO_FREE char *note = path_under(path, CATCHER_NOTE);
     json_t *crash = NULL;
     json_int_t held = (json_int_t)store_content_size(path);
     json_int_t sent = json_get_number(label, "size");
@@ -28,18 +26,17 @@ static json_t *describe(const struct worker *worker, const char *path, bool in_u
         json_object_set(row, "report", json_object_get(label, "report"));
         json_object_set(row, "used", json_object_get(label, "used"));
     }
-    if (!store_is_upload(path) && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
+    if (!store_is_upload(path) && json_read_file(UNDER(path, CATCHER_NOTE), CATCHER_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(row, "crash", crash);
     return row;
 }
 
 /* The label goes last, so that what cannot be deleted still has its owner. */
 static bool remove_tree(const char *path) {
-    AUTO_STRV struct strv names = folder_names(path);
     bool emptied = true;
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *part = path_under(path, *name);
-        if (streq(*name, LABEL_NAME))
+    FOREACH_IN(name, folder_names(path)) {
+        AUTO_FREE char *part = path_under(path, name);
+        if (streq(name, LABEL_NAME))
             continue;
         folder_remove(part);
         emptied &= lstat(part, &(struct stat){0}) < 0;

@@ -16,10 +16,9 @@ enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };
 
 /* Empty for a kernel thread. */
 static struct strv command_of(pid_t pid) {
-    AUTO_FREE char *path = xformat("/proc/%d/cmdline", pid);
     AUTO_BUFFER struct buffer bytes = {0};
     struct strv words = {0};
-    file_read(path, 1 << 16, &bytes);
+    file_read(PATH("/proc/%d/cmdline", pid), 1 << 16, &bytes);
     for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
         strv_add(&words, bytes.data + at);
     return words;

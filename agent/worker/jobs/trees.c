@@ -55,8 +55,7 @@ static char *basis_of(const struct tree_job *job, const struct entry *file) {
     AUTO_FREE char *path = record_path(job->path, file->name);
     AUTO_STRV struct strv others = access(path, F_OK) < 0 ? folder_names(job->top) : (struct strv){0};
     for (size_t i = 0; i < others.count && access(path, F_OK) < 0; i++) {
-        AUTO_FREE char *other = path_under(job->top, others.items[i]);
-        replace(&path, record_path(other, file->name));
+        replace(&path, record_path(UNDER(job->top, others.items[i]), file->name));
     }
     return access(path, F_OK) == 0 ? TAKE(path) : NULL;
 }

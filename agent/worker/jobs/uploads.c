@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/xattr.h>
-#include <time.h>
 
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "worker/trees/quota.h"
 #include "worker/trees/store.h"
 
@@ -85,11 +83,10 @@ int job_store(struct worker *worker) {
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
     int r = open_folder(worker, &folder);
     AUTO_FREE char *path = path_under(folder, worker->asked->file.name);
-    AUTO_FREE char *parent = path_folder(path);
     if (r == 0 && !reserve(worker, folder, worker->asked->file.size, store_size(path)))
         return 0;
     if (r == 0)
-        r = folder_make(parent, 0755);
+        r = folder_make(FOLDER_OF(path), 0755);
     if (r == 0)
         r = draft_open(&draft, path, mode_for(&worker->asked->file));
     if (r == 0)

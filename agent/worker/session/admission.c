@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "attach.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "command.h"
 #include "report/report.h"
@@ -51,7 +52,6 @@ bool session_admit(struct session_job *job) {
             failure = finding;
 
     if (worker->why_root && worker->privilege < PRIVILEGE_ROOT && !force && description_debugs(job->asked)) {
-        AUTO_FREE char *user = shell_quote(worker->user);
         if (worker->ceiling == PRIVILEGE_USER)
             return REFUSED("not-ready", report_checks(&job->findings),
                            "This session needs root: %s. Use '--privilege auto', with a token from 'jetson-debug pair "
@@ -60,7 +60,7 @@ bool session_admit(struct session_job *job) {
         return REFUSED("root-not-allowed", report_checks(&job->findings),
                        "This session needs root (%s), and the token does not allow it. Make one that does with "
                        "'sudo jetson-debug token create %s --allow-root', or pair with --allow-root",
-                       worker->why_root, user);
+                       worker->why_root, QUOTED(worker->user));
     }
     if (worker->privilege >= PRIVILEGE_ROOT && worker->asked->listen && !worker->config.listen_root)
         return REFUSED("root-not-allowed", NULL,

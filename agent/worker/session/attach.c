@@ -33,7 +33,6 @@ bool attach_examine(struct session_job *job) {
 
     AUTO_STRV struct strv environment = {0};
     AUTO_FREE char *executable = xformat("/proc/%d/exe", pid);
-    AUTO_FREE char *folder = xformat("/proc/%d/cwd", pid);
     process_environment(pid, &environment);
     const char *seen_at = job->worker->place.target_root;
     /* The debugger's back end runs inside the target, so its groups and its TMPDIR count, not ours. */
@@ -48,7 +47,7 @@ bool attach_examine(struct session_job *job) {
         replace(&subject.user, TAKE(owner.name));
     job->facts = worker_facts(job->worker, subject);
     job->program_path = path_of_symlink(executable);
-    job->folder = path_of_symlink(folder);
+    job->folder = path_of_symlink(PATH("/proc/%d/cwd", pid));
     /* The file may have been replaced, or lie in a container or a chroot. The link itself still opens what the process
      * runs. */
     AUTO_FREE char *view = xformat("/proc/%d/root/", pid);
@@ -127,8 +126,7 @@ bool attach_admit(struct session_job *job) {
     const struct worker *worker = job->worker;
     bool by_itself = job->asked->cpu_only == CHOICE_AUTO;
     /* Without the right to trace it nothing can be told of it, and that refusal comes first. */
-    AUTO_FREE char *link = xformat("/proc/%d/exe", job->target);
-    AUTO_FREE char *visible = path_of_symlink(link);
+    AUTO_FREE char *visible = path_of_symlink(PATH("/proc/%d/exe", job->target));
     if (visible && !admit_watchdog(job))
         return false;
     if (!(job->link.cpu_only = job->asked->cpu_only == CHOICE_YES))

@@ -17,6 +17,7 @@
 #include "core.h"
 #include "launch.h"
 #include "leader.h"
+#include "probe/process.h"
 #include "wire/stdio.h"
 
 #define DONE "\n@jetson-debug-done\n"
@@ -59,18 +60,15 @@ static bool has_signal(const char *status, const char *label, int number) {
 
 /* Whether the kernel would dump core for it. A handler that raises it again brings us here once more. */
 static bool is_fatal(pid_t pid, int number) {
-    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
-    AUTO_FREE char *status = NULL;
-    file_read_text(path, 1 << 20, &status);
+    AUTO_FREE char *status = process_file(pid, "status");
     return status && crash_signal_name(number) && !has_signal(status, "\nSigCgt:", number) &&
            !has_signal(status, "\nSigIgn:", number);
 }
 
 char *catcher_pin(const char *core, const char *path, bool replaced) {
-    AUTO_FREE char *folder = path_folder(core);
     AUTO_FREE char *real = realpath(path, NULL);
     const char *name = real ? real : path;
-    AUTO_FREE char *copy = xformat("%s/%.32s", folder, digest_of(name, strlen(name)).hex);
+    AUTO_FREE char *copy = xformat("%s/%.32s", FOLDER_OF(core), digest_of(name, strlen(name)).hex);
     return access(copy, F_OK) == 0 || (!replaced && link(name, copy) == 0) ? TAKE(copy) : NULL;
 }
 
@@ -79,8 +77,7 @@ char *catcher_pin(const char *core, const char *path, bool replaced) {
 static bool add_copy(json_t *note, const char *core, const char *maps, const char *path) {
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_FREE char *mark = xformat(" %s (deleted)\n", real ? real : path);
-    AUTO_FREE char *folder = path_folder(core);
-    AUTO_FREE char *store = path_folder(folder);
+    AUTO_FREE char *store = path_folder(FOLDER_OF(core));
     bool replaced = !real || strstr(maps, mark);
     AUTO_FREE char *copy = path_below(path, store) ? catcher_pin(core, path, replaced) : NULL;
     if (copy && is_utf8(path))
@@ -89,19 +86,15 @@ static bool add_copy(json_t *note, const char *core, const char *maps, const cha
 }
 
 static void write_note(struct catcher *catcher, pid_t pid, const char *core) {
-    AUTO_FREE char *link = xformat("/proc/%d/exe", pid);
-    AUTO_FREE char *maps_path = xformat("/proc/%d/maps", pid);
-    AUTO_FREE char *target = path_of_symlink(link);
+    AUTO_FREE char *target = path_of_symlink(PATH("/proc/%d/exe", pid));
     AUTO_FREE char *program = SWAPPED(target ? target : "/", " (deleted)", "");
-    AUTO_FREE char *folder = path_folder(core);
-    AUTO_FREE char *path = path_under(folder, CATCHER_NOTE);
-    AUTO_STRV struct strv lines = strv_of(ask(catcher, "info sharedlibrary"), "\n");
+    AUTO_FREE char *path = path_under(FOLDER_OF(core), CATCHER_NOTE);
     AUTO_JSON json_t *note = json_pack("{sos[]s{}}", "program", json_text(program), "libraries", "copies");
     AUTO_BUFFER struct buffer map = {0};
-    file_read(maps_path, 64 << 20, &map);
+    file_read(PATH("/proc/%d/maps", pid), 64 << 20, &map);
     add_copy(note, core, buffer_text(&map), program);
-    STRV_FOREACH(line, lines) {
-        const char *library = after_prefix(*line, "0x") ? after_prefix(strstr(*line, " /"), " ") : NULL;
+    FOREACH_IN(line, strv_of(ask(catcher, "info sharedlibrary"), "\n")) {
+        const char *library = after_prefix(line, "0x") ? after_prefix(strstr(line, " /"), " ") : NULL;
         if (library && add_copy(note, core, buffer_text(&map), library))
             json_array_append_new(json_object_get(note, "libraries"), json_text(library));
     }

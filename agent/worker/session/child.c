@@ -4,12 +4,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/io.h"
-#include "base/text.h"
 #include "wire/stdio.h"
 #include "worker/cleanup.h"
 

@@ -53,10 +53,8 @@ static char *find_on_path(const struct worker *worker, const struct facts *facts
     launch_login_environment(worker, facts, "/tmp", &login);
     const char *usual = environment_get(&login, "PATH");
     const char *path = json_get_text_or(launch->variables, "PATH", usual ? usual : "/usr/bin:/bin");
-    AUTO_STRV struct strv folders = strv_of(strchr(name, '/') ? "." : path, ":");
-    STRV_FOREACH(folder, folders) {
-        AUTO_FREE char *absolute = path_under(launch_folder(worker), *folder);
-        AUTO_FREE char *candidate = path_under(absolute, name);
+    FOREACH_IN(folder, strv_of(strchr(name, '/') ? "." : path, ":")) {
+        AUTO_FREE char *candidate = path_under(UNDER(launch_folder(worker), folder), name);
         if (strchr(name, '/') || access(candidate, X_OK) == 0)
             return TAKE(candidate);
     }

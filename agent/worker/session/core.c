@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "probe/process.h"
 #include "wire/stdio.h"
 
 /* A core can have 65,534 segments. */
@@ -90,13 +91,10 @@ static void add_mapping(struct planner *planner, const struct mapping *mapping) 
 }
 
 struct core_plan core_plan_make(pid_t pid) {
-    AUTO_FREE char *smaps_path = xformat("/proc/%d/smaps", pid);
-    AUTO_FREE char *pagemap_path = xformat("/proc/%d/pagemap", pid);
-    AUTO_CLOSE int pagemap = open(pagemap_path, O_RDONLY | O_CLOEXEC);
-    AUTO_FREE char *smaps = NULL;
+    AUTO_CLOSE int pagemap = open(PATH("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC);
     struct planner planner = {.plan.size = NOTES_SIZE, .pagemap = pagemap};
     struct mapping mapping = {.heading = ""};
-    file_read_text(smaps_path, 256 << 20, &smaps);
+    AUTO_FREE char *smaps = process_file(pid, "smaps");
     for (char *rest = smaps, *line = NULL; (line = strsep(&rest, "\n"));) {
         char *end = NULL;
         uint64_t start = strtoull(line, &end, 16);
@@ -113,16 +111,14 @@ struct core_plan core_plan_make(pid_t pid) {
 }
 
 bool core_plan_fits(const struct core_plan *plan, const char *core) {
-    AUTO_FREE char *folder = path_folder(core);
     struct statvfs volume;
-    return statvfs(folder, &volume) < 0 || !volume.f_blocks ||
+    return statvfs(FOLDER_OF(core), &volume) < 0 || !volume.f_blocks ||
            (uint64_t)volume.f_bavail * volume.f_frsize >= plan->size;
 }
 
 int core_plan_offer(const struct core_plan *plan, pid_t pid) {
     AUTO_FREE char *path = xformat("%s/sources/proc/%d/" SHOWN_MAPPINGS, getenv(REQUESTS_VARIABLE), pid);
-    AUTO_FREE char *folder = path_folder(path);
-    int r = plan->mappings.length ? folder_make(folder, 0700) : 0;
+    int r = plan->mappings.length ? folder_make(FOLDER_OF(path), 0700) : 0;
     return r < 0 || !plan->mappings.length ? r : file_write(path, 0600, plan->mappings.data);
 }
 

@@ -1,6 +1,5 @@
 #include "for_relay.h"
 
-#include "base/file.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "rsp/libraries.h"
@@ -45,9 +44,7 @@ bool relay_has_asked(struct relay_state *relay, const struct rsp_item *item) {
 }
 
 static void tell_ranges(struct relay_state *relay, int pid, struct buffer *to_relay) {
-    AUTO_FREE char *path = xformat("/proc/%d/maps", pid);
-    AUTO_FREE char *maps = NULL;
-    file_read_text(path, 16 << 20, &maps);
+    AUTO_FREE char *maps = process_file(pid, "maps");
     char *ranges = ranges_describe(maps);
     if (!streq(ranges, relay->ranges))
         rsp_add_notice(to_relay, RSP_OURS "ranges:%s", ranges);

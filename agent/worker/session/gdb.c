@@ -1,7 +1,6 @@
 #include "gdb.h"
 
 #include "base/path.h"
-#include "base/text.h"
 #include "preload/names.h"
 #include "probe/rootfs.h"
 #include "wire/stdio.h"
@@ -26,7 +25,6 @@ char *gdb_find(const struct session_job *job) {
 }
 
 void gdb_add_environment(const struct session_job *job, struct strv *environment) {
-    AUTO_FREE char *shim = helper_path(SHIM_NAME);
-    strv_format(environment, "LD_PRELOAD=%s", shim);
+    strv_format(environment, "LD_PRELOAD=%s", BRIEF(helper_path(SHIM_NAME)));
     strv_format(environment, REQUESTS_VARIABLE "=%s", job->scratch.path);
 }

@@ -1,6 +1,5 @@
 #include "gdb_requests.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -11,10 +10,9 @@
 #include "wire/stdio.h"
 
 int gdb_requests_open(struct gdb_requests *requests, const char *folder) {
-    AUTO_FREE char *path = path_under(folder, "requests");
     requests->folder = folder;
     requests->asked = json_object();
-    requests->listener = listen_at(path, SOCK_SEQPACKET);
+    requests->listener = listen_at(UNDER(folder, "requests"), SOCK_SEQPACKET);
     return requests->listener < 0 ? requests->listener : 0;
 }
 
@@ -40,8 +38,7 @@ void gdb_requests_serve(struct gdb_requests *requests, struct buffer *to_host) {
         requests->greeted = true;
     } else if (streq(request, ASK_BUILD) && to_host) {
         /* A new build has new sources. */
-        AUTO_FREE char *sources = path_under(requests->folder, "sources");
-        folder_remove(sources);
+        folder_remove(UNDER(requests->folder, "sources"));
         json_object_clear(requests->asked);
         frame_add(to_host, STDIO_WANT_BUILD, NULL, 0);
     } else if (request[0] == '/' && path_is_plain(request + 1) && !json_object_get(requests->asked, request) &&
@@ -56,9 +53,8 @@ void gdb_requests_serve(struct gdb_requests *requests, struct buffer *to_host) {
 /* With the host's time, so that gdb warns of a source that is newer than the program just when it would there. */
 static void store(const struct gdb_requests *requests, const char *time) {
     AUTO_FREE char *path = xformat("%s/sources%s", requests->folder, requests->request);
-    AUTO_FREE char *folder = path_folder(path);
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    if (folder_make(folder, 0700) == 0 && draft_open(&draft, path, 0600) == 0 &&
+    if (folder_make(FOLDER_OF(path), 0700) == 0 && draft_open(&draft, path, 0600) == 0 &&
         write_all(draft.fd, requests->file.data, requests->file.length) == 0 &&
         futimens(draft.fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_sec = strtoll(time, NULL, 10)}}) == 0)
         draft_commit(&draft);

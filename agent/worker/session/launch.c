@@ -106,9 +106,7 @@ static int redirect(const char *path, int target) {
 
 /* Whether the descriptor is still that of gdb, our parent, and so was not named in its `run`. */
 static bool is_inherited(int fd) {
-    AUTO_FREE char *theirs = xformat("/proc/%d/fd/%d", getppid(), fd);
-    AUTO_FREE char *ours = xformat("/proc/self/fd/%d", fd);
-    return path_is_same(ours, theirs);
+    return path_is_same(PATH("/proc/self/fd/%d", fd), PATH("/proc/%d/fd/%d", getppid(), fd));
 }
 
 static int connect_files(const json_t *paths, bool keeps_redirections) {

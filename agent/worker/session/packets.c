@@ -3,9 +3,7 @@
 #include <signal.h>
 
 #include "base/io.h"
-#include "base/text.h"
 #include "for_relay.h"
-#include "rsp/libraries.h"
 #include "worker/attach/detach.h"
 #include "worker/attach/driver.h"
 #include "worker/attach/mask.h"

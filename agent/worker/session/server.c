@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include "attach.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/self.h"
 #include "base/text.h"
@@ -30,8 +29,7 @@ static bool admit(struct session_job *job) {
         return REFUSED("not-ready", report_checks(&job->findings),
                        "cuda-gdbserver is missing. 'jetson-debug status' names its package");
     /* Opening a process's memory takes the same permission as tracing it, and disturbs nothing. */
-    AUTO_FREE char *path = xformat("/proc/%d/mem", job->target);
-    AUTO_CLOSE int memory = job->target ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int memory = job->target ? open(PATH("/proc/%d/mem", job->target), O_RDONLY | O_CLOEXEC) : -1;
     return !job->target || memory >= 0 ||
            REFUSED("not-ready", report_checks(&job->findings),
                    "Cannot attach to process %d: %s. Try '--privilege root'", job->target, strerror(errno));
@@ -39,9 +37,8 @@ static bool admit(struct session_job *job) {
 
 static struct strv server_environment(const struct session_job *job, const char *tmpdir) {
     struct strv environment = {0};
-    AUTO_FREE char *guard = helper_path(GUARD_NAME);
     launch_login_environment(job->worker, job->facts, tmpdir, &environment);
-    strv_format(&environment, "LD_PRELOAD=%s", guard);
+    strv_format(&environment, "LD_PRELOAD=%s", BRIEF(helper_path(GUARD_NAME)));
     return environment;
 }
 
@@ -50,9 +47,7 @@ static struct strv server_environment(const struct session_job *job, const char 
     "is linked statically, or a script around it drops LD_PRELOAD"
 
 static bool is_guarded(pid_t server) {
-    AUTO_FREE char *path = xformat("/proc/%d/maps", server);
-    AUTO_FREE char *maps = NULL;
-    file_read_text(path, 16 << 20, &maps);
+    AUTO_FREE char *maps = process_file(server, "maps");
     return maps && strstr(maps, "/" GUARD_NAME);
 }
 

@@ -40,8 +40,7 @@ static int announce(struct session_job *job) {
 static void serve(struct session_job *job) {
     struct loop *loop = &job->loop;
     /* While this is held, the quota of single uploads leaves the program's folder alone. */
-    AUTO_FREE char *folder = path_folder(job->program_path);
-    AUTO_CLOSE int in_use = folder_lock(folder, LOCK_SH | LOCK_NB);
+    AUTO_CLOSE int in_use = folder_lock(FOLDER_OF(job->program_path), LOCK_SH | LOCK_NB);
     announce(job);
     while (!loop->connected && loop_goes_on(loop, NO_DEADLINE))
         continue;

@@ -6,6 +6,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "probe/process.h"
 #include "probe/rootfs.h"
@@ -44,10 +45,8 @@ void terminal_type(const struct terminal *terminal, const struct buffer *line) {
 static bool reads_input(pid_t pid) {
     AUTO_FREE char *tasks = xformat("/proc/%d/task", pid);
     AUTO_FREE char *reading = xformat("%d 0x0 ", SYS_read);
-    AUTO_STRV struct strv threads = rootfs_names(NULL, tasks);
-    STRV_FOREACH(thread, threads) {
-        AUTO_FREE char *path = xformat("%s/%s/syscall", tasks, *thread);
-        AUTO_FREE char *call = rootfs_value(NULL, path);
+    FOREACH_IN(thread, rootfs_names(NULL, tasks)) {
+        AUTO_FREE char *call = rootfs_value(NULL, PATH("%s/%s/syscall", tasks, thread));
         if (after_prefix(call, reading))
             return true;
     }
@@ -55,8 +54,7 @@ static bool reads_input(pid_t pid) {
 }
 
 bool terminal_has_reader(pid_t parent) {
-    AUTO_FREE char *path = xformat("/proc/%d/task/%d/children", parent, parent);
-    AUTO_FREE char *listed = rootfs_value(NULL, path);
+    AUTO_FREE char *listed = rootfs_value(NULL, PATH("/proc/%d/task/%d/children", parent, parent));
     pid_list pids = {0};
     for (char *at = listed; at && *at >= ' ';)
         *VEC_ADD(pids) = (pid_t)strtol(at, &at, 10);

@@ -41,9 +41,8 @@ static void hand_over(const struct heir *heir, int parent, const char *name, uns
         fchownat(handle, "", heir->uid, heir->gid, AT_EMPTY_PATH) < 0)
         return;
     AUTO_FREE char *by_handle = xformat("/proc/self/fd/%d", handle);
-    AUTO_STRV struct strv names = is_folder && depth < MAX_DEPTH ? folder_names(by_handle) : (struct strv){0};
-    STRV_FOREACH(child, names)
-        hand_over(heir, handle, *child, depth + 1);
+    FOREACH_IN(child, is_folder && depth < MAX_DEPTH ? folder_names(by_handle) : (struct strv){0})
+        hand_over(heir, handle, child, depth + 1);
 }
 
 static void hand_over_tree(const char *tree, uid_t uid, gid_t gid) {

@@ -9,18 +9,16 @@
 enum { FORMAT_VERSION = 2 };
 
 json_t *label_read(const char *tree) {
-    AUTO_FREE char *path = path_under(tree, LABEL_NAME);
     AUTO_JSON json_t *label = NULL;
-    json_read_file(path, 65536, &label);
+    json_read_file(UNDER(tree, LABEL_NAME), 65536, &label);
     return json_is_object(label) ? TAKE(label) : json_object();
 }
 
 /* Without fsync(), which would wait for the files that have just come. */
 int label_write(const char *tree, const json_t *label) {
-    AUTO_FREE char *path = path_under(tree, LABEL_NAME);
     AUTO_FREE char *text = json_dumps(label, 0);
     AUTO_DRAFT struct draft draft = DRAFT_NONE;
-    int r = draft_open(&draft, path, 0600);
+    int r = draft_open(&draft, UNDER(tree, LABEL_NAME), 0600);
     if (r == 0)
         r = write_all(draft.fd, text, strlen(text));
     return r < 0 ? r : draft_commit(&draft);

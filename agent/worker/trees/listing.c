@@ -21,8 +21,7 @@ struct lister {
 static void find_tree(struct lister *lister, const char *real) {
     for (const char *at = real; at && (at = strstr(at, "/root/")); at++) {
         AUTO_FREE char *tree = xstrndup(real, (size_t)(at - real));
-        AUTO_FREE char *record = path_under(tree, RECORD_NAME);
-        if (access(record, F_OK) == 0) {
+        if (access(UNDER(tree, RECORD_NAME), F_OK) == 0) {
             lister->record = record_read(tree);
             lister->name_in_tree = xstrdup(at + strlen("/root/"));
             return;
@@ -80,10 +79,9 @@ static void add_all(struct lister *lister, const char *path, const char *name, u
     else if (!*name || (r < 0 && r != -ENOENT))
         add_gone(&lister->entries, name, file_error(is_special ? -EINVAL : r));
     for (size_t i = 0; i < children.count && lister->count <= MAX_ENTRIES_IN_TREE; i++) {
-        AUTO_FREE char *child_path = path_under(path, children.items[i]);
         AUTO_FREE char *child_name = *name ? path_under(name, children.items[i]) : xstrdup(children.items[i]);
         if (!is_left_out(children.items[i]))
-            add_all(lister, child_path, child_name, depth + 1);
+            add_all(lister, UNDER(path, children.items[i]), child_name, depth + 1);
     }
 }
 

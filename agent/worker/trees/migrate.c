@@ -19,15 +19,13 @@ struct origin_of_tree {
 };
 
 static void origin_free(struct origin_of_tree *origin) {
-    free(origin->program);
-    free(origin->folder);
+    FREE_ALL(origin->program, origin->folder);
 }
 
 static bool try_folder(const char *tree, const char *host, const char *typed, const char *name,
                        struct origin_of_tree *origin) {
     AUTO_FREE char *folder = xformat("/%s", name);
-    AUTO_FREE char *joined = path_under(folder, typed);
-    AUTO_FREE char *program = path_normal(joined);
+    AUTO_FREE char *program = path_normal(UNDER(folder, typed));
     AUTO_FREE char *identity = xformat("%s:%s", host, program);
     if (strncmp(digest_of(identity, strlen(identity)).hex, basename(tree), HASH_LENGTH) != 0)
         return false;
@@ -76,12 +74,8 @@ static void merge(const char *tree, const char *from, const char *to) {
         mirror_keep(tree, from);
         return;
     }
-    AUTO_STRV struct strv names = folder_names(from);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *source = path_under(from, *name);
-        AUTO_FREE char *target = path_under(to, *name);
-        merge(tree, source, target);
-    }
+    FOREACH_IN(name, folder_names(from))
+        merge(tree, UNDER(from, name), UNDER(to, name));
     rmdir(from);
 }
 
@@ -90,14 +84,12 @@ static void absorb(const char *tree, const char *old) {
     AUTO_CLOSE int lock = folder_lock(tree, LOCK_EX | LOCK_NB);
     if (lock < 0 || mirror_empty(old) < 0)
         return;
-    AUTO_STRV struct strv names = folder_names(old);
     bool emptied = true;
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *from = path_under(old, *name);
-        AUTO_FREE char *to = path_under(tree, *name);
-        if (streq(*name, LABEL_NAME) || streq(*name, RECORD_NAME) || streq(*name, "lease"))
+    FOREACH_IN(name, folder_names(old)) {
+        AUTO_FREE char *from = path_under(old, name);
+        if (streq(name, LABEL_NAME) || streq(name, RECORD_NAME) || streq(name, "lease"))
             continue;
-        merge(tree, from, to);
+        merge(tree, from, UNDER(tree, name));
         emptied &= lstat(from, &(struct stat){0}) < 0;
     }
     if (emptied)

@@ -70,8 +70,7 @@ uint64_t mirror_size(struct mirror *mirror, bool shedding) {
 
 int mirror_keep(const char *tree, const char *path) {
     AUTO_FREE char *folder = path_under(tree, "kept");
-    AUTO_FREE char *usual = path_under(folder, basename(path));
-    AUTO_FREE char *aside = path_unused(usual);
+    AUTO_FREE char *aside = path_unused(UNDER(folder, basename(path)));
     folder_make(folder, 0755);
     return rename(path, aside) < 0 ? -errno : 0;
 }
@@ -89,8 +88,7 @@ static int keep(struct mirror *mirror, const char *name, const char *path) {
 /* The host has had this one and has since deleted or changed it, so only the last of each name is kept. */
 static int keep_fetched(struct mirror *mirror, const char *name, const char *path) {
     AUTO_FREE char *aside = xformat("%s/fetched/%s", mirror->tree, name);
-    AUTO_FREE char *folder = path_folder(aside);
-    return folder_make(folder, 0755) == 0 && rename(path, aside) == 0 ? 0 : mirror_keep(mirror->tree, path);
+    return folder_make(FOLDER_OF(aside), 0755) == 0 && rename(path, aside) == 0 ? 0 : mirror_keep(mirror->tree, path);
 }
 
 /* Python takes its compiled copy for current while the size and the second are the same, and a folder that holds only
@@ -98,16 +96,12 @@ static int keep_fetched(struct mirror *mirror, const char *name, const char *pat
 static void drop_bytecode(const char *path) {
     if (!has_suffix(path, ".py"))
         return;
-    AUTO_FREE char *folder = path_folder(path);
-    AUTO_FREE char *cache = path_under(folder, "__pycache__");
+    AUTO_FREE char *cache = path_under(FOLDER_OF(path), "__pycache__");
     AUTO_FREE char *stem = xstrndup(basename(path), strlen(basename(path)) - strlen("py"));
     AUTO_FREE char *of_python2 = xformat("%sc", path);
-    AUTO_STRV struct strv names = folder_names(cache);
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *compiled = path_under(cache, *name);
-        if (after_prefix(*name, stem) && has_suffix(*name, ".pyc"))
-            unlink(compiled);
-    }
+    FOREACH_IN(name, folder_names(cache))
+        if (after_prefix(name, stem) && has_suffix(name, ".pyc"))
+            unlink(UNDER(cache, name));
     rmdir(cache);
     unlink(of_python2);
 }
@@ -138,8 +132,7 @@ static int drop(struct mirror *mirror, const struct entry *known, enum fate fate
 }
 
 static enum fate *parent_fate(const struct mirror *mirror, enum fate *fates, const struct entry *known) {
-    AUTO_FREE char *folder = path_folder(known->name);
-    const struct entry *parent = entries_find(&mirror->record.entries, folder);
+    const struct entry *parent = entries_find(&mirror->record.entries, FOLDER_OF(known->name));
     return parent ? &fates[parent - mirror->record.entries.items] : NULL;
 }
 

@@ -8,17 +8,15 @@
 #include "base/text.h"
 #include "label.h"
 #include "mirror.h"
-#include "runs.h"
 #include "store.h"
 
 void quota_evict(const char *tree) {
     AUTO_JSON json_t *label = label_read(tree);
-    AUTO_FREE char *root = record_path(tree, "");
     if (json_get_text(label, "report") || mirror_empty(tree) < 0)
         return;
     json_object_del(label, "size");
     label_write(tree, label);
-    if (rmdir(root) == 0 && !store_content_size(tree))
+    if (rmdir(BRIEF(record_path(tree, ""))) == 0 && !store_content_size(tree))
         folder_remove(tree);
 }
 

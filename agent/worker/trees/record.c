@@ -39,8 +39,7 @@ bool entries_are_sound(const entry_list *entries) {
 }
 
 static char *heading(void) {
-    AUTO_FREE char *boot = NULL;
-    file_read_text("/proc/sys/kernel/random/boot_id", 64, &boot);
+    AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
     return xformat("%d %s", FORMAT_VERSION, boot ? boot : "");
 }
 
@@ -51,13 +50,13 @@ static int mark_of(const struct entry *entry) {
 }
 
 struct record record_read(const char *tree) {
-    AUTO_FREE char *path = path_under(tree, RECORD_NAME);
     AUTO_FREE char *now = heading();
     AUTO_BUFFER struct buffer bytes = {0};
     struct record record = {.stale = true};
     struct frame frame;
-    long version =
-        file_read(path, 1 << 30, &bytes) == 0 && frame_take(&bytes, &frame) > 0 ? strtol(frame.data, NULL, 10) : 0;
+    long version = file_read(UNDER(tree, RECORD_NAME), 1 << 30, &bytes) == 0 && frame_take(&bytes, &frame) > 0
+                       ? strtol(frame.data, NULL, 10)
+                       : 0;
     if (version < 1 || version > FORMAT_VERSION)
         return record;
     record.of_one_program = version == 1;

@@ -16,10 +16,9 @@ enum { LEASE_SECONDS = 10 };
 /* The file is rewritten in place, since a session may have its lock. */
 int runs_note(const char *tree, const char *run, const entry_list *listed) {
     AUTO_FREE char *folder = path_under(tree, RUNS_NAME);
-    AUTO_FREE char *path = path_under(folder, run);
     AUTO_BUFFER struct buffer names = {0};
     mkdir(folder, 0700);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    AUTO_CLOSE int fd = open(UNDER(folder, run), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd < 0)
         return -errno;
     if (!listed)
@@ -41,22 +40,20 @@ static bool is_live(const char *path) {
 
 static struct strv live_runs(const char *tree, const char *except) {
     AUTO_FREE char *folder = path_under(tree, RUNS_NAME);
-    AUTO_STRV struct strv names = folder_names(folder);
     struct strv paths = {0};
-    STRV_FOREACH(name, names) {
-        AUTO_FREE char *path = path_under(folder, *name);
-        if (!streq(*name, except) && is_live(path))
+    FOREACH_IN(name, folder_names(folder)) {
+        AUTO_FREE char *path = path_under(folder, name);
+        if (!streq(name, except) && is_live(path))
             strv_add(&paths, path);
     }
     return paths;
 }
 
 json_t *runs_held(const char *tree, const char *except) {
-    AUTO_STRV struct strv paths = live_runs(tree, except);
     json_t *held = json_object();
-    STRV_FOREACH(path, paths) {
+    FOREACH_IN(path, live_runs(tree, except)) {
         AUTO_BUFFER struct buffer names = {0};
-        file_read(*path, 1 << 30, &names);
+        file_read(path, 1 << 30, &names);
         for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
             json_object_set_new_nocheck(held, names.data + at, json_true());
     }

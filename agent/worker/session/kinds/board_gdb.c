@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/self.h"
-#include "base/text.h"
 #include "probe/rootfs.h"
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
@@ -29,24 +28,22 @@ static int write_script(const char *path, const char *text) {
 /* gdb reads the program again at each run, so the board must have the host's latest build by then. */
 static int write_hooks(const struct session_job *job, const char *path) {
     static const char *const commands[] = {"run", "start", "starti"};
-    AUTO_FREE char *self = self_command();
     AUTO_BUFFER struct buffer text = {0};
     buffer_format(&text,
                   "define send-build\nshell : >%s/refusal; %s " ASK_COMMAND " " ASK_BUILD "\nsource %s/refusal\nend\n",
-                  job->scratch.path, self, job->scratch.path);
+                  job->scratch.path, BRIEF(self_command()), job->scratch.path);
     for (size_t i = 0; i < COUNT(commands) - !job->facts->cuda.server->traits.starti; i++)
         buffer_format(&text, "define hook-%s\nsend-build\nend\n", commands[i]);
     return write_script(path, text.data);
 }
 
 static void add_launch(const struct session_job *job, struct strv *argv) {
-    AUTO_FREE char *self = self_command();
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     AUTO_FREE char *signals = path_under(job->scratch.path, "signals");
     STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on");
     add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP,
                 signals);
-    add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", self, job->launch_file);
+    add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", BRIEF(self_command()), job->launch_file);
     /* An IDE starts the program itself, and each of its runs is a new session. */
     if (job->asked->mi)
         return;
@@ -76,10 +73,8 @@ static void add_attach(const struct session_job *job, struct strv *argv) {
 }
 
 static bool has_helper(const struct session_job *job, const char *name) {
-    AUTO_FREE char *folder = path_folder(job->facts->cuda.server->path);
-    AUTO_FREE char *beside = path_under(folder, name);
-    AUTO_FREE char *usual = path_under("/usr/bin", name);
-    return rootfs_has(job->worker->rootfs, beside) || rootfs_has(job->worker->rootfs, usual);
+    AUTO_FREE char *beside = path_under(FOLDER_OF(job->facts->cuda.server->path), name);
+    return rootfs_has(job->worker->rootfs, beside) || rootfs_has(job->worker->rootfs, UNDER("/usr/bin", name));
 }
 
 static void add_history(const struct session_job *job, struct strv *argv, struct strv *environment) {
@@ -109,14 +104,13 @@ static bool start_gdb(struct session_job *job) {
     const struct gdb_traits *traits = &job->facts->cuda.server->traits;
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
-    AUTO_FREE char *self = self_command();
     AUTO_FREE char *gdb = gdb_find(job);
     if (!gdb)
         return false;
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
     gdb_add_environment(job, &environment);
     STRV_ADD_ALL(&argv, gdb, "-q", job->asked->symbols ? job->asked->symbols : job->alias);
-    add_command(&argv, "-iex", "shell exec %s " ASK_COMMAND " " ASK_HELLO, self);
+    add_command(&argv, "-iex", "shell exec %s " ASK_COMMAND " " ASK_HELLO, BRIEF(self_command()));
     if (job->asked->rows)
         add_history(job, &argv, &environment);
     else

@@ -35,12 +35,11 @@ static bool prepare_report(struct session_job *job, const char *ending) {
     const struct worker *worker = job->worker;
     const struct strv *command = &job->launch.command;
     AUTO_FREE char *name = xformat("%.200s%s", basename(command->items[command->count - 1]), ending);
-    AUTO_FREE char *id = random_hex(6);
     AUTO_FREE char *top = NULL;
     AUTO_JSON json_t *label = json_pack("{soso}", "report", json_text(name), "program", json_text(name));
     ACTING acting = store_act_as_account(worker);
     int r = store_folder(worker, "trees", &top);
-    AUTO_FREE char *folder = xformat("%s/report-%s", top, id);
+    AUTO_FREE char *folder = xformat("%s/report-%s", top, BRIEF(random_hex(6)));
     label_renew(label, worker->asked->owner);
     report = path_under(folder, name);
     if (r == 0 && (r = folder_make(folder, 0700)) == 0 && (r = report_lock = folder_lock(folder, LOCK_SH)) >= 0)
@@ -108,12 +107,11 @@ static bool prepare(struct session_job *job) {
 static void start(struct session_job *job) {
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv environment = {0};
-    AUTO_FREE char *self = self_command();
     launch_login_environment(job->worker, job->facts, job->scratch.path, &environment);
     self_add_command(&argv);
     if (gdb) {
         gdb_add_environment(job, &environment);
-        STRV_ADD_ALL(&argv, CATCHER_COMMAND, self, gdb, job->launch_file, job->alias, report);
+        STRV_ADD_ALL(&argv, CATCHER_COMMAND, BRIEF(self_command()), gdb, job->launch_file, job->alias, report);
     } else {
         STRV_ADD_ALL(&argv, LAUNCH_COMMAND, job->launch_file, job->alias);
     }
@@ -148,8 +146,6 @@ static json_t *find_causes(const struct session_job *job) {
 }
 
 static void describe_end(struct session_job *job, json_t *outcome) {
-    AUTO_FREE char *folder = path_folder(report ? report : "/");
-    AUTO_FREE char *note = path_under(folder, CATCHER_NOTE);
     json_t *crash = NULL;
     json_t *results = json_array();
     int code = job->stdio.exit_code;
@@ -164,7 +160,7 @@ static void describe_end(struct session_job *job, json_t *outcome) {
     if (job->stdio.signal)
         json_object_set_new(outcome, "signal", json_integer(job->stdio.signal));
     json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
-    if (gdb && json_read_file(note, CATCHER_NOTE_LIMIT, &crash) == 0)
+    if (gdb && json_read_file(UNDER(FOLDER_OF(report ? report : "/"), CATCHER_NOTE), CATCHER_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(outcome, "crash", crash);
 }
 
