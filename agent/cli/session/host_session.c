@@ -138,7 +138,9 @@ static void show_warnings(const struct host_session *session) {
     if (host_session_container(session) && !options->container)
         log_info("the process is in container %s", host_session_container(session));
     if (json_get_text(session->document, "privilege_reason"))
-        log_info("the session runs as root: %s", json_get_text(session->document, "privilege_reason"));
+        log_info("the session %s: %s",
+                 json_get_number(session->document, "uid") ? "takes root's rights" : "runs as root",
+                 json_get_text(session->document, "privilege_reason"));
 }
 
 /* With the symbols of another build, gdb would put its breakpoints in the middle of instructions. */
