@@ -44,9 +44,17 @@ static int own_number(const char *body) {
     return hex_byte(after_prefix(body, "qnv."));
 }
 
-bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize) {
+static bool is_bare(const struct rsp_item *item, const char *initialize, int more) {
     return item->kind == RSP_PACKET && item->body_length == strlen("qnv.00000000") && own_number(initialize) >= 0 &&
-           own_number(item->body) == own_number(initialize) + 3;
+           own_number(item->body) == own_number(initialize) + more;
+}
+
+bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize) {
+    return is_bare(item, initialize, 3);
+}
+
+bool cuda_finalizes(const struct rsp_item *item, const char *initialize) {
+    return is_bare(item, initialize, 5) || is_bare(item, initialize, 1);
 }
 
 bool cuda_is_initialized(const char *answer) {

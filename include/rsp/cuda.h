@@ -45,5 +45,7 @@ bool rsp_lists_driver(const struct rsp_item *item);
 /* The server's own CUDA packets, "qnv.", are numbered anew in each release. gdb's first always initialises, and the
  * number of the one that asks "was Ctrl-C typed while the device stepped?" is 3 more. */
 bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize);
+/* The one that ends the back end is 5 more, or in the newest source 1 more. Where it is not, those have arguments. */
+bool cuda_finalizes(const struct rsp_item *item, const char *initialize);
 /* Whether the answer to that first packet says that the back end is there. */
 bool cuda_is_initialized(const char *answer);

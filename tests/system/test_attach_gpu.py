@@ -7,9 +7,10 @@ from contextlib import contextmanager
 import pytest
 
 from support.gpu import Device, compile_cuda, line_of
-from support.host import Terminal, gdb_args
+from support.host import Terminal, batch, gdb_args
 from support.orin import TOOLKIT
-from support.tools import GNU_GDB, run, wait_until
+from support.target import TARGET
+from support.tools import GNU_GDB, cuda_gdb, run, wait_until
 from system.test_attach import ENDINGS, kill_job, status_of
 
 pytestmark = pytest.mark.feature("`attach` to a kernel, and its endings")
@@ -220,3 +221,24 @@ def test_the_servers_own_reason_reaches_the_user(orin, paired):
     details = [session["detail"] for session in json.loads(paired("sessions", "--json").stdout)["sessions"]]
     assert "Segmentation fault" in details[0] and "using device 0" in details[1]
     orin.sh("rm -r /tmp/cuda-dbg")
+
+
+@pytest.mark.chosen("kill")
+@pytest.mark.parametrize("command", ["run", "starti", "kill"])
+def test_a_refused_kill_leaves_the_gpu_running(orin, paired, command):
+    """cuda-gdb ends the driver's back end before it asks the server to kill. Through `pipe` none of our hooks is there."""
+    device = start(orin)
+    lines = ["set confirm off", f"break {IN_KERNEL}", "continue", command, "print gain"]
+    if command == "kill":
+        lines.insert(0, f"target extended-remote | {paired.cli} pipe --attach --remote pipeline")
+        done = run(cuda_gdb(), "-nx", compile_cuda("pipeline"), *batch(*lines), env=paired.env, check=False)
+    else:
+        done = paired("attach", *batch(*lines), device.pid, check=False)
+    assert "does not kill or restart" in done.stdout + done.stderr and (command != "run" or "$1 = 3" in done.stdout)
+    assert_as_found(orin, paired, device)
+
+
+@pytest.mark.parametrize("way", ["--on-host", "--on-board"])
+def test_an_attach_does_not_flood_the_terminal(orin, paired, way):
+    done = paired("attach", way, *batch("backtrace"), start(orin).pid)
+    assert "#0 " in done.stdout and (TARGET.debugger < "12" or "Invalid remote reply" not in done.stdout + done.stderr)

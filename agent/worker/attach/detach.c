@@ -127,6 +127,20 @@ bool detach_for_gdb(struct ledger *ledger, int fd) {
     return detached;
 }
 
+bool detach_keep_backend(struct ledger *ledger, int fd) {
+    struct talk talk;
+    struct backend backend = {.talk = &talk};
+    CLEANUP(driver_close) struct driver driver = driver_open(ledger);
+    if (!ledger->reached_backend || !in_debug_mode(ledger, &driver))
+        return false;
+    if (talk_begin(&talk, ledger, fd, true, now_ms() + DETACH_MS)) {
+        backend_disarm(&backend);
+        backend_release(&backend);
+    }
+    talk_end(&talk);
+    return true;
+}
+
 /* All that can be done without holding the process, which is all but the call of cudbgApiDetach(). */
 static void detach_without_server(struct backend *backend, const struct driver *driver) {
     struct ledger *ledger = backend->talk->ledger;

@@ -11,6 +11,11 @@ pid_t detach_holder(pid_t pid, pid_t server);
 /* In place of gdb's D packet. `fd` is our end of the server's connection, which goes on. True once it has let go. */
 bool detach_for_gdb(struct ledger *ledger, int fd);
 
+/* In place of gdb's packet that ends the back end, which it sends before a `kill` that we then refuse. The GPU would
+ * stay suspended for good. So this lets it run, and keeps the back end for the detach. False if the packet does no
+ * harm. */
+bool detach_keep_backend(struct ledger *ledger, int fd);
+
 struct lost_session {
     pid_t server;
     int fd;

@@ -65,7 +65,9 @@ struct ruling gate_rule(struct gate *gate, const struct ledger *ledger, const st
         return (struct ruling){0};
     if (is_monitor_command(item, GDB_ALLOW_KILL) || is_monitor_command(item, GDB_FORBID_KILL)) {
         gate->may_kill = is_monitor_command(item, GDB_ALLOW_KILL);
-        return (struct ruling){.answer = xstrdup("OK")};
+        /* An error ends gdb's `run` before that has given up the GPU. */
+        return gate->may_kill || !ledger->target ? (struct ruling){.answer = xstrdup("OK")}
+                                                 : (struct ruling){.refusal = refuse_kill(gate, ledger)};
     }
     if (rsp_packet(item, "QPassSignals:"))
         replace(&gate->passed_signals, xstrdup(item->body));

@@ -31,12 +31,17 @@ static void tell_user(struct server_link *link, const char *text) {
     link_add_output(link, line, strlen(line), false);
 }
 
+/* For a talk of our own, with nothing left in the queue. */
+static int line_to_server(struct server_link *link) {
+    write_all(link->cleanup->our_end, link->to_server.data, link->to_server.length);
+    buffer_clear(&link->to_server);
+    return link->cleanup->our_end;
+}
+
 /* The signals that gdb lets pass count for its next process too. */
 static bool detach_now(struct server_link *link) {
     struct cleanup *cleanup = link->cleanup;
-    write_all(cleanup->our_end, link->to_server.data, link->to_server.length);
-    buffer_clear(&link->to_server);
-    bool detached = detach_for_gdb(&cleanup->ledger, cleanup->our_end);
+    bool detached = detach_for_gdb(&cleanup->ledger, line_to_server(link));
     if (detached)
         backend_let_go(&link->fifos);
     ledger_add_packet(&cleanup->ledger, &link->to_server,
@@ -55,7 +60,10 @@ static struct ruling rule(struct server_link *link, const struct rsp_item *item)
     struct ruling ruling = gate_rule(&link->gate, ledger, item);
     if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)
         return ruling;
-    if ((ruling.rewritten = ledger_unwind_crash(ledger, item, &link->to_server)))
+    if (!link->gate.may_kill && cuda_finalizes(item, ledger->initialize) &&
+        detach_keep_backend(ledger, line_to_server(link)))
+        ruling.answer = xstrdup("00000000");
+    else if ((ruling.rewritten = ledger_unwind_crash(ledger, item, &link->to_server)))
         tell_user(link, "the function that was called has crashed, so the thread goes on from where it was before");
     else if (link->cpu_only)
         mask_from_gdb(ledger, item, &ruling);
