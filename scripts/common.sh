@@ -56,6 +56,30 @@ debian_mirror() {
     apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
 
+# fetch SUITE ARCHITECTURE APT-GET'S WORD... DIR: unpacks what apt-get downloads. This machine's own lists stay as they are.
+fetch() {
+    local out=${*: -1} state package mirror
+    mirror=$(debian_mirror)
+    state=$(mktemp -d)
+    mkdir -p "$state"/{lists,archives}/partial "$out"
+    touch "$state/status"
+    echo "deb [check-valid-until=no] ${mirror:-http://deb.debian.org/debian} $1 main non-free" >"$state/sources.list"
+    local apt=(apt-get -qq -oAPT::Architecture="$2" -oAPT::Architectures="$2" -oDir::State::Lists="$state/lists"
+        -oDir::State::status="$state/status" -oDir::Cache="$state" -oDir::Etc::SourceList="$state/sources.list"
+        -oDir::Etc::SourceParts=/nonexistent -oAcquire::Languages=none -oAPT::Sandbox::User=root)
+    "${apt[@]}" --error-on=any update
+    (cd "$state/archives" && "${apt[@]}" --download-only --no-install-recommends "${@:3:$#-3}")
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb --fsys-tarfile "$package" | tar -C "$out" --keep-directory-symlink --exclude=./usr/share/doc -x
+    done
+    rm -rf "$state"
+}
+
+# unpacked SUITE ARCHITECTURE download|install PACKAGE...: prints the folder. With `install`, it has their dependencies too.
+unpacked() {
+    once "$CACHE/unpacked/$4-$1-$2" fetch "$@"
+}
+
 # Lets this machine run programs for arm64.
 enable_arm64() {
     install_packages qemu-user-static binfmt-support arch-test
@@ -79,6 +103,12 @@ install_conda() {
         [ -e "$prefix/.complete" ] || micromamba create -q -y -p "$prefix" -c conda-forge "$@" >/dev/null &&
             touch "$prefix/.complete"
     ) 9<"$CACHE"
+}
+
+# The debug adapter that Nsight for VS Code is built on.
+install_adapter() {
+    command -v npm >/dev/null || install_packages npm
+    [ -d "$CACHE/adapter" ] || npm install --silent --ignore-scripts --prefix "$CACHE/adapter" cdt-gdb-adapter
 }
 
 # copy_source DIR: the project without its history and build products.

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "probe/rootfs.h"
 
@@ -125,13 +126,13 @@ static bool read_property(const char *rootfs, const char *name, struct board_fac
     return false;
 }
 
-static struct version packaged_release(const char *rootfs) {
+struct version package_version(const char *rootfs, const char *name) {
     AUTO_FREE char *real = NULL;
     AUTO_BUFFER struct buffer status = {0};
     buffer_add_char(&status, '\n');
     if (rootfs_locate(rootfs, "/var/lib/dpkg/status", &real) < 0 || file_read(real, 32 << 20, &status) < 0)
         return (struct version){0};
-    char *stanza = strstr(status.data, "\nPackage: nvidia-l4t-core\n");
+    char *stanza = strstr(status.data, PATH("\nPackage: %s\n", name));
     char *end = stanza ? strstr(stanza, "\n\n") : NULL;
     if (end)
         end[1] = '\0';
@@ -147,17 +148,35 @@ static void probe_release(const char *rootfs, struct board_facts *board) {
     if (r < 0 && r != -ENOENT)
         strv_format(&board->garbled, "/etc/nv_tegra_release: %s", file_error(r));
     if (r < 0 && (board->soc || rootfs_has(rootfs, "/dev/nvmap")))
-        board->l4t = packaged_release(rootfs);
+        board->l4t = package_version(rootfs, "nvidia-l4t-core");
     board_look_up(board);
 }
 
-bool board_has_apt(const char *rootfs) {
-    return rootfs_has(rootfs, "/usr/bin/apt") || rootfs_has(rootfs, "/usr/bin/apt-get") ||
-           rootfs_has(rootfs, "/var/lib/dpkg");
+static bool has_any(const char *rootfs, const char *paths) {
+    bool found = false;
+    FOREACH_IN(path, strv_of(paths, " "))
+        found |= rootfs_has(rootfs, path);
+    return found;
+}
+
+/* A Yocto image may call itself anything, and may have dnf. */
+void board_probe_system(const char *rootfs, struct board_facts *board) {
+    AUTO_FREE char *release = rootfs_value(rootfs, "/etc/os-release");
+    bool is_other = has_any(rootfs, "/etc/NIXOS /nix/store /etc/redhat-release /usr/bin/pacman /sbin/apk");
+    FOREACH_IN(line, strv_of(release, "\r\n"))
+        FOREACH_IN(word, strv_of(after_prefix(line, "ID") ? line : NULL, "=\"' "))
+            is_other |=
+                is_one_of(word, "nixos rhel fedora centos suse opensuse arch alpine gentoo buildroot debian ubuntu");
+    board->apt = has_any(rootfs, "/usr/bin/apt /usr/bin/apt-get /var/lib/dpkg");
+    board->may_be_yocto = !board->apt && !is_other && !board->container;
+}
+
+bool board_has_nvgpu(const struct board_facts *board) {
+    return board->integrated_nvgpu || (board->l4t.parts && board->l4t.major < 38);
 }
 
 struct board_facts board_probe(const char *rootfs) {
-    struct board_facts board = {.apt = board_has_apt(rootfs), .container = rootfs_is_container(rootfs)};
+    struct board_facts board = {.container = rootfs_is_container(rootfs)};
     AUTO_BUFFER struct buffer compatible = {0};
     AUTO_BUFFER struct buffer model = {0};
     AUTO_FREE char *boot_control = NULL;
@@ -168,6 +187,7 @@ struct board_facts board_probe(const char *rootfs) {
     if (!board.soc && rootfs_read(rootfs, "/etc/nv_boot_control.conf", &boot_control) == 0)
         board_read_boot_control(&board, boot_control);
     probe_release(rootfs, &board);
+    board_probe_system(rootfs, &board);
     return board;
 }
 

@@ -42,10 +42,10 @@ struct board_facts container_board(const struct container_facts *container) {
     struct board_facts board = {.model = xstrdup(json_get_text(told, "model")),
                                 .soc = xstrdup(json_get_text(told, "soc")),
                                 .l4t = json_get_version(told, "l4t"),
-                                .apt = board_has_apt(container->seen_at),
                                 .container = true};
     json_get_texts(container->board, "garbled", &board.garbled);
     board_look_up(&board);
+    board_probe_system(container->seen_at, &board);
     return board;
 }
 

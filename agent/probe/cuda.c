@@ -7,15 +7,9 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "probe/loader.h"
 #include "probe/rootfs.h"
 
 #define DEFAULT_LINK "/usr/local/cuda"
-
-/* Where the releases keep the driver, whether or not the loader has been told. */
-static const char driver_folders[] = "/usr/lib/aarch64-linux-gnu/nvidia:/usr/lib/aarch64-linux-gnu/tegra:"
-                                     "/opt/nvidia/l4t-gpu-libs/nvgpu:/opt/nvidia/l4t-gpu-libs/openrm:"
-                                     "/usr/lib/aarch64-linux-gnu:/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib";
 
 static struct version release_of(const char *text) {
     struct version version = version_parse(text, NULL);
@@ -70,23 +64,13 @@ static void probe_server(const struct cuda_query *query, struct server_facts *se
     }
 }
 
-/* An image that is run without NVIDIA's runtime has empty files where the driver would be mounted. */
-static bool has_content(const char *rootfs, const char *path) {
-    struct stat status = {0};
-    return rootfs_stat(rootfs, path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-}
-
-static bool has_file_in(const char *rootfs, const char *folder, const char *name) {
-    return has_content(rootfs, UNDER(folder, name));
-}
-
 /* An image for running programs has the library alone, without the name that the linker wants. */
 static bool has_runtime(const char *rootfs, const char *path, struct version version) {
     AUTO_FREE char *by_major = xformat("lib64/libcudart.so.%d", version.major);
     AUTO_FREE char *by_release = xformat("%s.%d", by_major, version.major == 11 ? 0 : version.minor);
-    return has_file_in(rootfs, path, "lib64/libcudart.so") ||
+    return driver_has_file(rootfs, path, "lib64/libcudart.so") ||
            (rootfs_is_container(rootfs) &&
-            (has_file_in(rootfs, path, by_major) || has_file_in(rootfs, path, by_release)));
+            (driver_has_file(rootfs, path, by_major) || driver_has_file(rootfs, path, by_release)));
 }
 
 static const struct toolkit *find_toolkit(const char *rootfs, const struct cuda_facts *cuda, const char *path) {
@@ -111,7 +95,7 @@ static void add_toolkit(const struct cuda_query *query, struct cuda_facts *cuda,
     toolkit.server.path = path_under(path, "bin/cuda-gdbserver");
     probe_server(query, &toolkit.server);
     /* A removed toolkit leaves its folder behind. */
-    if (!described && toolkit.server.state == SERVER_MISSING && !has_file_in(query->rootfs, path, "bin/nvcc") &&
+    if (!described && toolkit.server.state == SERVER_MISSING && !driver_has_file(query->rootfs, path, "bin/nvcc") &&
         !has_runtime(query->rootfs, path, toolkit.version)) {
         FREE_ALL(toolkit.path, toolkit.server.path);
         return;
@@ -154,51 +138,6 @@ static void choose_toolkit(const struct cuda_query *query, struct cuda_facts *cu
     }
 }
 
-static char *find_driver_library(const struct loader *loader, const char *name, bool *unlisted) {
-    char *path = loader_find(loader, name, NULL, NULL, 0);
-    FOREACH_IN(folder, strv_of(driver_folders, ":"))
-        if (!path && has_file_in(loader->rootfs, folder, name)) {
-            path = path_under(folder, name);
-            if (unlisted)
-                *unlisted = loader->cache.length > 0;
-        }
-    return path;
-}
-
-static void probe_driver(const struct cuda_query *query, struct cuda_facts *cuda) {
-    AUTO_LOADER struct loader loader = loader_open(query->rootfs, query->library_path, "/");
-    bool unlisted = false;
-    cuda->backend = find_driver_library(&loader, "libcudadebugger.so.1", NULL);
-    if (cuda->backend && !has_content(query->rootfs, cuda->backend))
-        replace(&cuda->backend, NULL);
-    cuda->libcuda = find_driver_library(&loader, "libcuda.so.1", &unlisted);
-    if (!cuda->libcuda)
-        return;
-
-    AUTO_IMAGE struct image image = {0};
-    image_read(rootfs_open(query->rootfs, cuda->libcuda, NULL), cuda->libcuda, false, &image);
-    if (loader_is_stub(query->rootfs, cuda->libcuda)) {
-        cuda->libcuda_state = LIBCUDA_STUB;
-        cuda->stub_entry = loader_entry_for(&loader, FOLDER_OF(cuda->libcuda));
-    } else if (!has_content(query->rootfs, cuda->libcuda)) {
-        cuda->libcuda_state = LIBCUDA_EMPTY;
-    } else if (image.state == IMAGE_GARBLED || image.state == IMAGE_UNREADABLE) {
-        cuda->libcuda_state = LIBCUDA_GARBLED;
-    } else if (image.state != IMAGE_SOUND && !query->rootfs) {
-        cuda->libcuda_state = LIBCUDA_NOT_ELF;
-    } else if (unlisted) {
-        cuda->libcuda_state = LIBCUDA_UNLISTED;
-    }
-
-    /* The compiler for PTX is opened at run time, and comes in another package. */
-    strv_add(&image.needed, "libnvidia-ptxjitcompiler.so.1");
-    STRV_FOREACH(name, image.needed) {
-        AUTO_FREE char *path = find_driver_library(&loader, *name, NULL);
-        if (!path || !has_content(query->rootfs, path))
-            strv_add(&cuda->libcuda_lacks, *name);
-    }
-}
-
 /* From CUDA 13 the plain package is for the other driver. */
 static bool takes_orin_compat(const struct board_facts *board, struct version toolkit) {
     return toolkit.major >= 13 && streq(board->soc, "tegra234");
@@ -216,30 +155,35 @@ static bool accepts_compat(const struct board_facts *board, struct version toolk
 
 void cuda_probe(const struct cuda_query *query, const struct board_facts *board, struct cuda_facts *cuda) {
     *cuda = (struct cuda_facts){.driver = board->driver};
-    probe_driver(query, cuda);
+    cuda->libraries = driver_probe(query->rootfs, query->library_path, board);
     probe_toolkits(query, cuda);
     VEC_FOREACH(toolkit, cuda->toolkits) {
         toolkit->compat_accepted = accepts_compat(board, toolkit->version);
         bool orin = takes_orin_compat(board, toolkit->version);
         AUTO_FREE char *folder = path_under(toolkit->path, orin ? "compat_orin" : "compat");
         toolkit->compat_package = orin ? "cuda-compat-orin" : "cuda-compat";
+        const char *name = driver_has_file(query->rootfs, folder, "libcuda.so.1") ? "libcuda.so.1" : "libcuda.so.1.1";
         if (cuda->driver.parts && version_compare(toolkit->version, cuda->driver) > 0 && toolkit->compat_accepted &&
-            (has_file_in(query->rootfs, folder, "libcuda.so.1") ||
-             has_file_in(query->rootfs, folder, "libcuda.so.1.1")))
-            toolkit->compat = TAKE(folder);
+            driver_has_file(query->rootfs, folder, name)) {
+            bool misfits = driver_file_misfit(query->rootfs, UNDER(folder, name), board);
+            *(misfits ? &toolkit->wrong_compat : &toolkit->compat) = TAKE(folder);
+        }
+        toolkit->for_servers = board_has_nvgpu(board) && toolkit->version.major < 13 &&
+                               rootfs_has(query->rootfs, UNDER(toolkit->path, "targets/sbsa-linux")) &&
+                               !rootfs_has(query->rootfs, UNDER(toolkit->path, "targets/aarch64-linux"));
     }
     choose_toolkit(query, cuda);
 
     if (cuda->chosen) {
-        AUTO_FREE char *folder = cuda->libcuda ? path_folder(cuda->libcuda) : NULL;
+        AUTO_FREE char *folder = cuda->libraries.libcuda ? path_folder(cuda->libraries.libcuda) : NULL;
         AUTO_FREE char *used = NULL;
         AUTO_FREE char *compat = NULL;
         if (folder && cuda->chosen->compat && rootfs_walk(query->rootfs, folder, NULL, NULL, &used) == 0)
             rootfs_walk(query->rootfs, cuda->chosen->compat, NULL, NULL, &compat);
         cuda->compat_in_use = streq(used, compat);
-        if (!cuda->backend && cuda->chosen->compat &&
-            has_file_in(query->rootfs, cuda->chosen->compat, "libcudadebugger.so.1"))
-            cuda->backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
+        if (!cuda->libraries.backend && cuda->chosen->compat &&
+            driver_has_file(query->rootfs, cuda->chosen->compat, "libcudadebugger.so.1"))
+            cuda->libraries.backend = path_under(cuda->chosen->compat, "libcudadebugger.so.1");
         cuda->server = &cuda->chosen->server;
     }
     if (query->gdbserver)
@@ -253,7 +197,7 @@ void cuda_use_server(const struct cuda_query *query, struct cuda_facts *cuda) {
 }
 
 bool cuda_has_driver(const struct cuda_facts *cuda) {
-    return cuda->libcuda && cuda->libcuda_state != LIBCUDA_EMPTY;
+    return cuda->libraries.libcuda && cuda->libraries.state != LIBCUDA_EMPTY;
 }
 
 static void server_free(struct server_facts *server) {
@@ -262,11 +206,11 @@ static void server_free(struct server_facts *server) {
 
 void cuda_free(struct cuda_facts *cuda) {
     VEC_FOREACH(toolkit, cuda->toolkits) {
-        FREE_ALL(toolkit->path, toolkit->garbled, toolkit->compat);
+        FREE_ALL(toolkit->path, toolkit->garbled, toolkit->compat, toolkit->wrong_compat);
         server_free(&toolkit->server);
     }
-    FREE_ALL(cuda->toolkits.items, cuda->libcuda, cuda->backend, cuda->stub_entry);
-    strv_free(&cuda->libcuda_lacks);
+    free(cuda->toolkits.items);
+    driver_free(&cuda->libraries);
     server_free(&cuda->configured);
     *cuda = (struct cuda_facts){0};
 }

@@ -88,8 +88,8 @@ struct facts *facts_probe(const struct facts_query *query, struct subject subjec
                &facts->board, &facts->cuda);
     if (container)
         borrow_server(query, facts);
-    if (facts->cuda.libcuda)
-        facts->libcuda_file = permissions_probe(rootfs, facts->cuda.libcuda);
+    if (facts->cuda.libraries.libcuda)
+        facts->libcuda_file = permissions_probe(rootfs, facts->cuda.libraries.libcuda);
     if (facts->cuda.server)
         facts->server_file = permissions_probe(facts->cuda.lent ? NULL : rootfs, facts->cuda.server->path);
     for (size_t i = 0; i < TOOL_COUNT; i++)

@@ -126,10 +126,10 @@ static int find_folder(const struct strv *folders, const char *folder) {
     return -1;
 }
 
-char *loader_entry_for(struct loader *loader, const char *folder) {
+char *loader_entry_for(struct loader *loader, const char *folder, bool or_file) {
     if (find_folder(&loader->library_path, folder) >= 0)
         return xstrdup("LD_LIBRARY_PATH");
     read_configuration(loader, "/etc/ld.so.conf", 0);
-    int index = strstr(folder, "/stubs") ? find_folder(&loader->configured, folder) : -1;
+    int index = or_file ? find_folder(&loader->configured, folder) : -1;
     return index < 0 ? NULL : xstrdup(loader->configured_in.items[index]);
 }

@@ -78,6 +78,8 @@ static void add_file(struct library_search *search, const char *rootfs, const ch
                      const struct strv *inherited) {
     struct program_file file = {.own = !search->program->files.count || program_file_is_own(path)};
     image_read(rootfs_open(rootfs, path, NULL), path, file.own && !search->query->follows, &file.image);
+    if (has_nvidias_name(path))
+        rootfs_walk(rootfs, path, NULL, NULL, &file.resolved);
     size_t index = search->program->files.count;
     *VEC_ADD(search->program->files) = file;
     if (file.image.soname && !json_object_get(search->loaded, file.image.soname))
@@ -184,6 +186,7 @@ void program_free(struct program_facts *program) {
     VEC_FOREACH(file, program->files) {
         image_free(&file->image);
         strv_free(&file->rpath);
+        free(file->resolved);
     }
     free(program->files.items);
     strv_free(&program->missing);

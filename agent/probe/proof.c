@@ -74,8 +74,8 @@ struct proof_facts proof_run(const char *rootfs, struct facts *facts) {
 
     /* In a container we start with a library path of our own, in place of the variable's. */
     AUTO_FREE char *libcuda = facts->container && compat ? locate(rootfs, toolkit->compat, "libcuda.so.1")
-                              : (rootfs || facts->container) && facts->cuda.libcuda
-                                  ? locate(rootfs, "/", facts->cuda.libcuda)
+                              : (rootfs || facts->container) && facts->cuda.libraries.libcuda
+                                  ? locate(rootfs, "/", facts->cuda.libraries.libcuda)
                                   : NULL;
     AUTO_STRV struct strv trial = {0};
     self_add_command(&trial);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/text.h"
 #include "probe/facts.h"
 #include "probe/process.h"
 
@@ -21,6 +22,11 @@ static char *copy_variable(const char *name) {
     return value && *value ? xstrdup(value) : NULL;
 }
 
+static bool is_service(const struct account *account) {
+    return (account->identity.uid && account->identity.uid < 1000) ||
+           (account->shell && is_one_of(basename(account->shell), "nologin false"));
+}
+
 bool subject_by_hand(const char *rootfs, const char *user, struct subject *subject) {
     const char *name = user ? user : geteuid() == 0 ? getenv("SUDO_USER") : NULL;
     AUTO_ACCOUNT struct account account = {0};
@@ -30,7 +36,8 @@ bool subject_by_hand(const char *rootfs, const char *user, struct subject *subje
     if (!found && !(name && account_find(NULL, name, 0, &account)) && !account_find(rootfs, NULL, geteuid(), &account))
         account = (struct account){.name = xformat("%u", geteuid()), .identity = identity_of_self()};
 
-    *subject = (struct subject){.user = TAKE(account.name), .identity = account.identity};
+    *subject =
+        (struct subject){.user = TAKE(account.name), .identity = account.identity, .is_service = is_service(&account)};
     if (!rootfs || subject->identity.uid == geteuid())
         find_login(subject);
     /* A container's login can hold groups that no table grants. */
@@ -46,6 +53,7 @@ struct subject subject_of_session(const struct account *account, enum privilege 
     return (struct subject){.user = xstrdup(account->name),
                             .identity = identity_with(&account->identity, NULL),
                             .via_agent = true,
+                            .is_service = is_service(account),
                             .ceiling = ceiling};
 }
 

@@ -5,27 +5,37 @@
 #include "base/text.h"
 #include "probe/rootfs.h"
 
+/* By itself, compute-sanitizer waits 10 s for the first CUDA call and then lets the program run unchecked. Before CUDA
+ * 12 it follows no child, and nor does ncu. */
 #define SANITIZER(name) \
     { \
         name, "tool.sanitizer", TOOL_DEBUGS, \
-            "@/compute-sanitizer/compute-sanitizer|@/bin/compute-sanitizer|@/bin/cuda-memcheck", \
-            "--tool|" name "|--error-exitcode|1", NULL, \
+            "@/compute-sanitizer/compute-sanitizer|@/bin/compute-sanitizer|@/bin/cuda-memcheck|/usr/bin/" \
+            "compute-sanitizer", \
+            "--tool|" name, "--error-exitcode|1|--launch-timeout|0|--target-processes|all", NULL, \
             "GPU debugging features are disabled|initialize the mobile debugger interface|Error: Device not " \
-            "supported", \
+            "supported|" \
+            "No attachable process found", \
             "cuda-sanitizer-@", "cuda-memcheck-@" \
     }
+#define NSYS_IN(folder) \
+    folder "/*/bin/nsys|" folder "/*/target-linux-tegra-armv8/nsys|" folder "/*/target-linux-sbsa-armv8/nsys|"
 
 const struct tool tools[TOOL_COUNT] = {
     SANITIZER("memcheck"),
     SANITIZER("racecheck"),
     SANITIZER("initcheck"),
     SANITIZER("synccheck"),
-    {"ncu", "tool.profiler", TOOL_NEEDS_ROOT, "/opt/nvidia/nsight-compute/*/ncu|@/bin/ncu", "-f|-o|%", ".ncu-rep",
-     "Insufficient privileges to launch app|ERR_NVGPUCTRPERM|==ERROR==", "'nsight-compute-2*'"},
-    {"nsys", "tool.profiler", TOOL_RUNS, "/opt/nvidia/nsight-systems/*/bin/nsys|@/bin/nsys|/usr/local/bin/nsys",
-     "profile|-f|true|-o|%", ".nsys-rep", "requires root privileges|ERR_NVGPUCTRPERM", "'nsight-systems-2*'"},
-    {"nvprof", "tool.profiler", TOOL_NEEDS_ROOT, "@/bin/nvprof", "-f|-o|%.nvprof", ".nvprof",
-     "does not have permission to profile|nvprof is not supported on devices", NULL, "cuda-nvprof-@"},
+    {"ncu", "tool.profiler", TOOL_NEEDS_ROOT, "/opt/nvidia/nsight-compute/*/ncu|@/bin/ncu|/usr/bin/ncu", "-f|-o|%",
+     "--target-processes|all", ".ncu-rep|.ncu-repz", "ERR_NVGPUCTRPERM|==ERROR==", "'nsight-compute-2*'"},
+    /* It warns that parts of its work take root, and does the rest. Without its importer it leaves a .qdstrm. */
+    {"nsys", "tool.profiler", TOOL_RUNS,
+     NSYS_IN("/opt/nvidia/nsight-systems")
+         NSYS_IN("/opt/nvidia/nsight-systems-cli") "@/bin/nsys|/usr/local/bin/nsys|/usr/bin/nsys",
+     "profile|-f|true|-o|%", NULL, ".nsys-rep|.qdrep|.qdstrm", NULL, "'nsight-systems-2*'"},
+    {"nvprof", "tool.profiler", TOOL_NEEDS_ROOT, "@/bin/nvprof", "-f|-o|%.nvprof", NULL, ".nvprof",
+     "does not have permission to profile|nvprof is not supported on devices|No profile data collected", NULL,
+     "cuda-nvprof-@"},
 };
 
 const struct tool *tool_named(const char *name) {
@@ -61,4 +71,10 @@ char *tool_find(const char *rootfs, const struct tool *tool, const char *toolkit
         found = find_at(rootfs, place);
     }
     return found;
+}
+
+const char *tool_report_ending(const struct tool *tool, const char *name) {
+    const char *dot = strrchr(name, '.');
+    AUTO_STRV struct strv endings = strv_of(tool->endings, "|");
+    return dot && strv_find(&endings, dot) >= 0 ? dot : NULL;
 }

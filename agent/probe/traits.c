@@ -13,6 +13,7 @@ struct gdb_traits traits_of(struct version release, struct version gdb) {
                                .gdb = gdb,
                                .starti = is_at_least(gdb, 8, 1),
                                .unix_sockets = is_at_least(gdb, 8, 3),
+                               .pipe = is_at_least(gdb, 9, 1),
                                .compares_programs = is_at_least(gdb, 10, 1),
                                .software_preemption = release.parts && !is_at_least(release, 13, 1)};
 }
@@ -37,4 +38,12 @@ struct gdb_traits traits_read(const char *answer) {
 
 bool traits_know(const struct gdb_traits *traits, const char *architecture) {
     return streq(architecture, "aarch64") ? traits->arm64 : !streq(architecture, "x86-64") || traits->x86_64;
+}
+
+char *traits_without_lines(const struct gdb_traits *traits, const char *command, const char *pattern) {
+    return !traits->pipe || strchr(command, '|')
+               ? xstrdup(command)
+               : xformat("pipe %s | trap '' INT; while IFS= read -r line; do case $line in %s) ;; "
+                         "warning:*) printf '%%s\\n' \"$line\" >&2;; *) printf '%%s\\n' \"$line\";; esac; done",
+                         command, pattern);
 }

@@ -6,64 +6,6 @@
 #include "rules/rules.h"
 #include "wording.h"
 
-static void advise_driver(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {
-    if (facts->board.container)
-        advise_runtime(facts, finding);
-    else if (!board_is_jetson(&facts->board))
-        finding_advise(finding, "Install NVIDIA's driver.");
-    else if (facts->board.apt && facts->board.l4t.parts && facts->board.l4t.major < 32)
-        finding_advise(finding, "Apply the L4T driver package again; this release has no apt repository.");
-    else
-        advise_install(facts, finding, package, recipe);
-}
-
-static void check_driver(const struct facts *facts, struct findings *findings) {
-    const struct cuda_facts *cuda = &facts->cuda;
-    struct finding *finding = NULL;
-    if (!cuda->libcuda) {
-        finding = findings_add(findings, "cuda.driver", STATE_FAIL, "libcuda.so.1 is missing");
-        strv_add(&finding->evidence, "Neither the loader's path nor any release's driver folder has it");
-        advise_driver(facts, finding, "nvidia-l4t-cuda", "tegra-libraries-cuda");
-        return;
-    }
-    if (fail_if_closed(facts, &facts->libcuda_file, R_OK, "cuda.driver", findings))
-        return;
-    if (cuda->libcuda_state == LIBCUDA_STUB) {
-        AUTO_FREE char *path = shell_quote(cuda->libcuda);
-        finding =
-            findings_add(findings, "cuda.driver", STATE_FAIL, "The loader takes the toolkit's stub for the driver");
-        finding->symptom = "CUDA driver is a stub library";
-        if (cuda->stub_entry)
-            finding_advise(finding, "Take %s out of %s.", FOLDER_OF(cuda->libcuda), cuda->stub_entry);
-        else
-            finding_advise(finding, "Remove that name for the stub.");
-        if (!streq(cuda->stub_entry, "LD_LIBRARY_PATH"))
-            strv_format(&finding->commands, cuda->stub_entry ? "sudo ldconfig" : "sudo rm %s && sudo ldconfig", path);
-    } else if (cuda->libcuda_state == LIBCUDA_EMPTY || cuda->libcuda_state == LIBCUDA_NOT_ELF) {
-        finding = findings_add(findings, "cuda.driver", STATE_FAIL, "libcuda.so.1 is %s",
-                               cuda->libcuda_state == LIBCUDA_EMPTY ? "an empty file" : "not a library");
-        finding->symptom = "libcuda.so.1: file too short";
-        advise_driver(facts, finding, "--reinstall nvidia-l4t-cuda", "tegra-libraries-cuda");
-    } else if (cuda->libcuda_state == LIBCUDA_GARBLED) {
-        finding = findings_add(findings, "cuda.driver", STATE_UNKNOWN,
-                               "libcuda.so.1 is there, but cannot be read as a library");
-        finding_advise(finding, "Reinstall the driver's libraries if the trial fails.");
-        strv_add(&finding->commands, "jetson-debug check --prove");
-    } else if (cuda->libcuda_lacks.count) {
-        AUTO_FREE char *names = strv_join(&cuda->libcuda_lacks, ", ");
-        finding = findings_add(findings, "cuda.driver", STATE_WARN, "libcuda loads %s, which is missing", names);
-        advise_driver(facts, finding, "nvidia-l4t-3d-core", "tegra-libraries-cuda");
-    } else if (cuda->libcuda_state == LIBCUDA_UNLISTED) {
-        AUTO_FREE char *folder = path_folder(cuda->libcuda);
-        finding = findings_add(findings, "cuda.driver", STATE_WARN, "libcuda.so.1 is not on the loader's path");
-        finding_advise(finding, "Tell the loader where it is.");
-        strv_format(&finding->commands, "echo %s | sudo tee /etc/ld.so.conf.d/libcuda.conf && sudo ldconfig", folder);
-    } else {
-        finding = findings_add(findings, "cuda.driver", STATE_PASS, "libcuda.so.1 is installed");
-    }
-    strv_format(&finding->evidence, "Found %s", cuda->libcuda);
-}
-
 static void check_toolkit(const struct facts *facts, struct findings *findings) {
     const struct cuda_facts *cuda = &facts->cuda;
     const struct toolkit *toolkit = cuda->chosen;
@@ -83,6 +25,14 @@ static void check_toolkit(const struct facts *facts, struct findings *findings) 
         finding = findings_add(findings, "cuda.toolkit", STATE_UNKNOWN, "Cannot read the version of %s", toolkit->path);
         strv_add(&finding->evidence, toolkit->garbled ? toolkit->garbled : "It has no version.json or version.txt");
         finding_advise(finding, "Reinstall the toolkit.");
+    } else if (toolkit->for_servers) {
+        finding = findings_add(findings, "cuda.toolkit", STATE_WARN,
+                               "CUDA %s is the build for servers (SBSA), whose libraries have no code for this GPU",
+                               RELEASE(toolkit->version));
+        finding->symptom = "CUBLAS_STATUS_ALLOC_FAILED";
+        finding_advise(finding, facts->board.container
+                                    ? "Use an image that was made for L4T."
+                                    : "Install the toolkit from JetPack's repository, and not from the one for SBSA.");
     } else if (cuda->default_link != LINK_GOOD) {
         finding = findings_add(findings, "cuda.toolkit", STATE_WARN, "CUDA %s is installed, but /usr/local/cuda %s",
                                RELEASE(toolkit->version),
@@ -99,10 +49,16 @@ static void check_toolkit(const struct facts *facts, struct findings *findings) 
 static void advise_image(const struct facts *facts, struct finding *finding) {
     const struct toolkit *toolkit = facts->cuda.chosen;
     AUTO_FREE char *compat = versioned_package(toolkit->compat_package, toolkit->version);
-    AUTO_FREE char *image =
-        xformat("an image for L4T r%s, with CUDA %s or older", RELEASE(facts->board.l4t), RELEASE(facts->cuda.driver));
-    AUTO_FREE char *line = xformat("image: NAME:r%s", FULL_VERSION(facts->board.l4t));
-    if (toolkit->compat_accepted)
+    /* r36.4.0 is the last tag of NVIDIA's images for L4T. From JetPack 7 a Jetson takes those for servers. */
+    struct version l4t = facts->board.l4t;
+    l4t = l4t.major == 36 && l4t.minor >= 4 ? (struct version){3, 36, 4, 0} : l4t;
+    AUTO_FREE char *image = l4t.major >= 38 ? xformat("an image with CUDA %s or older", RELEASE(facts->cuda.driver))
+                                            : xformat("an image for L4T r%s, with CUDA %s or older", RELEASE(l4t),
+                                                      RELEASE(facts->cuda.driver));
+    AUTO_FREE char *line = l4t.major >= 38
+                               ? xformat("image: nvidia/cuda:%s.0-runtime-ubuntu24.04", RELEASE(facts->cuda.driver))
+                               : xformat("image: NAME:r%s", FULL_VERSION(l4t));
+    if (toolkit->compat_accepted && !toolkit->wrong_compat)
         finding_advise(finding, "Install %s in the image. Or:", compat);
     advise_flag(finding, image, line);
 }
@@ -139,7 +95,7 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
                                toolkit->version.major > cuda->driver.major ? STATE_FAIL : STATE_WARN, "%s", versions);
         if (facts->board.container) {
             advise_image(facts, finding);
-        } else if (facts->board.apt && toolkit->compat_accepted) {
+        } else if (facts->board.apt && toolkit->compat_accepted && !toolkit->wrong_compat) {
             advise_install(facts, finding, BRIEF(versioned_package(toolkit->compat_package, toolkit->version)), "");
             finding_advise(finding, "Or go back to %s.", package);
         } else {
@@ -147,6 +103,9 @@ static void check_newer_toolkit(const struct facts *facts, struct findings *find
             advise_install(facts, finding, package, "cuda-toolkit");
         }
     }
+    if (toolkit->wrong_compat)
+        strv_format(&finding->evidence, "The driver in %s is not one for this GPU, so it is not used",
+                    toolkit->wrong_compat);
     strv_format(&finding->evidence, "L4T %s has the driver for CUDA %s", FULL_VERSION(facts->board.l4t),
                 RELEASE(cuda->driver));
     strv_format(&finding->evidence, "CUDA %s is in %s", RELEASE(toolkit->version), toolkit->path);
@@ -170,7 +129,7 @@ static void check_versions(const struct facts *facts, struct findings *findings)
 }
 
 void rules_cuda(const struct facts *facts, struct findings *findings) {
-    check_driver(facts, findings);
+    rules_driver(facts, findings);
     check_toolkit(facts, findings);
     check_versions(facts, findings);
 }

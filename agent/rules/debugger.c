@@ -109,8 +109,8 @@ static void check_backend(const struct facts *facts, struct findings *findings) 
     const char *package = "nvidia-l4t-cudadebuggingsupport";
     if ((!needed && !shipped) || (cuda->server && cuda->server->plain)) {
         findings_add(findings, "debugger.backend", STATE_SKIP, "This release needs no separate back end");
-    } else if (cuda->backend) {
-        findings_add(findings, "debugger.backend", STATE_PASS, "The back end is %s", cuda->backend);
+    } else if (cuda->libraries.backend) {
+        findings_add(findings, "debugger.backend", STATE_PASS, "The back end is %s", cuda->libraries.backend);
     } else {
         struct finding *finding = findings_add(findings, "debugger.backend", needed ? STATE_FAIL : STATE_WARN,
                                                "libcudadebugger.so.1 is missing, so kernels %s past every breakpoint",

@@ -3,14 +3,29 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#define LISTS "/etc/nvidia-container-runtime/host-files-for-container.d"
+
 void advise_flag(struct finding *finding, const char *flag, const char *compose_line) {
     finding_advise(finding, "Start the container with %s. In a compose file: %s", flag, compose_line);
+}
+
+/* Ubuntu 22.04 has Podman 3.4, which cannot read NVIDIA's description of the device. */
+static void advise_podman(struct version version, struct finding *finding) {
+    if (version.parts && version_compare(version, (struct version){2, 4, 1, 0}) < 0) {
+        advise_flag(finding, "--runtime /usr/bin/nvidia-container-runtime -e NVIDIA_VISIBLE_DEVICES=all",
+                    "runtime: /usr/bin/nvidia-container-runtime and environment: [\"NVIDIA_VISIBLE_DEVICES=all\"]");
+        return;
+    }
+    finding_advise(finding, "Describe the GPU to Podman%s once, with the command below.",
+                   version.parts ? "" : " 4.1 or later");
+    advise_flag(finding, "--device nvidia.com/gpu=all", "devices: [\"nvidia.com/gpu=all\"]");
+    strv_add(&finding->commands, "sudo nvidia-ctk cdi generate --mode=csv --output=/etc/cdi/nvidia.yaml");
 }
 
 void advise_runtime(const struct facts *facts, struct finding *finding) {
     const struct container_facts *container = facts->container;
     if (container && container->podman) {
-        advise_flag(finding, "--device nvidia.com/gpu=all", "devices: [\"nvidia.com/gpu=all\"]");
+        advise_podman(json_get_version(container->board, "podman"), finding);
     } else if (!container || (!container->nvidia_runtime && container->asks_for_gpu)) {
         advise_flag(finding, "--runtime nvidia", "runtime: nvidia");
     } else if (!container->nvidia_runtime) {
@@ -19,10 +34,15 @@ void advise_runtime(const struct facts *facts, struct finding *finding) {
     } else if (!container->asks_for_gpu) {
         advise_flag(finding, "-e NVIDIA_VISIBLE_DEVICES=all", "environment: [\"NVIDIA_VISIBLE_DEVICES=all\"]");
     } else {
+        /* Installing a package again runs its scripts, and on JetPack 7.2 nvidia-container replaces and stops Docker.
+         */
         finding_advise(
-            finding,
-            "NVIDIA's runtime did not pass it. Install that again on the board, and start the container again.");
-        strv_add(&finding->commands, "sudo apt install --reinstall nvidia-container");
+            finding, "NVIDIA's runtime did not pass it. It passes what the lists in " LISTS " name, which belong to "
+                     "nvidia-l4t-init. On the board, bring back any that are missing, and start the container again.");
+        strv_add(
+            &finding->commands,
+            "cd $(mktemp -d) && apt-get download nvidia-l4t-init=$(dpkg-query -W -f '${Version}' nvidia-l4t-init) && "
+            "dpkg-deb --fsys-tarfile *.deb | sudo tar -C / -x --skip-old-files ." LISTS);
     }
 }
 
@@ -59,7 +79,8 @@ void advise_nodes(const struct facts *facts, struct finding *finding, const stru
 }
 
 void advise_mount(const struct facts *facts, struct finding *finding, const char *name, const char *on_board) {
-    AUTO_FREE char *inside = path_under(FOLDER_OF(facts->cuda.libcuda ? facts->cuda.libcuda : "/usr/lib/"), name);
+    AUTO_FREE char *inside =
+        path_under(FOLDER_OF(facts->cuda.libraries.libcuda ? facts->cuda.libraries.libcuda : "/usr/lib/"), name);
     AUTO_FREE char *volume = xformat("%s:%s:ro", on_board ? on_board : inside, inside);
     AUTO_FREE char *quoted = shell_quote(volume);
     AUTO_FREE char *flag = xformat("-v %s", quoted);

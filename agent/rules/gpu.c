@@ -5,6 +5,24 @@
 #include "rules/rules.h"
 #include "wording.h"
 
+static void tell_failed_start(const struct facts *facts, struct findings *findings) {
+    const char *folder = facts->gpu.firmware_folder;
+    struct finding *finding = findings_add(findings, "gpu.driver", STATE_FAIL, "The GPU failed to start%s",
+                                           folder ? ", for want of its firmware" : "");
+    finding->symptom = "NvRmGpuLibOpen failed, error=4";
+    strv_add(&finding->evidence, "Only /dev/nvgpu/igpu0/power exists");
+    if (facts->gpu.failure && facts->subject.user)
+        strv_format(&finding->evidence, "The kernel's log has: %.200s", facts->gpu.failure);
+    if (folder) {
+        strv_format(&finding->evidence, "The kernel's firmware_class.path is %s, which is missing", folder);
+        finding_advise(finding, "Make that name lead to the firmware, and reboot: the driver does not try again.");
+        strv_format(&finding->commands, "sudo ln -s /lib/firmware %s", QUOTED(folder));
+    } else {
+        finding_advise(finding, "The driver's lines say what it lacks. Cure that, and reboot.");
+        strv_add(&finding->commands, "sudo dmesg | grep -i -e nvgpu -e firmware");
+    }
+}
+
 static void check_driver(const struct facts *facts, struct findings *findings) {
     const struct gpu_facts *gpu = &facts->gpu;
     struct finding *finding = NULL;
@@ -23,6 +41,8 @@ static void check_driver(const struct facts *facts, struct findings *findings) {
             finding_advise(finding, "This looks like a host. Run this on the board, or ask the board from here.");
             strv_add(&finding->commands, "jetson-debug status BOARD");
         }
+    } else if (gpu->failure || gpu->firmware_folder) {
+        tell_failed_start(facts, findings);
     } else if (gpu->asleep) {
         finding = findings_add(findings, "gpu.driver", STATE_WARN, "The GPU has not been powered on since boot");
         strv_add(&finding->evidence, "Only /dev/nvgpu/igpu0/power exists; the other nodes appear at the first use");
@@ -43,7 +63,8 @@ static void add_evidence(const struct facts *facts, enum node_set set, bool clos
             inode = permissions_target(&node->file);
         AUTO_FREE char *line = NULL;
         if (permissions_missing(&node->file))
-            line = xformat("%s is missing", node->file.path);
+            line = xformat("%s %s", node->file.path,
+                           node->driverless ? "has the major number 0, so no driver is behind it" : "is missing");
         else if (inode)
             line = inode_phrase(facts, inode);
         else if (node->file.error)
@@ -106,14 +127,15 @@ static void advise_access(const struct facts *facts, enum node_set set, const st
     AUTO_CURE struct cure cure = {0};
     cure_nodes(facts, set, &cure);
     strv_extend(&finding->commands, cure.commands.items);
+    const char *then = facts->subject.is_service ? "restart the account's service" : "log in again";
     if (need->level == NEED_GROUPS) {
-        finding_advise(finding, "Join the group, then log in again.");
+        finding_advise(finding, "%s the group, then %s.", facts->subject.is_service ? "Add the account to" : "Join",
+                       then);
     } else if (facts->board.apt) {
-        finding_advise(finding,
-                       "Only root can open it. Give it to a group ('jetson-debug fix' does), then log in again.");
+        finding_advise(finding, "Only root can open it. Give it to a group ('jetson-debug fix' does), then %s.", then);
     } else {
-        finding_advise(finding,
-                       "Only root can open it. Open it with a udev rule, and put that rule in a recipe of the image.");
+        finding_advise(finding, "Only root can open it. Open it with a udev rule, and put that rule in %s.",
+                       facts->board.may_be_yocto ? "a recipe of the image" : "the system's configuration");
     }
     if (facts->subject.via_agent && need->level == NEED_ROOT) {
         finding_advise(finding,
@@ -121,6 +143,16 @@ static void advise_access(const struct facts *facts, enum node_set set, const st
                        "or 'jetson-debug pair --allow-root'.",
                        QUOTED(facts->subject.user ? facts->subject.user : "USER"));
     }
+}
+
+/* udev does not make this one. A script that makes it before the module is loaded finds no number for it. */
+static void advise_uvm(const struct gpu_node *node, struct finding *finding) {
+    finding_advise(finding, "Load its module, and make the node with that module's number.");
+    strv_add(&finding->commands, "sudo modprobe nvidia-uvm");
+    if (node->driverless)
+        strv_add(&finding->commands, "sudo rm /dev/nvidia-uvm");
+    strv_add(&finding->commands,
+             "sudo mknod -m 666 /dev/nvidia-uvm c $(awk '$2 == \"nvidia-uvm\" {print $1}' /proc/devices) 0");
 }
 
 static const struct gpu_node *first_missing(const struct gpu_facts *gpu, enum node_set set) {
@@ -147,9 +179,12 @@ static void check_access(const struct facts *facts, const char *id, enum node_se
     } else if (missing && set == NODES_DEBUG) {
         finding = findings_add(findings, id, STATE_SKIP, "There is no debug node to open");
     } else if (missing) {
-        finding = findings_add(findings, id, STATE_FAIL, "%s, which CUDA needs, is missing", missing->file.path);
+        finding = findings_add(findings, id, STATE_FAIL, "%s, which CUDA needs, is %s", missing->file.path,
+                               missing->driverless ? "not a working node" : "missing");
         if (facts->board.container)
             advise_passing(facts, set, finding);
+        else if (streq(missing->file.path, "/dev/nvidia-uvm"))
+            advise_uvm(missing, finding);
         else
             finding_advise(finding, "The driver that makes this node did not load; the kernel's log says why.");
     } else if (!need.certain) {

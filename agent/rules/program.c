@@ -40,13 +40,37 @@ static bool check_arch(const struct program_facts *program, struct findings *fin
     return finding->state != STATE_FAIL;
 }
 
+/* The loader takes any library for this processor, whatever GPU that is for. */
+static bool check_misfits(const struct facts *facts, const struct program_facts *program, struct findings *findings) {
+    struct version toolkit = facts->cuda.chosen ? facts->cuda.chosen->version : facts->cuda.driver;
+    VEC_FOREACH(file, program->files) {
+        bool is_driver = file->resolved && after_prefix(basename(file->image.path), "libcuda.so");
+        const char *misfit = is_driver ? driver_misfit(file->resolved, &file->image, &facts->board)
+                             : file->resolved && board_has_nvgpu(&facts->board) && toolkit.major < 13 &&
+                                     strstr(file->resolved, "/targets/sbsa-linux/")
+                                 ? "servers (SBSA)"
+                                 : NULL;
+        if (!misfit)
+            continue;
+        struct finding *finding = findings_add(findings, "program.libraries", is_driver ? STATE_FAIL : STATE_WARN,
+                                               "%s is for %s, and not for this GPU", file->image.path, misfit);
+        finding->symptom = is_driver ? "no CUDA-capable device is detected"
+                                     : "no kernel image is available for execution on the device";
+        finding_advise(finding,
+                       "Have the program load JetPack's own: take that folder off its RPATH and the library path.");
+        return true;
+    }
+    return false;
+}
+
 static void check_libraries(const struct facts *facts, const struct program_facts *program, bool can_start,
                             struct findings *findings) {
     if (!can_start) {
         findings_add(findings, "program.libraries", STATE_SKIP, "The file cannot start here in any case");
     } else if (!program->missing.count) {
-        findings_add(findings, "program.libraries", STATE_PASS, "All %zu of its libraries are there",
-                     program->files.count - 1);
+        if (!check_misfits(facts, program, findings))
+            findings_add(findings, "program.libraries", STATE_PASS, "All %zu of its libraries are there",
+                         program->files.count - 1);
     } else {
         struct finding *finding =
             findings_add(findings, "program.libraries", STATE_FAIL, "%s", program->missing.items[0]);

@@ -46,7 +46,7 @@ static void explain_refusal(const struct facts *facts, const struct proof_facts 
     } else if (suspect) {
         finding_advise(finding, "The usual cause (%s): %s %s", suspect->check->id, suspect->check->cause,
                        suspect->check->cure);
-    } else if (proof->ran_past && !facts->cuda.backend) {
+    } else if (proof->ran_past && !facts->cuda.libraries.backend) {
         replace(&finding->summary, xformat("%s. The likely cause: libcudadebugger.so.1 is missing", finding->summary));
         finding_advise(finding, "%s", catalogue_find("debugger.backend")->cure);
     } else {

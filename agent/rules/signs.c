@@ -3,6 +3,8 @@
 #include "rules/signs.h"
 
 #define DEBUG_NODE "gpu.debug-access", "user.stale-login", "gpu.debug-node"
+#define SERVER_BUILD "program.server-build"
+#define NOT_KILLED "The process lives on, and its CUDA calls fail."
 #define GPU "(gpus?|cuda)"
 #define CANNOT "(could not|couldn t|cannot|can not|can t|did not|unable to|failed to)"
 
@@ -28,11 +30,13 @@ const struct sign signs[] = {
               "cudaErrorSystemDriverMismatch|unsupported display driver / cuda driver combination|"
               "cudaErrorCompatNotSupportedOnDevice|forward compatibility was attempted|"
               "cudaErrorCallRequiresNewerDriver|API call is not supported in the installed CUDA driver|"
-              "The NVIDIA driver on your system is too old|Driver/library version mismatch|"
-              "does not match DSO version|CUPTI_ERROR_NOT_COMPATIBLE|your nvidia driver is too old|"
-              "mismatches the version that was used to compile PyTorch|Failed to initialize NVML: Driver",
+              "Driver/library version mismatch|"
+              "does not match DSO version|CUPTI_ERROR_NOT_COMPATIBLE|Failed to initialize NVML: Driver",
      .numbers = "36|803|804|CUDBG 19|CUDBG 32|CUPTI 14"},
-    {.suspects = {"cuda.versions", "cuda.driver", "program.cuda-runtime"},
+    {.suspects = {"cuda.versions", SERVER_BUILD},
+     .texts = "The NVIDIA driver on your system is too old|your nvidia driver is too old|"
+              "mismatches the version that was used to compile PyTorch"},
+    {.suspects = {"cuda.versions", "cuda.driver", SERVER_BUILD, "program.cuda-runtime"},
      .texts = "driver version is insufficient|cudaErrorInsufficientDriver|insufficient CUDA driver",
      .numbers = "35"},
     {.suspects = {"cuda.driver"},
@@ -42,14 +46,19 @@ const struct sign signs[] = {
               "Found no NVIDIA driver on your system|Could not find cuda drivers on your machine|"
               "Cannot load libcuda.so|was unable to find libcuda.so|PTX JIT compiler library not found|"
               "cudaErrorJitCompilerNotFound|libnvidia-ptxjitcompiler.so.1: cannot open shared object file|"
-              "Failed to load CUDA driver",
+              "Failed to load CUDA driver|Failed to dlopen libcuda.so|Could not load dynamic library 'libcuda.so|"
+              "Could not load libcuda.so|Failed to load libcuda.so|Unable to load libcuda.so",
      .numbers = "34|221"},
     {.suspects = {"cuda.driver", "container.runtime"},
-     .texts = "libnvrm_gpu.so: cannot open shared object file|"
-              "libnvdla_compiler.so: cannot open shared object file|"
-              "libnvmedia.so: cannot open shared object file|libnvos.so: cannot open shared object file|"
-              "libnvcudla.so: cannot open shared object file|file too short|is empty, not checked",
+     .texts = "libnvrm_gpu.so: cannot open shared object file|libnvrm_mem.so: cannot open shared object file|"
+              "libnvrm.so: cannot open shared object file|libnvos.so: cannot open shared object file",
      .rank = SIGN_EXACT},
+    {.suspects = {"container.runtime", "program.libraries"},
+     .texts = "file too short|is empty, not checked",
+     .tolerable = true},
+    {.suspects = {"gpu.driver", "gpu.access", "cuda.driver"},
+     .texts = "NvRmGpuLibOpen failed, error=4",
+     .rank = SIGN_SURE},
     {.suspects = {"debugger.tmpdir"},
      .texts = "CUDBG_ERROR_COMMUNICATION_FAILURE|Error creating temporary directory|cuda-gdb.lock",
      .numbers = "CUDBG 28"},
@@ -65,13 +74,13 @@ const struct sign signs[] = {
      .near_cuda = "operation not permitted|permission denied",
      .numbers = "800",
      .rank = SIGN_EXACT},
-    {.suspects = {"gpu.access", "gpu.driver", "user.stale-login", "container.runtime"},
+    {.suspects = {"gpu.access", "gpu.driver", "user.stale-login", "container.runtime", "cuda.driver"},
      .texts = "no CUDA-capable device|cudaErrorNoDevice|No CUDA GPUs are available|no CUDA devices found|"
               "no devices supporting CUDA|no compatible GPUs were discovered|no usable GPU found|"
               "cudaErrorInvalidDevice|invalid device ordinal|CUDAInvalidDevice|device < num_gpus|"
               "Invalid CUDA device=|CUPTI_ERROR_INVALID_DEVICE",
      .numbers = "38|100|101"},
-    {.suspects = {"gpu.access", "gpu.driver", "cuda.versions", "program.sm"},
+    {.suspects = {"gpu.access", "gpu.driver", "cuda.versions", SERVER_BUILD, "program.sm"},
      .texts = "cudaErrorInitializationError|CUDA_ERROR_NOT_INITIALIZED|cudaErrorUnknown|UNKNOWN_CUDA_ERROR|"
               "cudaErrorNotSupported|cudaErrorOperatingSystem|OS call failed or operation not supported|"
               "cudaErrorSystemNotReady|system not yet initialized|cudaErrorStartupFailure|"
@@ -90,7 +99,9 @@ const struct sign signs[] = {
      .rank = SIGN_VAGUE},
     {.suspects = {"gpu.driver"},
      .texts = "couldn't communicate with the NVIDIA driver|kernel driver does not appear to be running|"
-              "Module nvgpu not found|nvgpu_finalize_poweron failed|ACR bootstrap failed"},
+              "Module nvgpu not found|nvgpu_finalize_poweron failed|ACR bootstrap failed|RISCV ucode loading failed|"
+              "GPU has fallen off the bus|RmInitAdapter failed",
+     .rank = SIGN_SURE},
     {.suspects = {"gpu.busy"},
      .texts = "cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE|busy or unavailable|"
               "cudaErrorDeviceAlreadyInUse|CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED|"
@@ -100,7 +111,7 @@ const struct sign signs[] = {
      .numbers = "46|216|CUPTI 39|805|806|807|808|809|810"},
     {.suspects = {"gpu.memory"},
      .texts = "cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|NvMapMemAllocInternalTagged|"
-              "NvMapMemHandleAlloc: error|_STATUS_ALLOC_FAILED|_STATUS_ALLOCATION_FAILED|CUFFT_ALLOC_FAILED|"
+              "NvMapMemHandleAlloc: error|"
               "cupy.cuda.memory.OutOfMemoryError|OOM when allocating tensor|ResourceExhaustedError|"
               "ran out of memory trying to allocate|failed to allocate CUDA0 buffer|"
               "unable to allocate CUDA0 buffer|cudaMalloc failed|CUPTI_ERROR_OUT_OF_MEMORY|"
@@ -110,7 +121,16 @@ const struct sign signs[] = {
               "mapping of buffer object failed|Error Code 2: OutOfMemory|Tactic Device request|"
               "model requires more system memory|failed to allocate compute buffers",
      .near_cuda = "out of memory|the resource allocation failed",
-     .numbers = "2|205|CUDBG 37|CUDBG 38|CUPTI 8"},
+     .numbers = "2|205|CUDBG 37|CUDBG 38|CUPTI 8",
+     .tolerable = true},
+    {.suspects = {"gpu.memory", SERVER_BUILD},
+     .texts = "_STATUS_ALLOC_FAILED|_STATUS_ALLOCATION_FAILED|CUFFT_ALLOC_FAILED"},
+    {.suspects = {"gpu.memory"},
+     .texts = "Out of memory: Kill|Killed signal terminated program|std::bad_alloc|Cannot allocate memory",
+     .example = "Killed",
+     .phrase = "(^|line [0-9]+ [0-9]+ )killed( ?$| python)",
+     .tolerable = true,
+     .rank = SIGN_VAGUE},
     {.suspects = {"debugger.backend"},
      .texts = "Could not find CUDA Debugger back-end|libcudadebugger.so.1: cannot open shared object file"},
     {.suspects = {"debugger.tmpdir", "debugger.backend", "gpu.debug-access"},
@@ -148,15 +168,45 @@ const struct sign signs[] = {
               "CUDNN_STATUS_SUBLIBRARY|CUDNN_STATUS_VERSION_MISMATCH|: undefined symbol:|invalid ELF header|"
               "Cannot dlopen some GPU libraries|cudaErrorSharedObjectSymbolNotFound|"
               "Could not load dynamic library|Couldn't load custom C++ ops|"
-              "operator torchvision::nms does not exist|Failed to load image Python extension|"
+              "operator torchvision::nms does not exist|"
               "Could not locate cudnn|Failed to load library libonnxruntime|undefined reference to `NvRm|"
-              "undefined reference to `nvdla|DNN library is not found|DNN library initialization failed",
-     .numbers = "302"},
+              "undefined reference to `nvdla|DNN library is not found|DNN library initialization failed|Unable to load "
+              "any of {lib",
+     .numbers = "302",
+     .tolerable = true},
     {.suspects = {"program.static-tls"},
      .texts = "cannot allocate memory in static TLS block|cannot load any more object with static TLS",
+     .tolerable = true,
      .rank = SIGN_EXACT},
-    {.suspects = {"program.arch"}, .texts = "Exec format error|wrong ELF class|Illegal instruction (core dumped)"},
-    {.suspects = {"program.sm"},
+    {.suspects = {"program.arch"}, .texts = "Exec format error|wrong ELF class"},
+    {.suspects = {"program.cpu", "program.arch"}, .texts = "Illegal instruction"},
+    {.suspects = {"program.cpu"},
+     .texts = "Assertion '__n < this->size()' failed",
+     .with = "Unknown CPU vendor|onnxruntime|cpuinfo"},
+    {.suspects = {"program.managed-memory"},
+     .texts = "CUDA_EXCEPTION_15|CUDA Exception: Invalid Managed Memory Access|Invalid Managed Memory Access|Fatal UVM "
+              "CPU fault",
+     .rank = SIGN_SURE},
+    {.suspects = {"program.managed-memory"},
+     .texts = "Segmentation fault|Bus error",
+     .with = "cudaMallocManaged|cuMemAllocManaged|concurrentManagedAccess",
+     .rank = SIGN_LOOSE},
+    {.suspects = {"program.fault"},
+     .texts =
+         "[MMU FAULT] mmu engine id|mmu fault on|generated a mmu fault|error notifier set to 31 for|MMU Fault: ENGINE",
+     .note = "The GPU's driver says that a kernel or a copy used an address that is not mapped. " NOT_KILLED,
+     .rank = SIGN_EXACT},
+    {.suspects = {"program.fault"},
+     .texts = "sm hww global|sm err state gpc_id|error notifier set to 13 for|Graphics SM Warp Exception|Graphics "
+              "Exception: ESR",
+     .note = "The GPU's driver says that a kernel raised an exception. " NOT_KILLED,
+     .rank = SIGN_EXACT},
+    {.suspects = {"gpu.timeouts", "display.watchdog"},
+     .texts = "ctxsw timeout error|error notifier set to 8 for|error notifier set to 24 for|CTX SWITCH TIMEOUT",
+     .example = "Job on channel 507 timed out",
+     .phrase = "job on channel [0-9]+ timed out",
+     .note = "The GPU's driver has ended work that ran or waited too long. " NOT_KILLED},
+    {.suspects = {"program.sm", SERVER_BUILD},
      .texts = "no kernel image is available|cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU|"
               "invalid device function|cudaErrorInvalidDeviceFunction|device kernel image is invalid|"
               "cudaErrorInvalidKernelImage|CUDA_ERROR_INVALID_IMAGE|"
@@ -189,11 +239,11 @@ const struct sign signs[] = {
               "Invalid __global__ read|Invalid __global__ write|Invalid __shared__ read|"
               "Invalid __shared__ write|operation not supported on global/shared address space|"
               "cudaErrorPriorLaunchFailure|cudaErrorSynchronizationError|incorrect use of __syncthreads|"
-              "cudaErrorTensorMemoryLeak|tensor memory not completely freed|Invalid __local__|mmu fault on",
+              "cudaErrorTensorMemoryLeak|tensor memory not completely freed|Invalid __local__|Warp Illegal Instruction",
      .near_cuda = "misaligned address|invalid program counter|hardware stack error",
      .numbers = "59|73|74|77|700|710|714|715|716|717|718|719|53|721",
      .rank = SIGN_EXACT},
-    {.suspects = {"gpu.memory", "cuda.versions", "program.sm"},
+    {.suspects = {"gpu.memory", "cuda.versions", SERVER_BUILD, "program.sm"},
      .texts = "_STATUS_NOT_INITIALIZED|_STATUS_INTERNAL_ERROR|CUFFT_INTERNAL_ERROR|CUFFT_SETUP_FAILED|"
               "Failed to get convolution algorithm|Could not create cudnn handle|Could not initialize cudnn|"
               "Could not initialize cublas|failed to create cublas handle|"
@@ -239,10 +289,13 @@ const struct sign signs[] = {
     {.suspects = {"program.engine"},
      .texts = "Magic tag does not match|magicTagRead == |Magic Tag assertion failed|Version tag does not match|"
               "expected size of serialized engine|"
-              "engine plan file is not compatible with this version of TensorRT|Platform specific tag mismatch"},
+              "engine plan file is not compatible with this version of TensorRT|Platform specific tag mismatch|"
+              "getPluginCreator could not find plugin|IPluginCreator not found",
+     .tolerable = true},
     {.suspects = {"program.engine", "program.libraries", "gpu.memory"},
      .texts = "Engine deserialization failed|Deserialize the cuda engine failed|"
               "Failed to deserialize cuda engine|Deserialize engine failed",
+     .tolerable = true,
      .rank = SIGN_VAGUE},
     {.suspects = {"gpu.access", "gpu.driver", "program.no-cuda", "container.runtime"},
      .example = "no GPU was found",
@@ -328,5 +381,28 @@ const struct sign signs[] = {
      .harmless = "gdb looks for separate debug files that were never installed. This is noise."},
     {.texts = "Missing separate debuginfo", .harmless = "System libraries come without debug files. This is noise."},
     {.texts = "could not open file to read NUMA node", .harmless = "A Jetson has no NUMA nodes. This is noise."},
+    {.suspects = {"cpu.offline"},
+     .texts = "pthread_setaffinity_np failed for thread",
+     .excuses = true,
+     .harmless = "ONNX Runtime counts cores that the power mode keeps offline, and goes on without them."},
+    {.texts = "udp.so': librivermax.so|inferserver.so': libtritonserver.so|ucx.so': libuc",
+     .excuses = true,
+     .harmless =
+         "DeepStream has plug-ins for Rivermax, Triton and UCX, and needs those only if the pipeline uses them."},
+    {.texts = "Deserialize engine failed because file path",
+     .excuses = true,
+     .harmless = "The engine's file is not there yet, so DeepStream builds it from the model."},
+    {.texts = "Could not load dynamic library 'libnvinfer|TF-TRT Warning",
+     .excuses = true,
+     .harmless = "TensorFlow looks for TensorRT, and works without it."},
+    {.texts = "Failed to load image Python extension",
+     .excuses = true,
+     .harmless = "torchvision goes on without its reader of images, which only torchvision.io needs."},
+    {.texts = "GPU device discovery failed",
+     .excuses = true,
+     .harmless = "ONNX Runtime looks for a PCI card, and uses a Jetson's GPU all the same."},
     {0},
 };
+
+const struct sign missing_library = {.suspects = {"program.libraries", "container.runtime"}, .tolerable = true};
+const struct sign empty_library = {.suspects = {"container.runtime", "program.libraries"}, .tolerable = true};

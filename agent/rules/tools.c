@@ -77,7 +77,7 @@ static void check_family(const struct facts *facts, const char *id, const char *
         AUTO_FREE char *sentence = path ? xformat("%s %s", basename(path), outlooks[state]) : NULL;
         AUTO_FREE char *line =
             path ? xformat("%s is %s", basename(path), path)
-                 : xformat("%s is not installed: %s", tool->ending ? tool->name : "The sanitizer", advice);
+                 : xformat("%s is not installed: %s", tool->endings ? tool->name : "The sanitizer", advice);
         strv_add_unique(&finding->evidence, line);
         if (sentence)
             strv_add_unique(&sentences, sentence);

@@ -43,15 +43,28 @@ bool fail_if_closed(const struct facts *facts, const struct path_facts *file, un
 }
 
 void advise_install(const struct facts *facts, struct finding *finding, const char *package, const char *recipe) {
+    const char *name = strrchr(package, ' ') ? strrchr(package, ' ') + 1 : package;
     if (!facts->board.apt) {
-        finding_advise(finding, "Add meta-tegra's recipe to the image: IMAGE_INSTALL:append = \" %s\".", recipe);
+        finding_advise(finding, "Add what JetPack's package %s holds to this %s, in its own way.", name,
+                       facts->board.container ? "image" : "system");
+        if (facts->board.may_be_yocto && *recipe)
+            finding_advise(finding, "With Yocto, that is meta-tegra's recipe: IMAGE_INSTALL:append = \" %s\".", recipe);
         return;
     }
-    finding_advise(finding, facts->board.container ? "Install %s in the container's image." : "Install %s.",
-                   strrchr(package, ' ') ? strrchr(package, ' ') + 1 : package);
+    finding_advise(finding,
+                   facts->board.container ? "Install %s in the container's image."
+                   : name == package      ? "Install %s."
+                                          : "Install %s again.",
+                   name);
     strv_format(&finding->commands, "sudo apt install %s", package);
 }
 
 char *versioned_package(const char *stem, struct version version) {
     return version.parts ? xformat("%s-%d-%d", stem, version.major, version.minor) : xstrdup("cuda-toolkit");
+}
+
+void advise_listing(struct finding *finding, const char *library, const char *name) {
+    finding_advise(finding, "Tell the loader where it is.");
+    strv_format(&finding->commands, "echo %s | sudo tee -a /etc/ld.so.conf.d/%s.conf && sudo ldconfig",
+                FOLDER_OF(library), name);
 }

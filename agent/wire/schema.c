@@ -109,6 +109,12 @@ READER(debugger) {
     return "one of" SESSION_KINDS(KIND_QUOTED);
 }
 
+READER(library_name) {
+    return is_word(*(const char **)slot = json_string_value(value), "._+-") && json_string_length(value) < NAME_MAX
+               ? NULL
+               : "a library's name, without a folder";
+}
+
 READER(tool) {
     return (*(const struct tool **)slot = tool_named(json_string_value(value))) ? NULL : "one of " TOOL_NAMES;
 }
@@ -199,7 +205,8 @@ static const struct field {
     {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD), .not_with = NONE},
     {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
     {"probe", opposite, AT(server_was_tried), SESSION},
-    {"program", program, AT(program), PROGRAM, IN(INSPECT), ATTACH},
+    {"program", program, AT(program), PROGRAM, .not_with = ATTACH},
+    {"library", library_name, AT(library), IN(INSPECT)},
     {"sha256", sha256, AT(sha256), PROGRAM},
     {"args", arguments, AT(args), SESSION, .not_with = ATTACH},
     {"env", environment, AT(env), PROGRAM, .not_with = ATTACH},
@@ -287,6 +294,8 @@ char *description_read(enum job_kind kind, const char *data, size_t length, stru
     char *fault = read_object(description->json, 1U << kind, description);
     if (!fault && 1U << kind & SESSION)
         fault = check_session(description);
+    if (!fault && kind == JOB_INSPECT && !description->program == !description->library)
+        fault = xstrdup("Give either \"program\" or \"library\"");
     if (!fault && description->container && description->privilege != WANTS_AUTO)
         fault = xstrdup("\"privilege\" does not go with \"container\": a program there has the container's rights");
     return fault;

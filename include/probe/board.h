@@ -14,13 +14,19 @@ struct board_facts {
     struct version driver; /* the CUDA level of the driver that comes with the release */
     struct strv garbled;   /* identity files that exist and make no sense, each with the reason */
     bool apt, container;
+    bool may_be_yocto; /* it has no apt, and no sign of another packaged system */
 };
 
 struct board_facts board_probe(const char *rootfs);
 /* Fills in what follows from the SoC and the release. */
 void board_look_up(struct board_facts *board);
 void board_free(struct board_facts *board);
-bool board_has_apt(const char *rootfs);
+/* Sets `apt` and `may_be_yocto`. */
+void board_probe_system(const char *rootfs, struct board_facts *board);
+/* The version of an installed Debian package. It has no parts if that is not there. */
+struct version package_version(const char *rootfs, const char *name);
+/* Up to Orin. Thor has the driver of servers and desktops. */
+bool board_has_nvgpu(const struct board_facts *board);
 bool board_is_jetson(const struct board_facts *board);
 
 /* The readers of single files, which return false for content that makes no sense. */

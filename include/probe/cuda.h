@@ -1,33 +1,25 @@
-/* The driver's libraries, the toolkits, and their debug servers. */
+/* The toolkits and their debug servers, and the driver that they are to work with. */
 #pragma once
 
 #include "base/strv.h"
 #include "probe/board.h"
 #include "probe/debugger.h"
+#include "probe/driver.h"
 
 struct toolkit {
     char *path;
     struct version version;
     char *garbled;              /* what is wrong with its version file */
     char *compat;               /* the folder of its cuda-compat driver, where that is needed and can work */
+    char *wrong_compat;         /* that folder instead, if its driver is for another GPU */
+    bool for_servers;           /* it is the SBSA build, on a Jetson whose CUDA has builds of its own */
     bool compat_accepted;       /* the release takes this toolkit's cuda-compat package */
     const char *compat_package; /* that package's name, less the release */
     struct server_facts server;
 };
 
 struct cuda_facts {
-    char *libcuda;
-    enum {
-        LIBCUDA_SOUND,
-        LIBCUDA_UNLISTED,
-        LIBCUDA_NOT_ELF,
-        LIBCUDA_GARBLED,
-        LIBCUDA_EMPTY,
-        LIBCUDA_STUB
-    } libcuda_state;
-    char *stub_entry; /* what makes the loader look there; null for a link */
-    struct strv libcuda_lacks;
-    char *backend;
+    struct driver_facts libraries;
     struct version driver;
     VEC(struct toolkit) toolkits;
     const struct toolkit *chosen; /* the one that a session would use; null with none */

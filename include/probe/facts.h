@@ -15,6 +15,7 @@ struct subject {
     char *user; /* null for the anonymous account of a public report, which then names nobody */
     struct identity identity;
     bool via_agent;
+    bool is_service;        /* an account that nobody logs in to */
     enum privilege ceiling; /* the most that the agent may add */
     bool has_login;
     struct identity login; /* what the subject's present login really holds */

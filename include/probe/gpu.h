@@ -8,6 +8,7 @@ struct gpu_node {
     struct path_facts file; /* anything but a character device counts as missing */
     unsigned wanted;        /* R_OK, with or without W_OK */
     bool debug;             /* the debugger needs it; CUDA needs the others */
+    bool driverless;        /* its major number is 0, and so it counts as missing */
     int refusal;            /* in a container, the kernel's negative errno for this process, or 0 */
 };
 
@@ -19,7 +20,10 @@ struct gpu_facts {
         GPU_PCI,    /* /dev/nvidia*: Thor and desktop cards, whose debug node is not known */
     } layout;
     bool asleep; /* not powered on yet, so most nodes are still to come */
-    int error;   /* a negative errno when /dev itself cannot be searched */
+    /* Signs that it has not come on because it failed to. */
+    char *firmware_folder; /* one that the kernel was told to load it from, and that is missing */
+    char *failure;         /* the driver's line in the kernel's log */
+    int error;             /* a negative errno when /dev itself cannot be searched */
     VEC(struct gpu_node) nodes;
 };
 

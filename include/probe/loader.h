@@ -26,5 +26,5 @@ char *loader_find(const struct loader *loader, const char *name, const struct st
 void loader_search_cache(const struct buffer *cache, const char *name, struct strv *paths);
 /* Whether a library is the toolkit's libcuda, which is there to link against and drives nothing. */
 bool loader_is_stub(const char *rootfs, const char *path);
-/* The variable or the file that makes the loader search a folder of stubs, or null. */
-char *loader_entry_for(struct loader *loader, const char *folder);
+/* The variable that makes the loader search a folder; failing that, if `or_file`, the file that does; or null. */
+char *loader_entry_for(struct loader *loader, const char *folder, bool or_file);

@@ -6,6 +6,7 @@
 struct program_file {
     struct image image;
     bool own;          /* the user's, not the system's or NVIDIA's: only these files' device code is read */
+    char *resolved;    /* for one of NVIDIA's, its path without links; else null */
     struct strv rpath; /* its DT_RPATH folders, then those of the files that brought it in */
 };
 

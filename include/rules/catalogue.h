@@ -21,6 +21,7 @@ enum {
     ESSENTIAL = 1, /* while it is unknown, so is the verdict */
     HEADLINE = 2,  /* speaks for its area when all is well */
     ASIDE = 4,     /* often unknown, and not worth a line for that */
+    PECULIAR = 8,  /* a cause only on Jetsons up to Orin */
 };
 
 struct check {

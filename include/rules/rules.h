@@ -9,6 +9,10 @@
 /* Every check of the board. */
 void rules_board(const struct facts *facts, struct findings *findings);
 void rules_program(const struct facts *facts, const struct program_facts *program, struct findings *findings);
+/* Adds program.libraries, for one library that a log has named. */
+void rules_library(const struct facts *facts, const struct library_facts *library, struct findings *findings);
+/* Which package has a library, as far as we know; or null. */
+char *rules_package_of(const char *library, struct version toolkit);
 /* Adds the proof's checks, and lets a stop in a kernel overrule the predictions that said it could not happen. */
 void rules_proof(const struct facts *facts, const struct proof_facts *proof, struct findings *findings);
 /* Two numbers in `host` are compared with the server's release, three with its protocol. */
@@ -25,6 +29,7 @@ void rules_identity(const struct facts *facts, struct findings *findings);
 void rules_container(const struct facts *facts, struct findings *findings);
 void rules_gpu(const struct facts *facts, struct findings *findings);
 void rules_display(const struct facts *facts, struct findings *findings);
+void rules_driver(const struct facts *facts, struct findings *findings);
 void rules_cuda(const struct facts *facts, struct findings *findings);
 void rules_debugger(const struct facts *facts, struct findings *findings);
 void rules_system(const struct facts *facts, struct findings *findings);

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     AUTO_FREE char *text = xstrndup((const char *)data, size);
     AUTO_JSON json_t *entry = json_pack("{ss}", "name", "app");
-    free(launch_json_add(text, entry));
+    free(launch_json_add(text, entry, strlen(text) % 2, &(const char *){NULL}));
 
     AUTO_CLOSE int fd = file_open(RECORD_NAME, NULL);
     exports_find(fd, (const char *[]){"main"}, 1, &offset);

@@ -17,10 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         AUTO_FREE char *fault = description_read(kind, (const char *)data, size, &asked);
         require(fault || kind != JOB_DEBUG || !asked.pid != !asked.program);
     }
-    AUTO_BUFFER struct buffer commands = {0};
+    struct mi_commands commands = {.attaches = size % 2};
     AUTO_BUFFER struct buffer passed = {0};
-    buffer_add(&commands, data, size);
+    buffer_add(&commands.in, data, size);
     mi_pass_commands(&commands, &passed);
+    buffer_free(&commands.in);
     /* A report from a board is a wire message too. */
     AUTO_JSON json_t *report = json_loadb((const char *)data, size, 0, NULL);
     report_text(report, (struct text_style){.verbose = size % 2}, &out);

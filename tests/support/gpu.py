@@ -18,7 +18,7 @@ def build():
         base = [TOP / f"agent/base/{name}.c" for name in ("buffer", "io", "memory")]
         library = ["-shared", "-pthread", "-fvisibility=hidden"]
         run(*gcc, *library, *SOURCES.glob("driver/*.c"), *base, "-o", folder / "libcuda.so.1", "-ldl")
-        run(*gcc, *SOURCES.glob("device/*.c"), *base, "-o", folder / "simulated-gpu")
+        run(*gcc, *SOURCES.glob("device/*.c"), SOURCES / "driver/board.c", *base, "-o", folder / "simulated-gpu")
         run(*gcc, "-c", SOURCES / "runtime.c", "-o", folder / "runtime.o")
 
     return built_once("gpu", make)

@@ -53,6 +53,7 @@ def test_without_nvidias_runtime(orin, host, engine):
         "blocked",
         "The container did not get the GPU from NVIDIA's runtime",
     )
+    assert "nvidia-ctk cdi generate --mode=csv" in finding["fix"]["commands"][0]
     assert '--device nvidia.com/gpu=all. In a compose file: devices: ["nvidia.com/gpu=all"]' in finding["fix"]["advice"]
     explained = json.loads(
         host("explain", "--container", "robot", "--json", "no CUDA-capable device is detected").stdout

@@ -13,7 +13,7 @@ from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch
 from support.orin import ADDRESS, TOOLKIT
 from support.project import Project, script
-from support.tools import PROGRAMS, TOP, checks, compile_c, conda, run, shown
+from support.tools import PROGRAMS, TOP, compile_c, run, shown
 from system.test_host import AWKWARD
 
 pytestmark = [pytest.mark.feature("`exec`, tools, `--catch` and `core`"), pytest.mark.usefixtures("distant")]
@@ -111,71 +111,6 @@ def test_no_name_from_the_board_leads_out_of_the_folder(paired):
     assert os.listdir(paired.folder / "out") == ["here"] and not os.listdir(paired.folder / "elsewhere")
 
 
-@pytest.fixture
-def stand_in(orin):
-    """Puts a script in a tool's place."""
-    paths = []
-    yield lambda path, text: (paths.append(path), orin.board.file(path, f"#!/bin/sh\n{text}\n", "755"))
-    for path in paths:
-        orin.board.remove(path)
-
-
-@pytest.mark.parametrize(
-    "tool, path, rights",
-    [
-        ("racecheck", f"{TOOLKIT}/compute-sanitizer/compute-sanitizer", "nvidia debug"),
-        ("memcheck", f"{TOOLKIT}/bin/cuda-memcheck", "nvidia debug"),
-        ("ncu", "/opt/nvidia/nsight-compute/2024.3.1/ncu", "root"),
-        ("nsys", "/opt/nvidia/nsight-systems/2024.5.4/bin/nsys", "nvidia"),
-        ("nvprof", f"{TOOLKIT}/bin/nvprof", "root"),
-    ],
-)
-def test_a_tool_gets_the_least_that_works_and_its_report_comes_back(orin, paired, stage, stand_in, tool, path, rights):
-    privilege = ["--privilege", "user"] * (rights == "root")
-    missing = paired("exec", "--tool", tool, *privilege, stage / "hello", check=False)
-    assert missing.returncode == 125 and ("JetPack 4" if tool == "nvprof" else "sudo apt install") in missing.stderr
-    ending = {"ncu": ".ncu-rep", "nsys": ".nsys-rep"}.get(tool, "")
-    report = f'while [ $# -gt 1 ]; do [ "$1" != -o ] || echo report > "$2{ending}"; shift; done'
-    stand_in(path, f'echo $(id -un) $(id -Gn | grep -ow debug); echo "$*"; {report}')
-    orin.configure("# A restart drops the report.")
-    states = {each["name"]: each["state"] for each in json.loads(paired("status", "--json").stdout)["tools"]}
-    assert states[tool] == ("warn" if rights == "root" else "pass")
-    if rights == "root":
-        assert "--allow-root" in paired("exec", "--tool", tool, stage / "hello", check=False).stderr
-    paired.pair(ADDRESS, orin.token("nvidia", "--allow-root"))
-    who, arguments = paired("exec", "--tool", tool, "--tool-arg=--set=full", stage / "hello", "x").stdout.splitlines()
-    assert who == rights and re.search(r"--set=full /\S+/hello x$", arguments)
-    assert [each.read_text() for each in paired.folder.glob("hello.*")] == ["report\n"] * (not tool.endswith("check"))
-
-
-def test_a_refusal_is_a_failure_though_the_tool_exits_0(orin, paired, stage, stand_in):
-    stand_in(f"{TOOLKIT}/bin/ncu", "echo '==WARNING== Insufficient privileges to launch app for profiling.'")
-    done = paired("exec", "--tool", "ncu", "--privilege", "user", stage / "hello", check=False)
-    assert done.returncode == 125 and "tool.profiler" in done.stderr and "--allow-root" in done.stderr
-
-
-def test_the_tools_never_block_the_verdict(simulate):
-    tools = [f"file /usr/local/cuda-12.6/bin/{name} x 755" for name in ("ncu", "compute-sanitizer")]
-    board = simulate("orin-jetpack6", "user nvidia 1000 video render debug", *tools)
-    report = board.check()
-    assert report["verdict"] == "ready" and checks(report)["tool.sanitizer"]["state"] == "pass"
-    assert checks(report)["tool.profiler"]["fix"]["commands"][0].startswith("sudo /usr/local/cuda")
-    board.user("nvidia", "1000", "video", "render")
-    assert checks(board.check())["tool.sanitizer"]["fix"]["commands"] == ["sudo usermod -aG debug nvidia"]
-
-
-@pytest.mark.needs("x86-64")
-def test_nvidias_sanitizer_starts_and_its_failure_is_ours(orin, paired, stage):
-    """Without NVIDIA's driver, the library that it injects crashes before the program's main."""
-    orin.put_folder(conda("cuda-sanitizer-api-12.9") / "compute-sanitizer", f"{TOOLKIT}/compute-sanitizer")
-    try:
-        done = paired("exec", "--tool", "memcheck", stage / "hello", check=False)
-    finally:
-        orin.board.remove(f"{TOOLKIT}/compute-sanitizer")
-    assert "COMPUTE-SANITIZER" in done.stdout and "before first instrumented API call" in done.stdout
-    assert done.returncode == 255
-
-
 def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin, robot):
     done = robot("exec", "--catch", "build/src/robot", "crash", check=False)
     assert (done.returncode, done.stdout) == (139, "robot 1, core 1, range 101\n")
@@ -183,7 +118,9 @@ def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin,
     robot.edit("src/robot.c", "int main", "int padding(void) { return 0; }\nint main")
     robot("files", "clear")
     robot("cache", "clear")
-    opened = robot("core", "robot.core", *batch("print doubled", "backtrace")).stdout
+    opened = robot("core", "robot.core", *batch("print doubled", "backtrace"))
+    assert "Can't open file" not in opened.stdout + opened.stderr
+    opened = opened.stdout
     assert "*place = doubled;" in opened and "$1 = 42" in opened and "robot.c:15" in opened
 
 
@@ -211,6 +148,19 @@ def test_a_gpu_exception_is_caught_with_its_kernels_line(paired):
     done = paired("exec", "--catch", "--sources", PROGRAMS, compile_cuda("pipeline"), "crash", check=False)
     assert done.returncode == 134 and "Warp Illegal Address" in done.stderr
     assert re.search(r"#0 .*brighten.*" + line_of("pixels[index] = brighter"), done.stderr)
+    assert "Build it with" not in done.stderr
+
+
+def test_a_failed_assert_in_a_kernel_is_caught(orin, paired):
+    orin.board.file("/etc/simulated-gpu", "assert")
+    done = paired("exec", "--catch", compile_cuda("pipeline"), "crash", check=False)
+    assert done.returncode == 134 and "Warp Assert" in done.stderr and re.search(r"#0 .*brighten", done.stderr)
+
+
+def test_a_catcher_that_does_not_start_says_so(orin, paired, stage):
+    orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", "#!/bin/sh\nexit 3\n", "755")
+    done = paired("exec", "--catch", stage / "hello", check=False)
+    assert done.returncode == 125 and "cuda-gdb does not start: it printed nothing and exited with code 3" in done.stderr
 
 
 def test_a_full_disk_costs_the_core_but_not_the_backtrace(orin, robot):
@@ -227,6 +177,8 @@ def test_a_full_disk_costs_the_core_but_not_the_backtrace(orin, robot):
 def test_a_known_failure_ends_with_its_cause_and_cure(orin, paired):
     failed = paired("exec", compile_cuda("pipeline"), "crash", check=False)
     assert failed.returncode == 1 and "--tool memcheck" in failed.stderr
+    late = paired("exec", "--remote", "sh", "-c", "echo libcudnn.so.8: cannot open shared object file; exit 1", check=False)
+    assert "libcudnn.so.8 is not installed" in late.stderr and "apt install nvidia-cudnn" in late.stderr
     assert paired("exec", "--remote", "echo", "an illegal memory access was encountered").stderr == ""
 
 

@@ -115,3 +115,32 @@ def test_explain_asks_a_board(serve):
     agent = serve("orin-jetpack6", "remove /dev/nvgpu/igpu0/dbg")
     done = run(CLI, "explain", "--board", f"127.0.0.1:{agent.http}", input="CUDBG_ERROR_INVALID_DEVICE")
     assert done.stdout.startswith("1. The GPU has no debug node (gpu.debug-node): the board confirms it")
+
+
+@pytest.mark.parametrize(
+    "step, state, evidence, cure",
+    [
+        ("", "fail", "is not installed", "sudo apt install nvidia-l4t-dla-compiler"),
+        ("file /usr/lib/aarch64-linux-gnu/nvidia/libnvdla_compiler.so", "fail", "is an empty file", "--reinstall"),
+        ("file /usr/local/lib/libnvdla_compiler.so x", "fail", "Found /usr/local/lib/", "echo /usr/local/lib |"),
+        ("file /usr/lib/libnvdla_compiler.so.2 x", "fail", "Another version is /usr/lib/", "another release"),
+        ("file /usr/lib/libnvdla_compiler.so x", "pass", "The loader finds /usr/lib/", "may be older"),
+    ],
+)
+def test_the_board_is_searched_for_the_library_that_the_log_names(simulate, step, state, evidence, cure):
+    log = "ImportError: libnvdla_compiler.so: cannot open shared object file: No such file or directory"
+    (cause,) = explain(simulate("orin-jetpack6", step), log)["causes"]
+    assert (cause["summary"], cause["state"]) == ("The library libnvdla_compiler.so cannot be loaded", state)
+    assert evidence in str(cause["evidence"]) and cure in str(cause["fix"])
+    assert "nvidia-l4t-dla-compiler" in run(CLI, "explain", log).stdout
+
+
+def test_a_paired_board_looks_for_the_library_too(serve, host):
+    host.pair("127.0.0.1", serve("orin-jetpack6", "file /usr/lib/aarch64-linux-gnu/libcudnn.so.9 x").token())
+    said = host("explain", "--board", "orin", "ImportError: libcudnn.so.8: cannot open shared object file").stdout
+    assert "the board confirms it" in said and "Another version is /usr/lib/aarch64-linux-gnu/libcudnn.so.9" in said
+
+
+def test_thor_is_not_given_the_causes_of_an_orin(simulate):
+    assert causes(simulate("orin-jetpack7"), "CUBLAS_STATUS_ALLOC_FAILED") == ["gpu.memory", "program.server-build"]
+    assert causes(simulate("thor"), "CUBLAS_STATUS_ALLOC_FAILED") == ["gpu.memory"]

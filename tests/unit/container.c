@@ -67,17 +67,20 @@ TEST(the_cure_for_a_missing_runtime_goes_by_what_was_given) {
          "with --runtime nvidia -e NVIDIA_VISIBLE_DEVICES=all. In a compose file: runtime: nvidia and environment: "},
         {{.nvidia_runtime = true}, "with -e NVIDIA_VISIBLE_DEVICES=all. In a compose file: environment: "},
         {{.nvidia_runtime = true, .asks_for_gpu = true}, "NVIDIA's runtime did not pass it"},
+        {{.podman = true}, "with --runtime /usr/bin/nvidia-container-runtime"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         struct container_facts container = rows[i].container;
         container.id = ID;
-        AUTO_JSON json_t *board = parse("{'has_gpu': true}");
+        AUTO_JSON json_t *board = parse("{'has_gpu': true, 'podman': '3.4'}");
         container.board = board;
         struct facts facts = {.container = &container, .board.container = true};
         AUTO_FINDINGS struct findings findings = {0};
         rules_container(&facts, &findings);
         assert_int_equal(findings.items[0].state, STATE_FAIL);
         assert_non_null(strstr(findings.items[0].advice, rows[i].advice));
+        STRV_FOREACH(command, findings.items[0].commands)
+            assert_null(strstr(*command, " install "));
     }
 }
 

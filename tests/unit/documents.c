@@ -33,6 +33,8 @@ TEST(the_manual_has_each_message_and_each_is_found_alone) {
         const char *number = after_prefix(pattern->text, "CUDA error ");
         if (!strstr(text, number ? number : pattern->text))
             fail_msg("docs/messages.md lacks \"%s\"", pattern->text);
+        if (pattern->kind == PATTERN_WITH || pattern->kind == PATTERN_SUCCESS)
+            continue;
         for (size_t n = 0; n < MAX_SUSPECTS && pattern->sign->suspects[n]; n++)
             assert_non_null(catalogue_find(pattern->sign->suspects[n]));
 
@@ -44,7 +46,9 @@ TEST(the_manual_has_each_message_and_each_is_found_alone) {
         AUTO_FREE char *line =
             SWAPPED(pattern->text, "CUPTI ", pattern->kind == PATTERN_NUMBER ? "CUPTI error " : "CUPTI ", "CUDBG ",
                     "CUDBG error ");
-        signs_scan(&scanner, "CUDA failed: ", strlen("CUDA failed: "));
+        /* That one is the shell's, and has the line to itself. */
+        if (!streq(line, "Killed"))
+            signs_scan(&scanner, "CUDA failed: ", strlen("CUDA failed: "));
         for (const char *at = line; *at; at++)
             signs_scan(&scanner, at, 1);
         signs_scan(&scanner, NULL, 0);

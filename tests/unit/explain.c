@@ -46,6 +46,32 @@ static const char *const messages[][2] = {
     {"fatal: couldn't initialise the CUDA backend", "gpu.access"},
     {"this wheel was built without CUDA", "program.no-cuda"},
     {"Serialization assertion failed.Version tag does not match.", "program.engine"},
+    {"Thread 1 received signal CUDA_EXCEPTION_15, Invalid Managed Memory Access.", "program.managed-memory"},
+    {"Fatal UVM CPU fault due to invalid operation", "program.managed-memory"},
+    {"calls cudaMallocManaged(&x, 4)\nSegmentation fault (core dumped)", "program.managed-memory"},
+    {"CUDA Exception: Warp Illegal Instruction", "program.fault"},
+    {">>> import numpy\nIllegal instruction (core dumped)", "program.cpu"},
+    {"cpuid_info warning: Unknown CPU vendor.\nstl_vector.h:1130: Assertion '__n < this->size()' failed.",
+     "program.cpu"},
+    {"it ends with ERROR_JIT_COMPILER_NOT_FOUND", "cuda.driver"},
+    {"CUDA says: ERROR_NO_DEVICE", "gpu.access"},
+    {"Failed to dlopen libcuda.so.", "cuda.driver"},
+    {"libnvrm_gpu.so: NvRmGpuLibOpen failed, error=4\nno CUDA-capable device is detected", "gpu.driver"},
+    {"ImportError: libnvdla_compiler.so: cannot open shared object file", "program.libraries"},
+    {"OSError: /usr/lib/libnvinfer.so.8: file too short", "container.runtime"},
+    {"UserWarning: libmine.so.2: cannot open shared object file\n  warn(reason)", "program.libraries"},
+    {"WARNING: plugin 'libx.so': liby.so: cannot open shared object file\nstart\ngo\nno element \"x\"",
+     "program.libraries"},
+    {"WARNING: liby.so: cannot open shared object file\nRuntimeError: CUDA error: out of memory", "gpu.memory"},
+    {"Loading the model\nKilled\n", "gpu.memory"},
+    {"nvgpu: 57000000.gpu f:1 [ERR]  fake mmu fault on engine 0, engine subid 0 (gpc)", "program.fault"},
+    {"nvgpu: 17000000.gpu f:294  [ERR]  [MMU FAULT] mmu engine id:  18, ch id:  479, fault addr: 0x0,",
+     "program.fault"},
+    {"nvgpu: 17000000.gv11b f:2 [ERR]  sm hww global 0x00000000 warp 0x0000000e", "program.fault"},
+    {"nvgpu: 17000000.gpu f:143  [ERR]  error notifier set to 13 for ch 3 owned by app", "program.fault"},
+    {"NVRM: Xid (PCI:0000:01:00): 31, pid=7, name=app, Ch 00000030. MMU Fault: ENGINE GRAPHICS", "program.fault"},
+    {"nvgpu: 17000000.gp10b f:5 [ERR]  Job on channel 507 timed out", "gpu.timeouts"},
+    {"nvgpu: 17000000.gv11b f:6 [ERR]  error notifier set to 8 for ch 507", "gpu.timeouts"},
 };
 
 #define HEALTHY_LOG \
@@ -61,6 +87,9 @@ static const char *const messages[][2] = {
     "Num GPUs Available: 1\n" \
     "Detected 1 CUDA Capable device(s)\n" \
     "mount: invalid argument\n" \
+    "CreateFile gave ERROR_INVALID_HANDLE\n" \
+    "Assertion '__n < this->size()' failed\n" \
+    "the old worker was killed\n" \
     "========= ERROR SUMMARY: 0 errors\n" \
     "[Inferior 1 (process 700) exited normally]\n"
 
@@ -93,6 +122,33 @@ TEST(a_healthy_log_names_nothing) {
     assert_int_equal(json_array_size(causes), 0);
 }
 
+TEST(a_warning_that_the_program_got_past_is_no_cause) {
+    static const char *const logs[] = {
+        "GStreamer-WARNING **: Failed to load plugin '/a/libnvdsgst_udp.so': librivermax.so.0: cannot open shared "
+        "object file\n"
+        "ERROR: Deserialize engine failed because file path: /a/b.engine open error\nbuilding\nApp run failed",
+        "WARNING: plugin 'libx.so': liby.so.1: cannot open shared object file\nframe 1\nframe 2\nframe 3",
+        "ERROR: Version tag does not match\nERROR: Deserialize engine failed from file\nbuilding\nApp run successful",
+        "[W] [TRT] Tactic Device request: 4229MB Available: 2658MB\n[E] Error[2]: x\n&&&& PASSED TensorRT.trtexec",
+        "W0101 bfc.cc:1] Allocator ran out of memory trying to allocate 1GiB\nepoch 1\nepoch 2\nepoch 3"};
+    for (size_t i = 0; i < COUNT(logs); i++) {
+        AUTO_JSON json_t *causes = causes_of(logs[i], 7, false);
+        if (json_array_size(causes))
+            fail_msg("'%s' gives %s", logs[i], json_get_text(json_array_get(causes, 0), "check"));
+    }
+}
+
+TEST(a_jetsons_own_cause_goes_before_one_that_the_board_rules_out) {
+    for (int has_board = 0; has_board < 2; has_board++) {
+        AUTO_JSON json_t *causes = causes_of("CUBLAS_STATUS_ALLOC_FAILED", 99, has_board);
+        AUTO_JSON json_t *of_versions = causes_of("The NVIDIA driver on your system is too old", 99, has_board);
+        assert_string_equal(json_get_text(json_array_get(causes, 0), "check"), "gpu.memory");
+        assert_string_equal(json_get_text(json_array_get(causes, 1), "check"), "program.server-build");
+        assert_string_equal(json_get_text(json_array_get(of_versions, 0), "check"),
+                            has_board ? "program.server-build" : "cuda.versions");
+    }
+}
+
 TEST(the_programs_own_bug_is_called_that) {
     AUTO_JSON json_t *causes = causes_of(HEALTHY_LOG "CUDA Exception: Warp Illegal Address", 4096, true);
     const char *check = NULL;
@@ -106,6 +162,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_usual_cause_comes_first_however_the_log_is_cut),
         cmocka_unit_test(a_healthy_log_names_nothing),
+        cmocka_unit_test(a_warning_that_the_program_got_past_is_no_cause),
+        cmocka_unit_test(a_jetsons_own_cause_goes_before_one_that_the_board_rules_out),
         cmocka_unit_test(the_programs_own_bug_is_called_that),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -82,7 +82,7 @@ TEST(toolkit_against_driver) {
     bench.facts.cuda.compat_in_use = true;
     expect(&bench, "cuda.versions", "pass", "ready");
     bench.toolkit.version = V(13, 0);
-    bench.facts.cuda.backend = NULL;
+    bench.facts.cuda.libraries.backend = NULL;
     expect(&bench, "debugger.backend", "fail", "blocked");
 }
 

@@ -48,13 +48,12 @@ TEST(text_reads_the_same_however_it_was_saved) {
                                  "a\r\n\xc3\xbc\xf0\x9f\x98\x80\xc2\xa0\rz"),
                            SAVED("\xff\xfe"
                                  "a\0\r\0\n\0\xfc\0\x3d\xd8\x00\xde\xa0\0\r\0z\0"),
-                           SAVED("a\0\n\0\xfc\0\x3d\xd8\x00\xde \0\n\0z\0\n"),
-                           SAVED("\xfe\xff\0a\0\n\0\xfc\xd8\x3d\xde\x00\0 \0\n\0z"),
-                           SAVED("\0a\0\n\0\xfc\xd8\x3d\xde\x00\0 \0\n\0z")};
+                           SAVED("\xfe\xff\0a\0\n\0\xfc\xd8\x3d\xde\x00\0 \0\n\0z")};
     for (size_t i = 0; i < COUNT(texts); free(texts[i++]))
         assert_string_equal(texts[i], "a\n\xc3\xbc\xf0\x9f\x98\x80 \nz");
     AUTO_FREE char *latin = SAVED("# J\xfcrgen\n");
     assert_string_equal(latin, "# J\xfcrgen\n");
+    assert_null(SAVED("a\0\n\0z\0"));
     assert_null(SAVED("abc\0def"));
     assert_null(SAVED("\0\0\0\0"));
 }

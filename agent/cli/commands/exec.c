@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/session/on_board.h"
@@ -77,23 +78,41 @@ static void tell_cause(const json_t *outcome) {
     fputs(buffer_text(&details), stderr);
 }
 
-/* The name here is ours, so the board has no say in where it lands. */
-static int fetch_report(struct host_session *session, const json_t *outcome) {
+/* The name here is ours, so the board has no say in where it lands. Null for a file that is no report. */
+static char *name_for(const struct options *options, const char *path, size_t place) {
+    const char *ending = options->catch ? ".core" : tool_report_ending(tool_named(options->tool), path);
+    const char *program = basename(options->operands.items[0]);
+    return !ending || path[0] != '/' ? NULL
+           : place                   ? xformat("%s.%zu%s", program, place + 1, ending)
+                                     : xformat("%s%s", program, ending);
+}
+
+static int fetch_reports(struct host_session *session, const json_t *outcome) {
     const struct options *options = session->options;
-    const char *path = json_string_value(json_array_get(json_object_get(outcome, "results"), 0));
-    const char *ending = options->catch ? ".core" : options->tool ? tool_named(options->tool)->ending : NULL;
-    AUTO_FREE char *name = ending ? xformat("%s%s", basename(options->operands.items[0]), ending) : NULL;
-    if (!name || !after_prefix(path, "/"))
-        return 0;
-    AUTO_FREE char *quoted = shell_quote(name);
-    int r = options->catch ? core_fetch(&session->sysroot, path, json_object_get(outcome, "crash"),
-                                        json_get_text(session->document, "release"), name)
-                           : report_fetch(&session->client, path, name, false);
-    if (r < 0)
-        return fail("it stays on the board. 'jetson-debug files fetch %s' tries again", quoted);
-    if (!options->catch)
-        log_info("the report is %s", quoted);
-    report_release(&session->client, path);
+    const char *path = NULL;
+    bool all_came = true;
+    JSON_FOREACH(result, options->catch || options->tool ? json_object_get(outcome, "results") : NULL) {
+        path = json_is_string(result) ? json_string_value(result) : "";
+        AUTO_FREE char *name = name_for(options, path, result_index);
+        int r = !name            ? 0
+                : options->catch ? core_fetch(&session->sysroot, path, json_object_get(outcome, "crash"),
+                                              json_get_text(session->document, "release"), name)
+                                 : report_fetch(&session->client, path, name, false);
+        if (r < 0)
+            return fail("it stays on the board. 'jetson-debug files fetch %s' tries again",
+                        QUOTED(result_index ? path : name));
+        if (!name)
+            log_info("%s also wrote a file that stays on the board. Get it with: jetson-debug files fetch %s",
+                     options->tool, QUOTED(path));
+        else if (!options->catch)
+            log_info("the report is %s%s", QUOTED(name),
+                     has_suffix(name, ".qdstrm")
+                         ? ". The board has no importer for it; use File, Import in Nsight Systems"
+                         : "");
+        all_came &= name != NULL;
+    }
+    if (path && all_came)
+        report_release(&session->client, path);
     return 0;
 }
 
@@ -107,7 +126,7 @@ int command_exec(const struct options *options) {
     if (host_session_open(&session, options, false) < 0 || start(&session, &stdio) < 0)
         return -1;
     int code = on_board_carry(&session, &stdio);
-    if ((fetch_report(&session, stdio.outcome) | host_session_fetch(&session)) < 0 && code == 0)
+    if ((fetch_reports(&session, stdio.outcome) | host_session_fetch(&session)) < 0 && code == 0)
         code = -1;
     tell_death(options, stdio.outcome);
     tell_cause(stdio.outcome);

@@ -8,16 +8,20 @@
 #include "commands.h"
 #include "rules/rules.h"
 
-/* Leaves *report null on a machine that cannot be where the log came from. */
-static int board_report(const struct options *options, json_t **report) {
+/* Leaves *report null on a machine that cannot be where the log came from. The library may be null. */
+static int board_report(const struct options *options, const char *library, json_t **report) {
+    AUTO_JSON json_t *question = library ? json_pack("{ss}", "library", library) : json_object();
     if (options->container && local_is_meant(options)) {
-        *report = container_report(options, JOB_REPORT, json_object(), NULL);
+        *report = container_report(options, library ? JOB_INSPECT : JOB_REPORT, json_incref(question), NULL);
         return *report ? 0 : -1;
     }
     if (options->board || options->container) {
         AUTO_CLIENT struct client client = {0};
         if ((options->container ? client_open(&client, options) : client_open_any(&client, options->board)) == 0)
-            *report = client_call(&client, &(struct call){.path = "/status"});
+            *report =
+                client_call(&client, library && client.board.pin
+                                         ? &(struct call){.method = "POST", .path = "/inspections", .json = question}
+                                         : &(struct call){.path = "/status"});
         return *report ? 0 : -1;
     }
     AUTO_LOCAL struct local local = {0};
@@ -25,6 +29,11 @@ static int board_report(const struct options *options, json_t **report) {
     if (local_probe(options, true, &local) < 0)
         return -1;
     rules_board(local.facts, &findings);
+    if (library) {
+        CLEANUP(library_free)
+        struct library_facts facts = library_probe(local.rootfs, local.facts->subject.library_path, library);
+        rules_library(local.facts, &facts, &findings);
+    }
     if (local.rootfs || local.facts->gpu.layout != GPU_NONE || board_is_jetson(&local.facts->board))
         *report = report_make(local.facts, &findings);
     return 0;
@@ -64,7 +73,7 @@ static int scan_operands(const struct strv *operands, struct sign_scanner *scann
 int command_explain(const struct options *options) {
     AUTO_JSON json_t *report = NULL;
     AUTO_SCANNER struct sign_scanner scanner = {0};
-    if (board_report(options, &report) < 0 || scan_operands(&options->operands, &scanner) < 0)
+    if (scan_operands(&options->operands, &scanner) < 0 || board_report(options, signs_library(&scanner), &report) < 0)
         return -1;
     AUTO_JSON json_t *explanation = explanation_make(&scanner, report);
     AUTO_BUFFER struct buffer text = {0};

@@ -162,7 +162,7 @@ static int fetch_report(const struct options *options, struct client *client, co
 static bool may_be_report(const char *name) {
     bool fits = has_suffix(name, ".core");
     for (size_t i = 0; i < TOOL_COUNT; i++)
-        fits |= tools[i].ending && has_suffix(name, tools[i].ending);
+        fits |= tool_report_ending(&tools[i], name) != NULL;
     return fits && !strchr(name, '/');
 }
 

@@ -17,14 +17,26 @@ char *unit_of(pid_t pid) {
     return NULL;
 }
 
+static struct strv show(const char *unit, char *properties) {
+    AUTO_BUFFER struct buffer answer = {0};
+    char *argv[] = {"/bin/systemctl", "show", "--property", properties, "--", (char *)unit, NULL};
+    return strv_of(
+        unit && spawn_capture((struct spawn){.argv = argv}, NULL, ANSWER_MS, &answer) == 0 ? answer.data : NULL, "\n");
+}
+
+json_t *unit_describe(const char *name) {
+    AUTO_STRV struct strv lines = show(is_word(name, "-_.@:") ? name : NULL, "Id,LoadState,ActiveState,Result");
+    return !streq(environment_get(&lines, "LoadState"), "loaded")
+               ? json_null()
+               : json_pack("{sososo}", "name", json_text(environment_get(&lines, "Id")), "state",
+                           json_text(environment_get(&lines, "ActiveState")), "result",
+                           json_text(environment_get(&lines, "Result")));
+}
+
 struct unit_state unit_ask(pid_t pid) {
     AUTO_FREE char *unit = unit_of(pid);
-    AUTO_BUFFER struct buffer answer = {0};
-    char *argv[] = {"/bin/systemctl", "show", "--property=MainPID,WatchdogUSec", "--", unit, NULL};
+    AUTO_STRV struct strv lines = show(unit, "MainPID,WatchdogUSec");
     uint64_t main_pid = 0;
-    if (!unit || spawn_capture((struct spawn){.argv = argv}, NULL, ANSWER_MS, &answer) != 0)
-        return (struct unit_state){0};
-    AUTO_STRV struct strv lines = strv_of(buffer_text(&answer), "\n");
     const char *period = environment_get(&lines, "WatchdogUSec");
     parse_number(environment_get(&lines, "MainPID"), INT32_MAX, &main_pid);
     /* A user's service may have the name of one of the system's. */

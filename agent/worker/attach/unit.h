@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/json.h"
+
 /* The innermost service in the path of its cgroup, or null. */
 char *unit_of(pid_t pid);
 
@@ -12,3 +14,5 @@ struct unit_state {
     bool has_watchdog;
 };
 struct unit_state unit_ask(pid_t pid);
+/* Its "name", "state" and "result"; JSON's null if systemd has no unit of that name. */
+json_t *unit_describe(const char *name);

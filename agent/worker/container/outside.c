@@ -71,14 +71,14 @@ static json_t *describe_board(const struct worker *worker, struct strv *lent, bo
             servers, json_pack("{sosososb}", "path", lend_server(lent, worker->rootfs, &toolkit->server, beside),
                                "version", json_version(toolkit->version, 2), "release",
                                json_version(toolkit->server.release, 2), "chosen", toolkit == board->cuda.chosen));
-    json_object_update(report, json_pack("{sosososos[oo]sbsbsbsisbsi}", "servers", servers, "configured",
-                                         lend_server(lent, worker->rootfs, &board->cuda.configured, beside), "garbled",
-                                         json_texts(&board->board.garbled), "backend", json_text(board->cuda.backend),
-                                         "groups", groups_for(board, NODES_CUDA, user),
-                                         groups_for(board, NODES_DEBUG, user), "has_gpu", board->gpu.layout != GPU_NONE,
-                                         "asleep", board->gpu.asleep, "has_driver", cuda_has_driver(&board->cuda),
-                                         "timeouts_error", board->system.timeouts_error, "timeouts_on",
-                                         board->system.timeouts_on, "timeout_ms", (int)board->system.timeout_ms));
+    json_object_update(
+        report, json_pack("{sosososos[oo]sbsbsbsisbsi}", "servers", servers, "configured",
+                          lend_server(lent, worker->rootfs, &board->cuda.configured, beside), "garbled",
+                          json_texts(&board->board.garbled), "backend", json_text(board->cuda.libraries.backend),
+                          "groups", groups_for(board, NODES_CUDA, user), groups_for(board, NODES_DEBUG, user),
+                          "has_gpu", board->gpu.layout != GPU_NONE, "asleep", board->gpu.asleep, "has_driver",
+                          cuda_has_driver(&board->cuda), "timeouts_error", board->system.timeouts_error, "timeouts_on",
+                          board->system.timeouts_on, "timeout_ms", (int)board->system.timeout_ms));
     return report;
 }
 
@@ -110,6 +110,9 @@ void outside_serve(struct worker *worker) {
         STRV_ADD_ALL(&lent, grant->lend, grant->lend);
     if (job_uses_gpu(grant->request.kind) || grant->request.kind == JOB_INSPECT || grant->request.kind == JOB_REPORT)
         json_object_set_new(about, "board", describe_board(worker, &lent, beside));
+    if (json_object_get(about, "board") && json_object_get(json_object_get(about, "engine"), "OCIRuntime"))
+        json_object_set_new(json_object_get(about, "board"), "podman",
+                            json_version(package_version(worker->rootfs, "podman"), 2));
     FOREACH_IN(helper, strv_of(WORKER_NAME " " GUARD_NAME " " SHIM_NAME, " "))
         STRV_ADD_ALL(&lent, helper_path(helper), UNDER(HELPER_DIR, helper));
     lend_libraries(&lent, helper_path(WORKER_NAME), &command);

@@ -119,5 +119,12 @@ int job_processes(struct worker *worker) {
     json_t *found = json_array_size(listed) ? listed : of_unit;
     if (name && !init)
         keep_main_process(found, name, service);
-    return worker_send(FRAME_REPLY, json_pack("{sO}", "processes", found));
+    const char *left_out = name        ? NULL
+                           : yama >= 3 ? "Yama forbids all attaching until the next boot"
+                           : worker->privilege == PRIVILEGE_ROOT
+                               ? NULL
+                               : "Those of other accounts, and any under Yama, take 'jetson-debug pair --allow-root'";
+    return worker_send(FRAME_REPLY,
+                       json_pack("{sOsoso}", "processes", found, "left_out", json_text(left_out), "unit",
+                                 name && !init && !json_array_size(found) ? unit_describe(name) : json_null()));
 }

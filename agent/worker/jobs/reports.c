@@ -27,6 +27,12 @@ int job_inspect(struct worker *worker) {
     if (!store_enter(worker, &hold))
         return 0;
     AUTO_FACTS struct facts *facts = worker_facts(worker, worker_subject(worker));
+    AUTO_FINDINGS struct findings findings = {0};
+    if (worker->asked->library) {
+        rules_board(facts, &findings);
+        launch_judge_library(worker, facts, &(struct launch){0}, worker->asked->library, &findings);
+        return worker_send(FRAME_REPLY, report_make(facts, &findings));
+    }
     AUTO_PROGRAM struct program_facts program = {0};
     static struct launch launch;
     if (!command_resolve(worker, facts, false, &launch, &program))
@@ -34,7 +40,6 @@ int job_inspect(struct worker *worker) {
     const struct image *image = program_image(&program);
     if (image->state != IMAGE_SOUND)
         return worker_refuse("not-ready", NULL, "Cannot inspect %s: %s", image->path, image->fault);
-    AUTO_FINDINGS struct findings findings = {0};
     rules_program(facts, &program, &findings);
     return worker_send(FRAME_REPLY, report_make(facts, &findings));
 }

@@ -42,7 +42,9 @@ bool session_admit(struct session_job *job) {
     if (!examine(job))
         return false;
     rules_board(job->facts, &job->findings);
-    rules_program(job->facts, &job->program, &job->findings);
+    /* A process that we may not look into is refused for that, below or by the kind. Its program is not at fault. */
+    if (!job->target || program_image(&job->program)->state != IMAGE_UNREADABLE)
+        rules_program(job->facts, &job->program, &job->findings);
     if (job->target && !attach_admit(job))
         return false;
     const struct finding *failure = NULL;

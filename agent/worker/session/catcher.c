@@ -25,6 +25,7 @@ enum { FIRST_PASSED = 7, ANSWER_LIMIT = 1 << 20 };
 
 struct catcher {
     int gdb;
+    pid_t pid;
     struct buffer answer;
     bool lost;
 };
@@ -130,6 +131,15 @@ static void report(struct catcher *catcher, pid_t pid, const char *stop, const c
     ask(catcher, "kill");
 }
 
+/* Leaves out what gdb has said of threads and libraries before. A failed assert() prints no "CUDA Exception". */
+static const char *story_of(const char *stop) {
+    const char *at = strstr(stop, "CUDA Exception");
+    at = at ? at : strstr(stop, "received signal");
+    while (at && at > stop && at[-1] != '\n')
+        at--;
+    return at ? at : stop;
+}
+
 static int follow(struct catcher *catcher, const char *core) {
     AUTO_FREE char *stop = xstrdup(ask(catcher, "run <&7 >&8 2>&9 7<&- 8>&- 9>&-"));
     while (!catcher->lost) {
@@ -143,19 +153,17 @@ static int follow(struct catcher *catcher, const char *core) {
             break;
         }
         /* The driver aborts a program whose GPU exception is made fatal. */
-        char *exception = strstr(stop, "CUDA Exception");
-        int number = exception ? SIGABRT : value_of(catcher, "$_siginfo.si_signo");
-        if (exception || is_fatal(pid, number)) {
-            char *signalled = strstr(stop, "received signal");
-            while (signalled && signalled > stop && signalled[-1] != '\n')
-                signalled--;
-            report(catcher, pid, exception ? exception : signalled ? signalled : stop, core);
+        bool of_gpu = strstr(stop, "received signal CUDA_EXCEPTION_");
+        int number = of_gpu ? SIGABRT : value_of(catcher, "$_siginfo.si_signo");
+        if (of_gpu || is_fatal(pid, number)) {
+            report(catcher, pid, story_of(stop), core);
             return 128 + number;
         }
         replace(&stop, xstrdup(ask(catcher, "continue")));
     }
-    AUTO_FREE char *reason = spawn_failure(0, catcher->lost ? &catcher->answer : &(struct buffer){stop, strlen(stop)});
-    log_error("the board's debugger lost the program: %s", reason);
+    AUTO_FREE char *reason = spawn_failure(catcher->lost ? spawn_wait(catcher->pid) : 0,
+                                           catcher->lost ? &catcher->answer : &(struct buffer){stop, strlen(stop)});
+    log_error("the board's debugger %s: %s", catcher->lost ? "has died" : "could not run the program", reason);
     return EXIT_OF_EXEC;
 }
 
@@ -217,9 +225,12 @@ int catcher_main(const char *self, const char *gdb, const char *description, con
         return EXIT_OF_EXEC;
     }
     close(ends[1]);
-    struct catcher catcher = {.gdb = ends[0]};
+    struct catcher catcher = {.gdb = ends[0], .pid = pid};
     ask(&catcher, "echo");
-    int code = follow(&catcher, core);
+    if (catcher.lost)
+        log_error("the board's %s does not start: %s. The program was not run; it can be without --catch", gdb,
+                  BRIEF(spawn_failure(spawn_wait(pid), &catcher.answer)));
+    int code = catcher.lost ? EXIT_OF_EXEC : follow(&catcher, core);
     buffer_free(&catcher.answer);
     leader_step_down();
     return code;

@@ -11,6 +11,7 @@
 #include "leader.h"
 #include "probe/process.h"
 #include "probe/rootfs.h"
+#include "rules/rules.h"
 #include "wire/stdio.h"
 
 const char *launch_folder(const struct worker *worker) {
@@ -34,6 +35,13 @@ char *launch_library_path(const struct worker *worker, const struct facts *facts
     if (asked && *asked && usual && *usual)
         return xformat("%s:%s", asked, usual);
     return xstrdup(usual && *usual ? usual : asked);
+}
+
+void launch_judge_library(const struct worker *worker, const struct facts *facts, const struct launch *launch,
+                          const char *name, struct findings *findings) {
+    AUTO_FREE char *library_path = launch_library_path(worker, facts, launch);
+    CLEANUP(library_free) struct library_facts library = library_probe(worker->rootfs, library_path, name);
+    rules_library(facts, &library, findings);
 }
 
 void launch_login_environment(const struct worker *worker, const struct facts *facts, const char *tmpdir,

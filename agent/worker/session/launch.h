@@ -2,6 +2,7 @@
  * request's arguments, variables and files pass through no shell, and reach the program alone. */
 #pragma once
 
+#include "rules/finding.h"
 #include "worker/worker.h"
 
 #define LAUNCH_COMMAND "exec"
@@ -21,6 +22,9 @@ static inline bool launch_is_script(const struct launch *launch) {
 const char *launch_folder(const struct worker *worker);
 /* The program's LD_LIBRARY_PATH, or null. */
 char *launch_library_path(const struct worker *worker, const struct facts *facts, const struct launch *launch);
+/* Adds the finding on whether the program would find a library of that name. */
+void launch_judge_library(const struct worker *worker, const struct facts *facts, const struct launch *launch,
+                          const char *name, struct findings *findings);
 /* What a login, or a process of the container, would have. The server gets it, and the program inherits it. */
 void launch_login_environment(const struct worker *worker, const struct facts *facts, const char *tmpdir,
                               struct strv *environment);

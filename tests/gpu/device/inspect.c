@@ -1,11 +1,12 @@
 #include "inspect.h"
 
+#include "../driver/board.h"
 #include "fields.h"
 
-enum { WARP_ILLEGAL_ADDRESS = 14 };
+enum { WARP_ASSERT = 12, WARP_ILLEGAL_ADDRESS = 14 };
 
 static uint32_t exception_of(const struct warp *warp) {
-    return warp->faulted ? WARP_ILLEGAL_ADDRESS : 0;
+    return !warp->faulted ? 0 : board_has_quirk("assert") ? WARP_ASSERT : WARP_ILLEGAL_ADDRESS;
 }
 
 enum warp_state { VALID, BROKEN, FAULTED };

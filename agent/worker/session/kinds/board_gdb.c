@@ -69,7 +69,11 @@ static void add_attach(const struct session_job *job, struct strv *argv) {
     STRV_ADD_ALL(argv, "-ex", "set auto-connect-native-target off");
     if (job->facts->cuda.server->traits.compares_programs)
         STRV_ADD_ALL(argv, "-ex", "set exec-file-mismatch off");
-    add_command(argv, "-ex", "%s", job->link.dial.command);
+    const char *dial = job->link.dial.command;
+    strv_add(argv, "-ex");
+    strv_take(argv, job->asked->mi
+                        ? xstrdup(dial)
+                        : traits_without_lines(&job->facts->cuda.server->traits, dial, "'" ATTACH_NOISE "'"));
 }
 
 static bool has_helper(const struct session_job *job, const char *name) {

@@ -14,11 +14,12 @@
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
 #include "worker/session/gdb.h"
+#include "worker/session/tool.h"
 #include "worker/trees/label.h"
 
 /* A worker does one job. */
 static char *gdb;            /* the catcher's */
-static char *report;         /* the file that a tool or the catcher is to write */
+static char *report;         /* the core's path, or that of a tool's report without its ending */
 static int report_lock = -1; /* on its folder */
 
 /* A program that merely runs says for itself what it lacks on the board, unless it cannot start at all. */
@@ -50,38 +51,35 @@ static bool prepare_report(struct session_job *job, const char *ending) {
     return r == 0;
 }
 
-static void release_report(struct session_job *job) {
-    if (report_lock < 0)
-        return;
-    AUTO_FREE char *folder = path_folder(report);
+/* The files that were written there, reports first. `files fetch` finds the first by the label. */
+static json_t *find_results(const struct session_job *job) {
+    json_t *results = json_array();
+    size_t reports = 0;
     ACTING acting = store_act_as_account(job->worker);
-    /* A tool may leave its data under another name. */
-    if (access(report, F_OK) < 0 && (gdb || !store_content_size(folder)))
-        folder_remove(folder);
+    FOREACH_IN(path, report ? folder_paths(FOLDER_OF(report)) : (struct strv){0}) {
+        bool is_report = gdb ? streq(path, report) : tool_report_ending(job->asked->tool, path) != NULL;
+        if ((is_report || (!gdb && !streq(basename(path), LABEL_NAME))) && store_size(path))
+            json_array_insert_new(results, is_report ? reports++ : json_array_size(results), json_text(path));
+    }
+    AUTO_JSON json_t *label = reports && !gdb ? label_read(FOLDER_OF(report)) : NULL;
+    if (label) {
+        json_set_text(label, "report", basename(json_string_value(json_array_get(results, 0))));
+        json_object_set(label, "program", json_object_get(label, "report"));
+        label_write(FOLDER_OF(report), label);
+    }
+    return results;
+}
+
+static void release_report(struct session_job *job) {
+    AUTO_JSON json_t *results = report_lock >= 0 ? find_results(job) : NULL;
+    ACTING acting = store_act_as_account(job->worker);
+    if (results && !json_array_size(results))
+        folder_remove(FOLDER_OF(report));
     closep(&report_lock);
 }
 
 static bool prepare_tool(struct session_job *job) {
-    const struct tool *tool = job->asked->tool;
-    const char *path = job->facts->tools[tool - tools];
-    AUTO_FREE char *advice = rules_tool_advice(job->facts, tool);
-    AUTO_FREE char *real = NULL;
-    if (!path || rootfs_locate(job->worker->rootfs, path, &real) < 0)
-        return REFUSED("not-ready", NULL, "The %s has no tool for %s. There: %s",
-                       job->facts->container ? "image" : "board", tool->name, advice);
-    if (tool->ending && !prepare_report(job, tool->ending))
-        return false;
-    AUTO_FREE char *stem = tool->ending ? xstrndup(report, strlen(report) - strlen(tool->ending)) : xstrdup("");
-    /* The profilers expand a % in their report's name. */
-    AUTO_FREE char *escaped = SWAPPED(stem, "%", "%%");
-    struct strv *command = &job->launch.tool;
-    strv_split(command, tool->arguments, "|");
-    STRV_FOREACH(word, *command)
-        replace(word, SWAPPED(*word, "%", escaped));
-    strv_insert_first(command, real);
-    strv_extend(command, job->asked->tool_args.items);
-    job->stdio.refusals = tool->refusals;
-    return true;
+    return (!job->asked->tool->endings || prepare_report(job, "")) && tool_prepare(job, report ? report : "");
 }
 
 static bool prepare_catcher(struct session_job *job) {
@@ -131,14 +129,23 @@ static json_t *find_causes(const struct session_job *job) {
     AUTO_SCANNER struct sign_scanner scanner = {0};
     signs_scan(&scanner, job->stdio.tail.data, job->stdio.tail.length);
     signs_scan(&scanner, NULL, 0);
+    /* The exit code is one more line. */
+    scanner.last_failure = ++scanner.lines;
     VEC_FOREACH(pattern, scanner.patterns)
-        if (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK)
+        if (pattern->count && (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK))
             pattern->count = 0;
     AUTO_JSON json_t *verdict = report_make(job->facts, &job->findings);
-    /* What was found about a script's interpreter says nothing of the programs that it started. */
-    json_t *checks = json_array();
+    AUTO_FINDINGS struct findings named = {0};
+    if (signs_library(&scanner))
+        launch_judge_library(job->worker, job->facts, &job->launch, signs_library(&scanner), &named);
+    /* What was found about a script's interpreter says nothing of the programs that it started, and a check that had
+     * nothing to judge rules nothing out. Nor do the libraries that a program loads at its start say anything of one
+     * that it opens later. */
+    json_t *checks = report_checks(&named);
     JSON_FOREACH(check, json_object_get(verdict, "checks"))
-        if (!after_prefix(json_get_text(check, "id"), "program.") || !launch_is_script(&job->launch))
+        if (!after_prefix(json_get_text(check, "id"), "program.") ||
+            !(launch_is_script(&job->launch) || state_from_name(json_get_text(check, "state")) == STATE_SKIP ||
+              (named.count && streq(json_get_text(check, "id"), "program.libraries"))))
             json_array_append(checks, check);
     json_object_set_new(verdict, "checks", checks);
     AUTO_JSON json_t *explanation = explanation_make(&scanner, verdict);
@@ -147,15 +154,11 @@ static json_t *find_causes(const struct session_job *job) {
 
 static void describe_end(struct session_job *job, json_t *outcome) {
     json_t *crash = NULL;
-    json_t *results = json_array();
-    int code = job->stdio.exit_code;
-    if (job->stdio.refused && code == 0) {
-        AUTO_FREE char *detail = xformat("%s did not do its work, though it exited 0", job->asked->tool->name);
-        json_set_text(outcome, "detail", detail);
-        json_object_set_new(outcome, "exit_code", json_integer(code = EXIT_OF_EXEC));
-    }
-    if (report && access(report, F_OK) == 0)
-        json_array_append_new(results, json_text(report));
+    json_t *results = find_results(job);
+    const struct tool *tool = job->asked->tool;
+    const char *first = json_string_value(json_array_get(results, 0));
+    int code = tool ? tool_judge(job, first && tool_report_ending(tool, first), outcome) : job->stdio.exit_code;
+    json_object_set_new(outcome, "exit_code", json_integer(code));
     json_object_set_new(outcome, "results", results);
     if (job->stdio.signal)
         json_object_set_new(outcome, "signal", json_integer(job->stdio.signal));
