@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 #define INDENT "        "
@@ -41,9 +42,14 @@ static bool takes_key(struct json_token *token, int depth, const char *quoted) {
            advance(token) && advance(token);
 }
 
-static bool is_value(const struct json_token *value, const char *wanted) {
+static char *value_of(const struct json_token *value) {
     AUTO_JSON json_t *text = json_loadb(value->start, (size_t)(value->end - value->start), JSON_DECODE_ANY, NULL);
-    return streq(json_string_value(text), wanted);
+    return xstrdup(json_is_string(text) ? json_string_value(text) : "");
+}
+
+static bool starts_us(const char *value) {
+    return (after_prefix(value, "target extended-remote | ") && strstr(value, "jetson-debug")) ||
+           (after_prefix(value, "${workspaceFolder}/.vscode/") && has_suffix(value, SCRIPT_ENDING));
 }
 
 /* What tells two runs of one program apart: the line that connects, or the script that stands in for gdb. */
@@ -56,7 +62,7 @@ static const char *command_of(const json_t *entry) {
 struct entry_search {
     const char *list;        /* just inside it */
     const char *start, *end; /* of the entry of that name, if there is one */
-    bool has_entries, same_command;
+    bool has_entries, same_command, is_ours;
 };
 
 static bool search_for(const char *text, const json_t *entry, struct entry_search *search) {
@@ -72,29 +78,35 @@ static bool search_for(const char *text, const json_t *entry, struct entry_searc
         if (token.depth == 3 && *token.start == '{') {
             element = token.start;
             search->has_entries = true;
-            search->same_command = same_name = false;
+            search->same_command = search->is_ours = same_name = false;
         } else if (takes_key(&token, 3, "\"name\"")) {
-            same_name = is_value(&token, json_get_text(entry, "name"));
+            same_name = streq(BRIEF(value_of(&token)), json_get_text(entry, "name"));
         } else if (token.depth == 3 && *token.start == '}' && same_name && element) {
             search->start = element;
             search->end = token.end;
             return true;
         } else if (*token.start == '"') {
-            search->same_command |= is_value(&token, command_of(entry));
+            AUTO_FREE char *value = value_of(&token);
+            search->same_command |= streq(value, command_of(entry));
+            search->is_ours |= starts_us(value);
         }
     }
     return *token.start;
 }
 
-char *launch_json_add(const char *text, json_t *entry) {
+char *launch_json_add(const char *text, json_t *entry, bool chosen, const char **fault) {
     const char *line_end = strstr(text, "\r\n") ? "\r\n" INDENT : "\n" INDENT;
     AUTO_FREE char *name = xstrdup(json_get_text(entry, "name"));
     struct entry_search found;
     for (unsigned number = 2;; number++) {
         if (!search_for(text, entry, &found))
             return NULL;
-        if (!found.start || found.same_command)
+        if (!found.start || found.same_command || (chosen && found.is_ours))
             break;
+        if (chosen) {
+            *fault = "has an entry of that name which is not ours";
+            return NULL;
+        }
         AUTO_FREE char *numbered = xformat("%s (%u)", name, number);
         json_set_text(entry, "name", numbered);
     }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/project.h"
+#include "cli/stdio/mi.h"
 #include "probe/proof.h"
 #include "wire/schema.h"
 #include "wire/stdio.h"
@@ -49,17 +50,16 @@ static const struct command {
      "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
      "./app",
      "Debug"},
-    {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1,
-     "board container privilege toolkit force cpu-only no-relay symbols sources directory " DEBUGGER_OPTIONS,
-     command_attach, "Debug a process that runs on the board. It runs on afterwards.",
+    {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1, ATTACH_OPTIONS DEBUGGER_OPTIONS, command_attach,
+     "Debug a process that runs on the board. It runs on afterwards.",
      "attach 4211\nattach --board orin camera-daemon\nattach --container robot planner"},
     {"ps", "[PATTERN]", 0, 1, "board container json", command_ps, "List the board's processes that you can attach to.",
      "ps\nps camera"},
     {"ide", "vscode|gdbinit PROGRAM [-- ARGS]", 2, MANY,
-     LAUNCH_OPTIONS
-     "add attach cpu-only on-board gdb software-preemption no-software-preemption break-on-launch no-break-on-launch",
+     LAUNCH_OPTIONS "add name attach cpu-only on-board on-host gdb software-preemption no-software-preemption "
+                    "break-on-launch no-break-on-launch",
      command_ide, "Print a launch.json for VS Code, or a gdb script for other IDEs.",
-     "ide vscode --add build/app\nide vscode --add --on-board build/app\nide gdbinit build/app > app.gdb"},
+     "ide vscode --add build/app\nide vscode --add --attach build/app\nide gdbinit build/app > app.gdb"},
     {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach cpu-only", command_pipe,
      "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
     {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
@@ -103,35 +103,47 @@ static bool uses_project(const struct command *command, const struct options *op
            command->run != command_explain && command->run != command_cache;
 }
 
+static int carry_out(const struct command *command, struct options *options) {
+    if (options->rootfs && options->board)
+        return fail("give --root or --board, not both");
+    if (options->directory && chdir(options->directory) < 0)
+        return fail("--directory %s: %s", options->directory, strerror(errno));
+    options_write(options, options->attach ? ATTACH_OPTIONS : LAUNCH_OPTIONS, &options->typed);
+    if (uses_project(command, options) &&
+        project_apply(options, command->options, after_prefix(command->operands, "PROGRAM")) < 0)
+        return -1;
+    if (options->operands.count < command->least || options->operands.count > command->most)
+        return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
+    if (options->container && !schema_is_container(options->container))
+        return fail("--container takes a container's name or id, as 'docker ps' shows them");
+    if (options->container &&
+        (options->rootfs || options->user || (options->privilege && !streq(options->privilege, "auto"))))
+        return fail("--container does not go with --root, --user or --privilege: a container has its own files, user "
+                    "and rights");
+    if (options->on_board && (options->gdb || options->no_relay || options->on_host))
+        return fail("--on-board does not go with --on-host, --gdb or --no-relay, which are for the host's cuda-gdb");
+    if (options->cpu_only && (options->break_on_launch || (command->run != command_attach && !options->attach)))
+        return fail("--cpu-only is for an attach, and does not go with --break-on-launch");
+    return command->run(options);
+}
+
 static int dispatch(const struct command *command, struct strv *arguments) {
     CLEANUP(options_free) struct options options = {0};
+    AUTO_BUFFER struct buffer errors = {0};
     if (options_parse(&options, (int)arguments->count, arguments->items, command->options) < 0)
         return -1;
     if (options.help) {
         print_help(command);
         return 0;
     }
-    if (options.rootfs && options.board)
-        return fail("give --root or --board, not both");
-    if (options.directory && chdir(options.directory) < 0)
-        return fail("--directory %s: %s", options.directory, strerror(errno));
-    options_write(&options, LAUNCH_OPTIONS, &options.typed);
-    if (uses_project(command, &options) &&
-        project_apply(&options, command->options, after_prefix(command->operands, "PROGRAM")) < 0)
-        return -1;
-    if (options.operands.count < command->least || options.operands.count > command->most)
-        return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
-    if (options.container && !schema_is_container(options.container))
-        return fail("--container takes a container's name or id, as 'docker ps' shows them");
-    if (options.container &&
-        (options.rootfs || options.user || (options.privilege && !streq(options.privilege, "auto"))))
-        return fail("--container does not go with --root, --user or --privilege: a container has its own files, user "
-                    "and rights");
-    if (options.on_board && (options.gdb || options.no_relay || options.on_host))
-        return fail("--on-board does not go with --on-host, --gdb or --no-relay, which are for the host's cuda-gdb");
-    if (options.cpu_only && (options.break_on_launch || (command->run != command_attach && !options.attach)))
-        return fail("--cpu-only is for an attach, and does not go with --break-on-launch");
-    return command->run(&options);
+    /* An IDE that takes us for gdb shows only what gdb answers, and some wait for that for ever. */
+    bool for_ide = options.on_board && mi_is_asked(&options.gdb_args);
+    log_copy_errors(for_ide ? &errors : NULL);
+    int code = carry_out(command, &options);
+    log_copy_errors(NULL);
+    if (code < 0 && for_ide)
+        mi_refuse(buffer_text(&errors));
+    return code;
 }
 
 static int run(int argc, char **argv) {

@@ -24,7 +24,7 @@ static const struct known_option {
     {"prove", NULL, FLAG, AT(prove), "try it for real: run a kernel, and stop inside it"},
     {"dry-run", NULL, FLAG, AT(dry_run), "show the changes, and make none"},
     {"yes", NULL, FLAG, AT(yes), "do not ask"},
-    {"name", "BOARD", VALUE, AT(name), "what to call the board; by default, its host"},
+    {"name", "NAME", VALUE, AT(name), "what to call the board, or the IDE's entry"},
     {"from", "FILE", VALUE, AT(from), "take the JSON of 'token create --json'; - is standard input"},
     {"ssh-arg", "ARG", LIST, AT(ssh_args), "pass this to ssh; may be repeated"},
     {"allow-root", NULL, FLAG, AT(allow_root),
@@ -139,6 +139,7 @@ int options_parse(struct options *options, int argc, char **argv, const char *al
             table[count++] = (struct option){known[i].name, known[i].shape == FLAG ? no_argument : required_argument,
                                              NULL, FIRST + (int)i};
     opterr = 0;
+    options->allowed = allowed;
     const char *letters = is_allowed(option_named("ex"), allowed) ? "-:he:x:b:" : "-:h";
     /* ctest puts a test's arguments behind the program, with no -- between. */
     bool ends_at_program = streq(argv[0], "exec");

@@ -5,6 +5,7 @@
 
 struct options {
     struct strv operands;
+    const char *allowed; /* the names of those that the command takes */
     const char *user, *rootfs, *config, *state_dir;
     const char *board, *container, *name, *from;
     const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *symbols, *tool;

@@ -1,18 +1,21 @@
 """Seconds from the start of the command to the first breakpoint, each way side by side."""
+import json
 import re
 import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from bench.chart import write_chart
 from bench.measure import median, rival, seconds, usual_link
+from support.dap import Adapter
 from support.gpu import compile_cuda, line_of
 from support.host import batch, gdb_args
 from support.orin import ADDRESS, TOOLKIT
-from support.tools import BUILD, compile_c, cuda_gdb, run, wait_until
+from support.tools import BUILD, CACHE, PROGRAMS, compile_c, cuda_gdb, run, wait_until
 
 LIBRARIES = {"ffmpeg": ["-l:libavcodec.so.59"], "opencv": ["-l:libopencv_videoio.so.406"]}
 # As on a board's host, gdb finds no debug files for the libraries.
@@ -128,3 +131,23 @@ def test_a_kernel_after_283_modules(orin, paired, record):
             "on the board": median(3, ways.on_board),
         }
     compare(record, "283 modules", times, [("on the board", "remote default", 1 / 20)])
+
+
+def test_an_ide_after_283_modules(paired, record):
+    launch = json.loads(paired("ide", "vscode", "--sources", PROGRAMS, compile_cuda("pipeline", modules=283)).stdout)
+    launch, line = launch["configurations"][0], int(line_of("int brighter").split(":")[1])
+    script = CACHE / "adapter/node_modules/cdt-gdb-adapter/dist/debugAdapter.js"
+
+    def press_f5():
+        start = time.monotonic()
+        with Adapter([shutil.which("node"), script], paired) as adapter:
+            adapter.ask("initialize", adapterID="gdb", pathFormat="path")
+            adapter.ask("launch", program=launch["program"], gdb=launch["debuggerPath"])
+            adapter.ask("setBreakpoints", source={"path": str(PROGRAMS / "pipeline.cu")}, breakpoints=[{"line": line}])
+            adapter.ask("configurationDone")
+            adapter.await_message(lambda message: message.get("body", {}).get("reason") == "breakpoint")
+            return time.monotonic() - start
+
+    with usual_link(paired):
+        took = median(3, press_f5)
+    record("283 modules, from an IDE's adapter", f"{took:.2f} s", "5 s", took <= 5)

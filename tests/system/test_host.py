@@ -298,7 +298,7 @@ def test_an_unreachable_board_says_what_to_do(host):
 @pytest.mark.needs("cuda-gdb 12.9")
 def test_a_debug_adapter_stops_with_the_generated_launch_json(paired):
     compile_c("hello", paired.folder / "my app")
-    launch = json.loads(paired("ide", "vscode", "my app", "--", *AWKWARD).stdout)["configurations"][0]
+    launch = json.loads(paired("ide", "vscode", "--on-host", "my app", "--", *AWKWARD).stdout)["configurations"][0]
     assert (launch["type"], launch["request"], launch["debuggerPath"]) == ("cuda-gdbserver", "launch", str(cuda_gdb()))
     assert "${" not in json.dumps(launch)
     *settings, connect = launch["target"]["connectCommands"]

@@ -166,10 +166,11 @@ def as_the_editor_reads_it(robot, top):
 @pytest.mark.parametrize("options", [[], ["--attach"]])
 def test_an_added_entry_works_in_another_folder(orin, robot, options):
     compile_c("spin", robot.top / "spin")
-    robot("ide", "vscode", "--add", *options, "spin")
+    robot("ide", "vscode", "--add", "--on-host", *options, "spin")
     if options:
         orin.spawn(orin.put(robot.top / "spin", "/opt/mine/spin"))
     launch = as_the_editor_reads_it(robot, robot.top.rename(robot.top.with_name("a clone")))
+    assert launch["request"] == "launch"
     with Adapter([launch["debuggerPath"], "-nx", "-i", "dap", launch["program"]], robot.host) as adapter:
         adapter.ask("initialize", adapterID="cuda-gdbserver")
         for command in launch["target"]["connectCommands"]:
@@ -181,7 +182,7 @@ def test_an_added_entry_works_in_another_folder(orin, robot, options):
 
 def test_a_refusal_is_the_error_that_an_ide_shows(orin, paired, stage):
     orin.board.remove("/dev/nvgpu/igpu0/dbg")
-    connect = json.loads(paired("ide", "vscode", stage / "hello").stdout)["configurations"][0]["target"][
+    connect = json.loads(paired("ide", "vscode", "--on-host", stage / "hello").stdout)["configurations"][0]["target"][
         "connectCommands"
     ]
     on_board = json.loads(paired("ide", "vscode", "--on-board", stage / "hello").stdout)["configurations"][0]

@@ -3,6 +3,8 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "cli/console.h"
 
 void processes_print(FILE *to, const json_t *processes) {
@@ -18,10 +20,30 @@ void processes_print(FILE *to, const json_t *processes) {
     console_table(to, rows);
 }
 
-int processes_find(struct client *client, const char *name, uint64_t *pid) {
+static json_t *ask_by_name(struct client *client, const char *name) {
     AUTO_JSON json_t *query = json_pack("{so}", "name", json_text(name));
-    AUTO_JSON json_t *answer =
-        client_call(client, &(struct call){.method = "POST", .path = "/processes", .json = query});
+    return client_call(client, &(struct call){.method = "POST", .path = "/processes", .json = query});
+}
+
+static char *unit_news(const json_t *answer) {
+    const json_t *unit = json_object_get(answer, "unit");
+    const char *name = json_get_text(unit, "name");
+    const char *result = json_get_text_or(unit, "result", "success");
+    return !name ? NULL
+                 : xformat("%s has no process: it is %s%s%s. On the board, 'journalctl -u %s' shows its last words",
+                           name, json_get_text_or(unit, "state", "unknown"),
+                           streq(result, "success") ? "" : ", with the result ", streq(result, "success") ? "" : result,
+                           QUOTED(name));
+}
+
+char *processes_unit_news(struct client *client, const char *name) {
+    AUTO_JSON json_t *answer = ask_by_name(client, name);
+    return unit_news(answer);
+}
+
+int processes_find(struct client *client, const char *name, uint64_t *pid) {
+    AUTO_JSON json_t *answer = ask_by_name(client, name);
+    AUTO_FREE char *news = unit_news(answer);
     const json_t *matches = json_object_get(answer, "processes");
     json_int_t first = json_get_number(json_array_get(matches, 0), "pid");
     if (!answer)
@@ -30,6 +52,8 @@ int processes_find(struct client *client, const char *name, uint64_t *pid) {
         processes_print(stderr, matches);
         return fail("several processes on %s are called '%s'; give one's pid", client->board.name, name);
     }
+    if (news)
+        return fail("%s", news);
     *pid = (uint64_t)first;
     return first > 0 && first <= INT_MAX ? 0
            : client->container

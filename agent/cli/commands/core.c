@@ -12,6 +12,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/session/host_gdb.h"
+#include "cli/stdio/mi.h"
 #include "cli/transfer/download.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
@@ -117,7 +118,13 @@ int command_core(const struct options *options) {
     STRV_ADD_ALL(&argv, "-q", "-iex");
     strv_format(&argv, "set sysroot %s", root);
     strv_format(&argv, "%s%s", root, BRIEF(path_normal(json_get_text_or(note, "program", "/"))));
-    strv_add(&argv, core_option);
+    /* gdb looks for each mapped file outside the sysroot first, and warns. */
+    if (gdb.traits.pipe && !mi_is_asked(&options->gdb_args))
+        STRV_ADD_ALL(&argv, "-ex",
+                     BRIEF(traits_without_lines(&gdb.traits, PATH("core-file %s", strchr(core_option, '/')),
+                                                "'warning: Can'*' file-backed mapping note processing'")));
+    else
+        strv_add(&argv, core_option);
     strv_extend(&argv, options->gdb_args.items);
     reset_signals();
     execv(argv.items[0], argv.items);

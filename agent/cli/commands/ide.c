@@ -1,4 +1,4 @@
-/* Prints what makes an IDE start `jetson-debug pipe`, or the board's own gdb. */
+/* Prints what makes an IDE start the board's own gdb, or `jetson-debug pipe` from the host's. */
 
 #include <errno.h>
 #include <string.h>
@@ -24,6 +24,7 @@ struct ide {
     struct host_session session;
     json_t *report;
     char *self, *program, *name;
+    bool on_host;
 };
 
 static char *portable(const struct ide *ide, const char *text) {
@@ -50,14 +51,16 @@ static void add_arguments(const struct ide *ide, struct strv *words) {
     STRV_FOREACH(word, options->typed)
         if (!after_prefix(*word, "--board=") && !after_prefix(*word, "--directory="))
             strv_add(words, *word);
-    if (options->attach)
-        strv_add(words, "--attach");
-    if (options->cpu_only)
-        strv_add(words, "--cpu-only");
-    strv_add(words, ide->program);
-    if (options->operands.count > 2)
-        strv_add(words, "--");
-    strv_extend(words, options->operands.items + 2);
+    if (options->attach && !ide->on_host) {
+        if (!options->remote)
+            strv_format(words, "--symbols=%s", ide->program);
+        STRV_ADD_ALL(words, "--", basename(ide->program));
+    } else {
+        if (options->attach)
+            STRV_ADD_ALL(words, "--attach", options->remote ? "--remote" : NULL);
+        STRV_ADD_ALL(words, ide->program, options->operands.count > 2 ? "--" : NULL);
+        strv_extend(words, options->operands.items + 2);
+    }
     for (size_t i = first; i < words->count; i++)
         replace(&words->items[i], portable(ide, words->items[i]));
 }
@@ -122,11 +125,12 @@ static int add_to_launch_json(const struct ide *ide, json_t *launch) {
     if (r < 0 && r != -ENOENT)
         return fail("cannot change %s: %s. It was left as it is", usual, file_error(r));
     const char *text = buffer_text(&content);
+    const char *fault = "is not UTF-8 with a list of \"configurations\"";
     AUTO_FREE char *added = strlen(text) != content.length || !is_utf8(text) ? NULL
-                            : text[strspn(text, " \t\r\n")]                  ? launch_json_add(text, entry)
-                                                                             : json_dumps(launch, JSON_INDENT(4));
+                            : text[strspn(text, " \t\r\n")] ? launch_json_add(text, entry, ide->options->name, &fault)
+                                                            : json_dumps(launch, JSON_INDENT(4));
     if (!added)
-        return fail("%s is not UTF-8 with a list of \"configurations\", so it was left as it is", usual);
+        return fail("%s %s, so it was left as it is", usual, fault);
     if (write_text(path, status.st_mode & ACCESSPERMS, added) < 0)
         return -1;
     if (chown(path, status.st_uid, status.st_gid) < 0 && errno != EPERM)
@@ -143,6 +147,18 @@ static int deliver(const struct ide *ide, json_t *entry) {
     return 0;
 }
 
+/* Nsight takes only a debugger whose path ends in cuda-gdb. Returns the script's path, or null. */
+static char *write_debugger(const struct ide *ide, const char *script) {
+    const struct options *options = ide->options;
+    AUTO_FREE char *name = curl_easy_escape(NULL, basename(ide->program), 0);
+    struct digest digest = digest_of(script, strlen(script));
+    AUTO_FREE char *path = options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s" SCRIPT_ENDING, options->project, name,
+                                                  ide->session.client.board.name, digest.hex)
+                                        : xformat("%s/ide/%.16s" SCRIPT_ENDING,
+                                                  BRIEF(xdg_folder("XDG_DATA_HOME", ".local/share")), digest.hex);
+    return require_plain(path) < 0 || write_text(path, 0755, script) < 0 ? NULL : portable(ide, path);
+}
+
 static void print_gdbinit(const char *gdb, const char *program, const struct strv *commands) {
     AUTO_FREE char *quoted = SWAPPED(program, "\\", "\\\\", "\"", "\\\"");
     printf("# For %s\nfile \"%s\"\n", gdb, quoted);
@@ -155,8 +171,14 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
     struct sysroot *sysroot = &ide->session.sysroot;
     AUTO_FREE char *symbols = options->remote ? sysroot_file(sysroot, ide->program) : xstrdup(ide->program);
     AUTO_STRV struct strv commands = {0};
-    if (options->remote ? ide->program[0] != '/' : is_script(ide->program))
-        return fail("the host's debugger needs the path of a compiled program. For a script, give --on-board");
+    const char *instead = vscode ? "leave out --on-host and --gdb" : "use 'jetson-debug ide vscode'";
+    if (options->remote && ide->program[0] != '/')
+        return fail(
+            "the host's debugger needs the whole path of %s on the board. 'jetson-debug exec --remote which %s' "
+            "prints it. Or %s",
+            ide->program, ide->program, instead);
+    if (!options->remote && is_script(ide->program))
+        return fail("%s is a script, which only the board's debugger can start from an IDE; %s", ide->program, instead);
     if (host_gdb_choose(options, ide->report, gdb) < 0 || require_plain(symbols) < 0 || require_plain(gdb->path) < 0 ||
         require_plain(sysroot->path) < 0 || host_gdb_settings(gdb, options, sysroot, &commands) < 0)
         return -1;
@@ -172,14 +194,20 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
         print_gdbinit(gdb->path, symbols, &commands);
         return 0;
     }
+    AUTO_FREE char *debugger = has_suffix(gdb->path, "cuda-gdb")
+                                   ? xstrdup(gdb->path)
+                                   : write_debugger(ide, PATH("#!/bin/sh\nexec %s \"$@\"\n", QUOTED(gdb->path)));
+    if (!debugger)
+        return -1;
     json_t *lines = json_array();
     STRV_FOREACH(command, commands)
         json_array_append_new(lines, with_variables(ide, *command));
+    /* Nsight's "attach" is for a process of the host. */
     replace(&symbols, options->remote ? xstrdup(symbols) : portable(ide, symbols));
-    return deliver(ide, json_pack("{sssssssososbs{so}}", "name", ide->name, "type", "cuda-gdbserver", "request",
-                                  options->attach ? "attach" : "launch", "program", with_variables(ide, symbols),
-                                  "debuggerPath", with_variables(ide, gdb->path), "breakOnLaunch",
-                                  options->break_on_launch, "target", "connectCommands", lines));
+    return deliver(ide,
+                   json_pack("{sssssssososbs{so}}", "name", ide->name, "type", "cuda-gdbserver", "request", "launch",
+                             "program", with_variables(ide, symbols), "debuggerPath", with_variables(ide, debugger),
+                             "breakOnLaunch", options->break_on_launch, "target", "connectCommands", lines));
 }
 
 /* An IDE takes the path of a debugger and no arguments for it, so a script stands in for one. */
@@ -194,6 +222,9 @@ static char *stand_in(const struct ide *ide) {
         strv_add(&words, "--no-software-preemption");
     if (ide->options->no_break_on_launch)
         strv_add(&words, "--no-break-on-launch");
+    /* It is too late for the IDE to ask for this once gdb has attached. */
+    if (ide->options->attach)
+        STRV_ADD_ALL(&words, "--gdb-arg=-iex", "--gdb-arg=set mi-async on");
     add_arguments(ide, &words);
     STRV_FOREACH(word, words) {
         AUTO_FREE char *quoted = shell_quote(*word);
@@ -203,26 +234,19 @@ static char *stand_in(const struct ide *ide) {
     return xformat(
         "#!/bin/sh\n# Is the board's cuda-gdb to an IDE. Made by 'jetson-debug ide'.\n"
         "[ \"$1\" != --version ] || exec printf 'NVIDIA (R) CUDA Debugger\\n%s release\\nGNU gdb (GDB) %s\\n'\n%s"
-        "for argument; do\n    shift\n    set -- \"$@\" \"--gdb-arg=$argument\"\ndone\nexec %s run --on-board \"$@\" "
+        "for argument; do\n    shift\n    set -- \"$@\" \"--gdb-arg=$argument\"\ndone\nexec %s %s --on-board \"$@\" "
         "%s\n",
         RELEASE(release), RELEASE(gdb), ide->options->add ? "project=$(cd \"$(dirname \"$0\")/..\" && pwd)\n" : "",
-        QUOTED(ide->self), arguments);
+        QUOTED(ide->self), ide->options->attach ? "attach" : "run", arguments);
 }
 
 static int describe_on_board(const struct ide *ide) {
     const struct options *options = ide->options;
-    AUTO_FREE char *script = stand_in(ide);
-    AUTO_FREE char *name = curl_easy_escape(NULL, basename(ide->program), 0);
-    struct digest digest = digest_of(script, strlen(script));
-    AUTO_FREE char *path =
-        options->add ? xformat("%s/.vscode/%.100s-on-%s-%.8s.sh", options->project, name,
-                               ide->session.client.board.name, digest.hex)
-                     : xformat("%s/ide/%.16s.sh", BRIEF(xdg_folder("XDG_DATA_HOME", ".local/share")), digest.hex);
-    if (require_plain(path) < 0 || require_plain(ide->program) < 0 || write_text(path, 0755, script) < 0)
+    AUTO_FREE char *debugger = require_plain(ide->program) < 0 ? NULL : write_debugger(ide, BRIEF(stand_in(ide)));
+    if (!debugger)
         return -1;
-    AUTO_FREE char *debugger = portable(ide, path);
     /* The IDE only looks that the program exists. */
-    AUTO_FREE char *program = portable(ide, options->remote ? path : ide->program);
+    AUTO_FREE char *program = options->remote ? xstrdup(debugger) : portable(ide, ide->program);
     return deliver(ide, json_pack("{sssssssososb}", "name", ide->name, "type", "cuda-gdb", "request", "launch",
                                   "program", with_variables(ide, program), "debuggerPath",
                                   with_variables(ide, debugger), "breakOnLaunch", options->break_on_launch));
@@ -242,25 +266,29 @@ int command_ide(const struct options *options) {
     const char *program = options->operands.items[1];
     if (!vscode && !streq(options->operands.items[0], "gdbinit"))
         return fail("usage: jetson-debug ide vscode|gdbinit PROGRAM");
-    if (!vscode && (options->add || options->on_board))
-        return fail("--add and --on-board are for 'ide vscode'");
-    if (options->on_board && options->attach)
-        return fail("an IDE attaches with the host's cuda-gdb; leave out --on-board");
-    struct ide ide = {.options = options, .self = own_name(options)};
+    if (!vscode && (options->add || options->on_board || options->name))
+        return fail("--add, --name and --on-board are for 'ide vscode'");
+    if (streq(options->name, ""))
+        return fail("--name needs a name");
+    if (options->attach && options->software_preemption)
+        return fail("software preemption rules out attaching");
+    struct ide ide = {.options = options,
+                      .self = own_name(options),
+                      .on_host = !vscode || options->on_host || options->gdb || options->no_relay};
     struct host_gdb gdb = {0};
     ide.program = options->remote && !strchr(program, '/') ? xstrdup(program) : path_absolute(program);
     int r = require_plain(ide.self) < 0 ? -1 : host_session_open(&ide.session, options, options->attach);
     if (r == 0 && !(ide.report = client_call(&ide.session.client, &(struct call){.path = "/status"})))
         r = -1;
     if (r == 0) {
-        ide.name = xformat("%s%s on %s%s", options->attach ? "Attach to " : "", basename(ide.program),
-                           ide.session.client.board.name, options->on_board ? ", with its cuda-gdb" : "");
-        r = options->on_board ? describe_on_board(&ide) : describe_on_host(&ide, &gdb, vscode);
+        ide.name = options->name
+                       ? xstrdup(options->name)
+                       : xformat("%s%s on %s%s", options->attach ? "Attach to " : "", basename(ide.program),
+                                 ide.session.client.board.name, ide.on_host ? ", with the host's cuda-gdb" : "");
+        r = ide.on_host ? describe_on_host(&ide, &gdb, vscode) : describe_on_board(&ide);
     }
     host_session_close(&ide.session);
     json_decref(ide.report);
-    char *texts[] = {ide.self, ide.program, ide.name, gdb.path};
-    for (size_t i = 0; i < COUNT(texts); i++)
-        free(texts[i]);
+    FREE_ALL(ide.self, ide.program, ide.name, gdb.path);
     return r;
 }

@@ -1,3 +1,5 @@
+#include "base/path.h"
+#include "base/text.h"
 #include "cli/client/processes.h"
 #include "commands.h"
 
@@ -20,15 +22,21 @@ int command_ps(const struct options *options) {
     JSON_FOREACH(process, json_object_get(answer, "processes"))
         if (fits(process, options->operands.count ? options->operands.items[0] : NULL))
             json_array_append(processes, process);
+    const char *left_out = json_get_text(answer, "left_out");
+    AUTO_FREE char *news = options->json || json_array_size(processes) || !options->operands.count
+                               ? NULL
+                               : processes_unit_news(&client, options->operands.items[0]);
     if (options->json)
         json_print(shown);
     else if (json_array_size(processes))
         processes_print(stdout, processes);
     else if (options->container)
         printf("Container %s has no such process.\n", options->container);
+    else if (news)
+        printf("%s.\n", BRIEF(printable(news)));
+    else if (left_out)
+        printf("%s has no such process that you can attach to. %s.\n", client.board.name, BRIEF(printable(left_out)));
     else
-        printf("%s has no such process that you can attach to. Those of other accounts, and any under Yama, take "
-               "'jetson-debug pair --allow-root'.\n",
-               client.board.name);
+        printf("%s has no such process.\n", client.board.name);
     return 0;
 }

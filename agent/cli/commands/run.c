@@ -77,7 +77,10 @@ static int debug_on_host(struct host_session *session) {
         strv_format(&process.settings, "source %s", script);
     else
         strv_add(&process.settings, GDB_PASS_HANG_UP);
-    strv_add(&process.settings, process.dial.command);
+    strv_take(&process.settings,
+              session->attaches && !mi_is_asked(&options->gdb_args)
+                  ? traits_without_lines(&process.gdb.traits, process.dial.command, "'" ATTACH_NOISE "'")
+                  : xstrdup(process.dial.command));
     if (!session->attaches)
         host_gdb_after_launch(&process.gdb, &process.settings);
     AUTO_STRV struct strv argv = {0};

@@ -1,5 +1,6 @@
 /* status: one board in full, or several at once in a table. */
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/session/host_gdb.h"
@@ -82,7 +83,8 @@ int command_status(const struct options *options) {
     strv_extend(&names, options->operands.items);
     if (!names.count)
         board_names(&names);
-    if (!names.count)
+    bool guessed = !names.count;
+    if (guessed)
         strv_add(&names, "localhost");
     STRV_FOREACH(name, names) {
         struct asked *asked = VEC_ADD(list);
@@ -107,6 +109,10 @@ int command_status(const struct options *options) {
             return -1;
         else if (asked->report && gdb.traits.release.parts)
             report_add_host_version(asked->report, gdb.traits.release);
+    if (guessed && !list.items[0].report && !path_exists(STATE_DIR))
+        return fail(
+            "no board is paired, and this machine has no agent. Give a board's address, as in 'jetson-debug status "
+            "192.168.55.1', or run 'jetson-debug pair USER@BOARD'. On a board, install jetson-debug-agent");
     if (list.count != 1)
         return print_several(&names, &list, options->json);
     return list.items[0].report ? console_report(list.items[0].report, options) : fail("%s", list.items[0].error);

@@ -5,6 +5,7 @@
 #include "auth/key.h"
 #include "auth/token.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "commands.h"
 #include "probe/account.h"
@@ -74,6 +75,10 @@ static int list_tokens(const struct options *options, const char *state) {
         json_print(list);
     else if (ids.count)
         console_table(stdout, rows);
+    else if (!options->state_dir && !path_exists(state))
+        puts(
+            "This machine has no agent, and so no tokens. Run this on the board. Here, 'jetson-debug boards' lists the "
+            "boards that you have paired.");
     else
         puts("There are no tokens, so nobody can start a session.");
     return 0;

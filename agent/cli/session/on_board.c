@@ -96,7 +96,7 @@ static int explain_refusal(const struct host_session *session) {
     AUTO_FREE char *detail = client_refusal(&session->client, "detail");
     const char *reason = detail ? detail : "it has no debugger";
     if (session->options->on_board)
-        return fail("%s: %s", session->client.board.name, reason);
+        return fail("%s: %s. With --on-host, the host's debugger is used", session->client.board.name, reason);
     log_info("%s: %s. The host's is used", session->client.board.name, reason);
     return NO_BOARD_DEBUGGER;
 }
@@ -123,16 +123,11 @@ static int debug(struct host_session *session, struct host_stdio *stdio) {
 }
 
 int on_board_debug(struct host_session *session) {
-    AUTO_BUFFER struct buffer errors = {0};
     AUTO_HOST_STDIO struct host_stdio stdio = {.takes_input = !streq(session->options->input, "-"),
                                                .of_debugger = true,
                                                .mi = mi_is_asked(&session->options->gdb_args),
+                                               .commands.attaches = session->attaches,
                                                .send_build = send_build,
                                                .context = session};
-    log_copy_errors(&errors);
-    int code = debug(session, &stdio);
-    log_copy_errors(NULL);
-    if (code == -1 && stdio.mi && !stdio.board_gone)
-        mi_refuse(buffer_text(&errors));
-    return code;
+    return debug(session, &stdio);
 }

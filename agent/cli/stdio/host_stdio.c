@@ -53,9 +53,7 @@ static void take_output(struct host_stdio *stdio, const struct frame *frame) {
         mi_add_output(&stdio->writing, frame->data, frame->length);
     } else if (stdio->mi && frame->type == STDIO_OUTPUT && stdio->mi_out.length < QUEUE_LIMIT) {
         buffer_add(&stdio->mi_out, frame->data, frame->length);
-        const char *end = memrchr(stdio->mi_out.data, '\n', stdio->mi_out.length);
-        buffer_add(&stdio->writing, stdio->mi_out.data, end ? (size_t)(end + 1 - stdio->mi_out.data) : 0);
-        buffer_drop(&stdio->mi_out, stdio->writing.length);
+        mi_pass_records(&stdio->mi_out, &stdio->writing);
     } else {
         buffer_add(&stdio->writing, frame->data, frame->length);
     }
@@ -104,8 +102,8 @@ static void watch_for_escape(struct host_stdio *stdio, const struct buffer *keys
 static void on_input(void *owner) {
     struct host_stdio *stdio = owner;
     AUTO_BUFFER struct buffer piece = {0};
-    ssize_t count = buffer_read(stdio->mi ? &stdio->mi_in : &piece, STDIN_FILENO);
-    mi_pass_commands(&stdio->mi_in, &piece);
+    ssize_t count = buffer_read(stdio->mi ? &stdio->commands.in : &piece, STDIN_FILENO);
+    mi_pass_commands(&stdio->commands, &piece);
     if (stdio->terminal.whole)
         watch_for_escape(stdio, &piece);
     /* A terminal gives an error in the background and after a hang-up, and nohup opens the input only for writing. */
@@ -211,7 +209,8 @@ void host_stdio_run(struct host_stdio *stdio) {
 }
 
 void host_stdio_free(struct host_stdio *stdio) {
-    struct buffer *buffers[] = {&stdio->from_board, &stdio->to_board, &stdio->writing, &stdio->mi_in, &stdio->mi_out};
+    struct buffer *buffers[] = {&stdio->from_board, &stdio->to_board, &stdio->writing, &stdio->commands.in,
+                                &stdio->mi_out};
     for (size_t i = 0; i < COUNT(buffers); i++)
         buffer_free(buffers[i]);
     tunnel_close(&stdio->tunnel);

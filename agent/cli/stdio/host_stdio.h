@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/client/tunnel.h"
+#include "mi.h"
 #include "sources.h"
 #include "terminal.h"
 
@@ -13,6 +14,7 @@ struct host_stdio {
     struct own_terminal terminal;
     struct sources sources;
     bool takes_input, of_debugger, mi;
+    struct mi_commands commands;
     bool (*send_build)(void *context);
     void *context;
 
@@ -25,7 +27,7 @@ struct host_stdio {
     int outlet;
     size_t owed; /* an acknowledgement for so much, once that is written */
     int outlets[2];
-    struct buffer mi_in, mi_out; /* unfinished lines */
+    struct buffer mi_out; /* an unfinished line */
     uint64_t unacknowledged;
     unsigned unanswered_signals;
     enum { AT_LINE_START, AFTER_TILDE, IN_LINE } typing;

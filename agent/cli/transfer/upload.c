@@ -54,7 +54,9 @@ int upload_prepare(struct upload *upload, const struct options *options, const c
     if (options->remote && ((program[0] != '/' && strchr(program, '/')) || !is_utf8(program)))
         return fail("with --remote, give the program's absolute path on the board or its name alone, in UTF-8");
     if (!options->remote && fd < 0)
-        return fail("cannot read %s: %s. For a program that is on the board, give --remote", program, file_error(fd));
+        return fail("cannot read %s: %s%s", program, file_error(fd),
+                    options_allow(options->allowed, "remote") ? ". For a program that is on the board, give --remote"
+                                                              : "");
     if (options->input && prepare_input(upload, options->input) < 0)
         return -1;
     if (upload->input)
