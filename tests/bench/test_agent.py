@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from support.orin import ADDRESS
-from support.tools import BUILD, TOP, kept_lines, memory_kb, run, wait_until
+from support.tools import BUILD, kept_lines, memory_kb, run, wait_until
 
 
 def outer_pid(orin):

@@ -39,7 +39,8 @@ def test_prometheus_scrapes_the_agent_and_the_rule_sees_a_failure(serve, folder)
 
 def test_cdt_gdb_adapter_takes_the_launch_json_as_it_is(serve, host):
     host.pair("127.0.0.1", serve().token())
-    launch = json.loads(host("ide", "vscode", "--on-host", compile_c("hello", host.folder / "app")).stdout)["configurations"][0]
+    entries = host("ide", "vscode", "--on-host", compile_c("hello", host.folder / "app")).stdout
+    launch = json.loads(entries)["configurations"][0]
     script = CACHE / "adapter/node_modules/cdt-gdb-adapter/dist/debugTargetAdapter.js"
     with Adapter([shutil.which("node"), script], host) as adapter:
         adapter.ask("initialize", adapterID="gdbtarget", pathFormat="path")

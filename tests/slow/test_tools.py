@@ -1,4 +1,4 @@
-"""Each generation of NVIDIA's tools takes the options that we give it, and a run that it did not check is no success."""
+"""Each generation of NVIDIA's tools takes our options, and a run that it did not check is no success."""
 import pytest
 
 from support.gpu import compile_cuda

@@ -22,13 +22,15 @@ def add_memcheck(orin, suite, place):
 
 
 def add_ncu(orin, suite, place):
-    orin.put_folder(made_by("unpack", suite, "nsight-compute-target") / "usr/lib/x86_64-linux-gnu/nsight-compute", place)
+    package = made_by("unpack", suite, "nsight-compute-target")
+    orin.put_folder(package / "usr/lib/x86_64-linux-gnu/nsight-compute", place)
     orin.board.file(f"{place}/sections/A.section", SECTION)
     orin.board.file(f"{place}/ncu", f'#!/bin/sh\nexec {place}/target/*/ncu "$@"\n', "755")
 
 
 def add_nsys(orin, suite, place):
-    orin.put_folder(made_by("unpack", suite, "nsight-systems-target") / "usr/lib/x86_64-linux-gnu/nsight-systems", place)
+    package = made_by("unpack", suite, "nsight-systems-target")
+    orin.put_folder(package / "usr/lib/x86_64-linux-gnu/nsight-systems", place)
     orin.board.link(f"{place}/bin/nsys", "../target-linux-x64/nsys")
     # It aborts on a libcuda that lacks some of NVIDIA's functions, and works with none.
     orin.board.remove(f"{DRIVER}/libcuda.so.1")

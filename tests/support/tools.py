@@ -105,7 +105,7 @@ def shown(output, name):
 
 def kept_lines(*programs):
     """The (file, line) pairs of every function of ours that has an instruction in one of these programs."""
-    listing = run("objdump", "-d", "-l", "--inlines", "--no-show-raw-insn", *(BUILD / "bin" / p for p in programs)).stdout
+    listing = run("objdump", "-dl", "--inlines", "--no-show-raw-insn", *(BUILD / "bin" / p for p in programs)).stdout
     hit = set(re.findall(r"^(?:inlined by )?\S*?/((?:agent|include)/\S+\.[ch]):(\d+)", listing, re.M))
     kept = set()
     for name in {name for name, _ in hit if (TOP / name).exists()}:

@@ -226,7 +226,7 @@ def test_the_servers_own_reason_reaches_the_user(orin, paired):
 @pytest.mark.chosen("kill")
 @pytest.mark.parametrize("command", ["run", "starti", "kill"])
 def test_a_refused_kill_leaves_the_gpu_running(orin, paired, command):
-    """cuda-gdb ends the driver's back end before it asks the server to kill. Through `pipe` none of our hooks is there."""
+    """cuda-gdb ends the driver's back end before it asks the server to kill. `pipe` has none of our hooks."""
     device = start(orin)
     lines = ["set confirm off", f"break {IN_KERNEL}", "continue", command, "print gain"]
     if command == "kill":

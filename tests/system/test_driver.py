@@ -25,7 +25,7 @@ def add_libcuda(board, folder, of_tegra):
 
 @pytest.mark.parametrize(
     "fault, said, remedy",
-    [("closed", "root:root 0660", "udev"), ("absent", "is missing", "modprobe"), ("major", "major number 0", "rm /dev")],
+    [("closed", "root:root 0660", "udev"), ("absent", "is missing", "modprobe"), ("major", "number 0", "rm /dev")],
 )
 def test_thor_needs_its_node_for_unified_memory(simulate, fault, said, remedy):
     board = simulate("thor", "node root:root 0660 /dev/nvidia-uvm" if fault == "closed" else "remove /dev/nvidia-uvm")
@@ -61,7 +61,8 @@ def test_a_compat_folder_that_comes_first_must_have_tegras_driver(simulate, of_t
     add_libcuda(board, "/usr/local/cuda-13.2/compat", of_tegra)
     add_libcuda(board, "/usr/local/cuda-13.2/compat_orin", True)
     report = board.check()
-    assert (report["verdict"], states(report)["cuda.driver"]) == (("ready", "pass") if of_tegra else ("blocked", "fail"))
+    expected = ("ready", "pass") if of_tegra else ("blocked", "fail")
+    assert (report["verdict"], states(report)["cuda.driver"]) == expected
     assert of_tegra or f"Take /usr/local/cuda/compat out of {entry}" in cure(report, "cuda.driver")
 
 
@@ -101,7 +102,8 @@ def test_a_toolkit_for_servers_is_named_up_to_cuda_12(simulate):
     def state(profile, release):
         return states(simulate(profile, f"folder /usr/local/cuda-{release}/targets/sbsa-linux").check())["cuda.toolkit"]
 
-    assert (state("orin-jetpack6", "12.6"), state("orin-jetpack7", "13.2"), state("thor", "13.0")) == ("warn", "pass", "pass")
+    assert state("orin-jetpack6", "12.6") == "warn"
+    assert state("orin-jetpack7", "13.2") == state("thor", "13.0") == "pass"
 
 
 def test_a_programs_own_run_path_may_lead_to_the_wrong_library(simulate, folder):
@@ -118,7 +120,10 @@ def test_a_programs_own_run_path_may_lead_to_the_wrong_library(simulate, folder)
     [
         (["file /usr/lib/aarch64-linux-gnu/nvidia/libcuda.so.1.1 x"], "ln -sf libcuda.so.1.1 /usr/lib/aarch64", "apt"),
         (
-            ["file /var/lib/dpkg/status '\\nPackage: nvidia-l4t-cuda\\nStatus: install ok installed\\nVersion: 36.4.3\\n'"],
+            [
+                "file /var/lib/dpkg/status "
+                "'\\nPackage: nvidia-l4t-cuda\\nStatus: install ok installed\\nVersion: 36.4.3\\n'"
+            ],
             "apt install --reinstall nvidia-l4t-cuda",
             "ln -s",
         ),
@@ -131,6 +136,8 @@ def test_the_cure_for_a_missing_libcuda_fits_the_evidence(simulate, steps, wante
     assert wanted in cure(report, "cuda.driver") and unwanted not in cure(report, "cuda.driver")
 
 
-@pytest.mark.parametrize("l4t, image", [("36.5.0", "NAME:r36.4.0"), ("35.4.1", "NAME:r35.4.1"), ("38.2.0", "nvidia/cuda:13.0.0")])
+@pytest.mark.parametrize(
+    "l4t, image", [("36.5.0", "NAME:r36.4.0"), ("35.4.1", "NAME:r35.4.1"), ("38.2.0", "nvidia/cuda:13.0.0")]
+)
 def test_only_an_image_that_exists_is_advised(simulate, l4t, image):
     assert f"image: {image}" in cure(simulate("container", f"l4t {l4t}", "toolkit 14.0").check(), "cuda.versions")

@@ -1,5 +1,4 @@
 """exec: plain runs, results, NVIDIA's tools, and crashes."""
-import json
 import os
 import random
 import re
@@ -160,7 +159,8 @@ def test_a_failed_assert_in_a_kernel_is_caught(orin, paired):
 def test_a_catcher_that_does_not_start_says_so(orin, paired, stage):
     orin.board.file(f"{TOOLKIT}/bin/cuda-gdb", "#!/bin/sh\nexit 3\n", "755")
     done = paired("exec", "--catch", stage / "hello", check=False)
-    assert done.returncode == 125 and "cuda-gdb does not start: it printed nothing and exited with code 3" in done.stderr
+    assert done.returncode == 125
+    assert "cuda-gdb does not start: it printed nothing and exited with code 3" in done.stderr
 
 
 def test_a_full_disk_costs_the_core_but_not_the_backtrace(orin, robot):
@@ -177,7 +177,8 @@ def test_a_full_disk_costs_the_core_but_not_the_backtrace(orin, robot):
 def test_a_known_failure_ends_with_its_cause_and_cure(orin, paired):
     failed = paired("exec", compile_cuda("pipeline"), "crash", check=False)
     assert failed.returncode == 1 and "--tool memcheck" in failed.stderr
-    late = paired("exec", "--remote", "sh", "-c", "echo libcudnn.so.8: cannot open shared object file; exit 1", check=False)
+    line = "echo libcudnn.so.8: cannot open shared object file; exit 1"
+    late = paired("exec", "--remote", "sh", "-c", line, check=False)
     assert "libcudnn.so.8 is not installed" in late.stderr and "apt install nvidia-cudnn" in late.stderr
     assert paired("exec", "--remote", "echo", "an illegal memory access was encountered").stderr == ""
 

@@ -18,7 +18,8 @@ def entry(host, *words):
 
 class Nsight(Running):
     def __init__(self, launch, host):
-        assert (launch["type"], launch["request"]) == ("cuda-gdb", "launch") and launch["debuggerPath"].endswith("cuda-gdb")
+        assert (launch["type"], launch["request"]) == ("cuda-gdb", "launch")
+        assert launch["debuggerPath"].endswith("cuda-gdb")
         super().__init__([launch["debuggerPath"], "--interpreter=mi2"], host)
         self.asked, self.program = 0, launch["program"]
 

@@ -42,7 +42,7 @@ def test_a_services_account_is_not_told_to_log_in(simulate):
 
 
 def test_a_laptop_is_not_taken_for_a_board(host, as_root):
-    laptop = ["unshare", "-m", "-n", "sh", "-c", 'ip link set lo up; mount -t tmpfs tmpfs /var/lib; exec "$@"', "sh", CLI]
+    laptop = ["unshare", "-mn", "sh", "-c", 'ip link set lo up; mount -t tmpfs tmpfs /var/lib; exec "$@"', "sh", CLI]
     status = run(*laptop, "status", env=host.env, check=False)
     assert status.returncode == 2 and "no board is paired" in status.stderr and "localhost" not in status.stderr
     assert "Run this on the board" in run(*laptop, "token", "list", env=host.env).stdout
