@@ -6,7 +6,8 @@ TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${JETSON_DEBUG_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jetson-debug-dev}
 
 BUILD_PACKAGES=(build-essential cmake pkg-config libsystemd-dev libmicrohttpd-dev libjansson-dev libcmocka-dev
-    libgnutls28-dev libcurl4-gnutls-dev libelf-dev libacl1-dev liblz4-dev libzstd-dev libseccomp-dev libpam0g-dev)
+    libgnutls28-dev libcurl4-gnutls-dev libelf-dev libdw-dev libacl1-dev liblz4-dev libzstd-dev libseccomp-dev
+    libpam0g-dev)
 CROSS_BUILD="DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage -uc -us -B -aarm64 -Pcross,nocheck"
 
 say() {
