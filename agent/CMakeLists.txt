@@ -1,4 +1,4 @@
-foreach(package libsystemd>=237 libmicrohttpd>=0.9.59 jansson>=2.11 gnutls>=3.5 libcurl>=7.58 libelf libacl liblz4
+foreach(package libsystemd>=237 libmicrohttpd>=0.9.59 jansson>=2.11 gnutls>=3.5 libcurl>=7.58 libelf libdw libacl liblz4
                 libzstd>=1.3.3 libseccomp>=2.3)
     string(REGEX MATCH "^[a-z0-9]+" name ${package})
     pkg_check_modules(${name} REQUIRED ${package})
@@ -17,8 +17,8 @@ endfunction()
 
 # The linker keeps only the functions that a program uses, and only the libraries that those need.
 library(common auth base elf probe report rsp rules wire)
-target_link_libraries(common ${gnutls_LDFLAGS} ${libacl_LDFLAGS} ${jansson_LDFLAGS} ${libelf_LDFLAGS} ${liblz4_LDFLAGS}
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(common ${gnutls_LDFLAGS} ${libacl_LDFLAGS} ${jansson_LDFLAGS} ${libdw_LDFLAGS} ${libelf_LDFLAGS}
+                      ${liblz4_LDFLAGS} ${CMAKE_DL_LIBS})
 library(archive archive)
 target_link_libraries(archive common ${libzstd_LDFLAGS})
 library(loop loop)
@@ -43,7 +43,7 @@ library(enter enter)
 target_link_libraries(enter common)
 
 library(worker worker)
-target_link_libraries(worker archive ${libseccomp_LDFLAGS})
+target_link_libraries(worker archive ${libseccomp_LDFLAGS} pthread)
 
 add_executable(jetson-debug cli/main.c)
 target_link_libraries(jetson-debug cli)

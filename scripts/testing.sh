@@ -13,7 +13,7 @@ fi
 install_tools() {
     local tool
     install_packages "${BUILD_PACKAGES[@]}" python3-pytest python3-pytest-xdist python3-jsonschema systemd-container \
-        iproute2 acl curl tmux openssh-client mount procps gdb gdbserver openssl libfaketime vde-switch vde-wirefilter
+        iproute2 acl curl tmux openssh-client mount procps gdb gdbserver openssl libfaketime vde-switch vde-wirefilter dwz
     for tool in cuda-gdb=12.{2,9} cuda-cuobjdump=12.9 cuda-nvcc={12.2,13.0} "$@"; do
         install_conda "${tool/=/-}" "$tool" || say "The tests that need $tool will be skipped"
     done

@@ -26,7 +26,8 @@ static void read_request(struct job_request *request) {
     if (!receive_exactly(AGENT_FD, request, sizeof *request, REQUEST_SECONDS))
         deny("bad-request", "The request to the broker was cut short");
     uint32_t kind = request->kind;
-    bool of_process = kind == JOB_DEBUG || kind == JOB_LIBRARIES || kind == JOB_DOWNLOAD || kind == JOB_MIRROR;
+    bool of_process =
+        kind == JOB_DEBUG || kind == JOB_LIBRARIES || kind == JOB_DOWNLOAD || kind == JOB_MIRROR || kind == JOB_STACK;
     bool has_choice = job_uses_gpu(kind) || kind == JOB_DOWNLOAD;
     if (memcmp(request->magic, JOB_MAGIC, sizeof request->magic) != 0 || kind >= JOB_KINDS ||
         request->wanted >= WANTED_KINDS || request->pid > INT_MAX || (request->pid && !of_process) ||
@@ -116,7 +117,7 @@ int main(int argc, char **argv) {
     bool may_need_more = job_uses_gpu(request->kind) || request->pid || request->wanted == WANTS_ROOT;
     uint64_t to_look = CAP(DAC_READ_SEARCH) | (token.allow_root ? CAP(SYS_PTRACE) : 0);
     pid_t adviser = 0;
-    int advice = (may_need_more && !enters) || request->kind == JOB_PROCESSES || *grant.rootfs
+    int advice = (may_need_more && !enters) || job_only_looks(request->kind) || *grant.rootfs
                      ? grant_delegate(&grant, "advise", to_look, AGENT_FD, &adviser)
                      : -1;
     bool launches = request->kind == JOB_DEBUG || request->kind == JOB_RUN || request->kind == JOB_INSPECT;

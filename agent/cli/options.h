@@ -8,9 +8,9 @@ struct options {
     const char *allowed; /* the names of those that the command takes */
     const char *user, *rootfs, *config, *state_dir;
     const char *board, *container, *name, *from;
-    const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *symbols, *tool;
+    const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *tool, *child, *unit;
     struct strv gdb_args; /* with -ex, -x and --batch, in the order given */
-    struct strv ssh_args, env, send, exclude, sources, fetch, tool_args;
+    struct strv ssh_args, env, send, exclude, sources, symbols, fetch, tool_args;
     bool help, json, verbose, prove, dry_run, yes, allow_root;
     bool remote, force, display, software_preemption, break_on_launch, no_relay;
     bool on_board, on_host, batch, has_gdb_arg, add, attach, catch, all, cpu_only;

@@ -165,12 +165,12 @@ int main(UNUSED int argc, char **argv) {
     bool found = *name || container_find_by_process(asked, &grant, &container);
     pid_t pid = *name && asked ? container_process(&container, asked) : asked;
     if (asked && !pid)
-        deny(kind == JOB_DEBUG ? "not-found" : "no-container",
+        deny(kind == JOB_DEBUG || kind == JOB_STACK ? "not-found" : "no-container",
              "Container %s has no process %d. 'jetson-debug ps --container %s' lists them", name, asked, name);
     grant.init = found ? container.init : 0;
-    /* A list starts nothing, and must see into the processes of every user there. */
-    if (found && kind != JOB_PROCESSES)
+    if (found && !job_only_looks(kind))
         go_in(&grant, &container, pid);
+    grant.target = pid;
     strcpy(grant.advice.why_root, "the process is in a container that neither Docker nor Podman knows");
     if (!rights_assume(&grant.advice.rights))
         deny("worker-failed", "Cannot take on the job's rights: %s", strerror(errno));

@@ -129,6 +129,18 @@ char *process_mapped_file(pid_t pid, uint64_t address) {
     return NULL;
 }
 
+struct strv process_code_files(pid_t pid) {
+    AUTO_FREE char *top = path_of_symlink(PATH("/proc/%d/root", pid));
+    AUTO_FREE char *map = process_file(pid, "maps");
+    struct strv paths = {0};
+    for (char *rest = map, *line = NULL; top && (line = strsep(&rest, "\n"));) {
+        const char *file = streq(top, "/") ? strchr(line, '/') : after_prefix(strchr(line, '/'), top);
+        if (file && after_prefix(strchr(line, ' '), " r-x") && !has_suffix(file, " (deleted)"))
+            strv_add_unique(&paths, file);
+    }
+    return paths;
+}
+
 pid_list process_list(const char *rootfs) {
     pid_list pids = {0};
     uint64_t pid = 0;

@@ -31,10 +31,8 @@ READER(absolute_path) {
 }
 
 READER(program) {
-    const char *name = store_text(slot, value, NAME_MAX);
-    return (name && *name && !strchr(name, '/')) || !absolute_path(value, slot)
-               ? NULL
-               : "an absolute path, or a name to look for on PATH";
+    const char *name = store_text(slot, value, PATH_MAX - 1);
+    return name && *name ? NULL : "a path, or a name to look for on PATH";
 }
 
 READER(plain_path) {
@@ -202,7 +200,7 @@ static const struct field {
     {"container", container, AT(container), ~(UPLOADS | IN(LIBRARIES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT)},
     {"owner", folder_name, AT(owner), OWNED},
     {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
-    {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD), .not_with = NONE},
+    {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD) | IN(STACK), IN(STACK), NONE},
     {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
     {"probe", opposite, AT(server_was_tried), SESSION},
     {"program", program, AT(program), PROGRAM, .not_with = ATTACH},
@@ -216,10 +214,12 @@ static const struct field {
     {"display", choice, AT(display), SESSION, .not_with = ATTACH},
     {"folder", folder_name, AT(folder), UPLOADS | IN(MIRROR), UPLOADS | IN(MIRROR)},
     {"tree", absolute_path, AT(tree), PROGRAM},
+    {"host_folders", arguments, AT(host_folders), PROGRAM, .not_with = ATTACH},
     {"run", folder_name, AT(run), PROGRAM | IN(MIRROR), IN(MIRROR)},
     {"debugger", debugger, AT(debugger), SESSION},
     {"cpu_only", choice, AT(cpu_only), SESSION, .not_with = LAUNCH},
     {"symbols", absolute_path, AT(symbols), SESSION, .not_with = SERVER | NONE},
+    {"debug_files", arguments, AT(debug_files), SESSION, .not_with = NONE},
     {"gdb_args", arguments, AT(gdb_args), SESSION, .not_with = SERVER | NONE},
     {"mi", flag, AT(mi), SESSION, .not_with = SERVER | NONE},
     {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH},
@@ -304,8 +304,10 @@ char *description_read(enum job_kind kind, const char *data, size_t length, stru
 void description_free(struct job_description *description) {
     json_decref(description->json);
     strv_free(&description->args);
+    strv_free(&description->host_folders);
     strv_free(&description->gdb_args);
     strv_free(&description->tool_args);
+    strv_free(&description->debug_files);
     free(description->files.items);
 }
 

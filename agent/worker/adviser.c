@@ -19,7 +19,7 @@ static bool is_in_container(pid_t pid) {
 static const char *why_root(const struct grant *grant, const struct identity *who, const struct process *target,
                             const char *rootfs) {
     bool debugs = grant->request.kind == JOB_DEBUG || grant->request.kind == JOB_PROVE;
-    int yama = debugs ? yama_scope(rootfs) : 0;
+    int yama = debugs || grant->request.kind == JOB_STACK ? yama_scope(rootfs) : 0;
     const char *obstacle = target ? attach_obstacle(target, who, yama) : NULL;
     if (grant->request.wanted == WANTS_ROOT)
         return "root was asked for";
@@ -58,7 +58,8 @@ static void advise(const struct grant *grant, const char *rootfs, struct identit
     advice->in_container =
         grant->ceiling == PRIVILEGE_ROOT && request->wanted == WANTS_AUTO && pid && is_in_container(pid);
 
-    if (may_be_root && (why || who->uid == 0 || request->kind == JOB_PROCESSES || (target && advice->in_container))) {
+    bool must_look = request->kind == JOB_PROCESSES || request->wanted == WANTS_CONTAINER;
+    if (may_be_root && (why || who->uid == 0 || must_look || (target && advice->in_container))) {
         advice->privilege = PRIVILEGE_ROOT;
     } else if (need.level == NEED_GROUPS && grant->ceiling >= PRIVILEGE_GROUPS) {
         /* By number: in a container the nodes' groups may have no name. */
@@ -66,7 +67,9 @@ static void advise(const struct grant *grant, const char *rootfs, struct identit
         advice->privilege = PRIVILEGE_GROUPS;
     }
     rights_set(&advice->rights, who);
-    if (advice->privilege == PRIVILEGE_ROOT && target)
+    if (advice->privilege == PRIVILEGE_ROOT && request->kind == JOB_STACK)
+        advice->rights = (struct rights){NOBODY, NOBODY, TO_LOOK};
+    else if (advice->privilege == PRIVILEGE_ROOT && target)
         advise_tracing(request, target, &advice->rights);
     else if (advice->privilege == PRIVILEGE_ROOT && request->kind == JOB_PROCESSES)
         advice->rights.capabilities = TO_LOOK;

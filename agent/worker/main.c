@@ -64,13 +64,11 @@ static int report(const struct frame *request) {
 
 static int do_job(const struct frame *request, bool outside) {
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
-        [JOB_DEBUG] = job_session,         [JOB_PROVE] = job_prove,
-        [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
-        [JOB_STORE] = job_store,           [JOB_LIBRARIES] = job_libraries,
-        [JOB_PROCESSES] = job_processes,   [JOB_MIRROR] = job_mirror,
-        [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
-        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_session,
-        [JOB_REPORT] = job_status};
+        [JOB_DEBUG] = job_session,           [JOB_PROVE] = job_prove,       [JOB_INSPECT] = job_inspect,
+        [JOB_COMPARE] = job_compare,         [JOB_STORE] = job_store,       [JOB_LIBRARIES] = job_libraries,
+        [JOB_PROCESSES] = job_processes,     [JOB_MIRROR] = job_mirror,     [JOB_LIST_TREES] = job_list_trees,
+        [JOB_CLEAR_TREES] = job_clear_trees, [JOB_DOWNLOAD] = job_download, [JOB_RUN] = job_session,
+        [JOB_REPORT] = job_status,           [JOB_STACK] = job_stack};
     enum job_kind kind = grant.request.kind;
     AUTO_FREE char *fault = description_read(kind, request->data, request->length, &asked);
     if (fault)
@@ -115,7 +113,7 @@ int main(int argc, char **argv) {
         return stores_sweep();
 
     bool outside = streq(task, "outside");
-    bool inside = grant.init && !outside && grant.request.kind != JOB_PROCESSES;
+    bool inside = grant.init && !outside && !job_only_looks(grant.request.kind);
     /* The container's processes must neither trace us nor use our descriptors. We were started through a loader. */
     if (inside && (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NAME, WORKER_NAME) < 0))
         return 1;

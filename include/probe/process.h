@@ -40,6 +40,9 @@ pid_t process_watched(pid_t pid);
 /* The file that it has mapped at an address, by the path that it would use. Null for none, or a deleted one. */
 char *process_mapped_file(pid_t pid, uint64_t address);
 
+/* All the files that it has code from, likewise. */
+struct strv process_code_files(pid_t pid);
+
 typedef VEC(pid_t) pid_list;
 pid_list process_list(const char *rootfs);
 /* The kernel's name for it, cut to 15 characters, or null. */

@@ -29,12 +29,13 @@ enum job_kind {
     JOB_DOWNLOAD,
     JOB_RUN,    /* a session that needs no debug node */
     JOB_REPORT, /* on a container; the board's own needs no broker */
+    JOB_STACK,
     JOB_KINDS
 };
 #define JOB_NAMES \
     { \
         "debug", "prove", "inspect", "compare", "store", "libraries", "processes", "mirror", "list-trees", \
-            "clear-trees", "download", "run", "report" \
+            "clear-trees", "download", "run", "report", "stack" \
     }
 
 enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };
@@ -54,4 +55,9 @@ struct job_request {
 
 static inline bool job_uses_gpu(uint32_t kind) {
     return kind == JOB_DEBUG || kind == JOB_PROVE || kind == JOB_RUN;
+}
+
+/* These look into a container's processes from outside it. */
+static inline bool job_only_looks(uint32_t kind) {
+    return kind == JOB_PROCESSES || kind == JOB_STACK;
 }

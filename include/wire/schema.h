@@ -43,7 +43,7 @@ struct job_description {
 
     /* A session's program. */
     const char *program, *library, *sha256, *cwd, *input, *setup, *tree, *run;
-    struct strv args;
+    struct strv args, host_folders;
     json_t *env; /* values by name; may be null */
     enum choice display;
 
@@ -52,7 +52,7 @@ struct job_description {
     enum choice cpu_only;
     const char *symbols;
     const struct tool *tool;
-    struct strv gdb_args, tool_args;
+    struct strv gdb_args, tool_args, debug_files;
     bool force, mi, catch, gpu_taken;
 
     /* Its stream. */

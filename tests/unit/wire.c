@@ -19,7 +19,7 @@ TEST(a_frame_is_taken_only_when_whole_and_within_the_limit) {
 
 TEST(a_wrong_request_names_the_field) {
     static const char *const rows[][2] = {
-        {"{\"program\": \"a/b\"}", "\"program\" must be an absolute path, or a name to look for on PATH"},
+        {"{\"program\": \"\"}", "\"program\" must be a path, or a name to look for on PATH"},
         {"{\"program\": \"a\", \"tool\": \"ncu\"}", "\"tool\" does not go with that \"debugger\""},
         {"{\"pid\": 1, \"args\": []}", "\"args\" does not go with \"pid\""},
         {"{\"pid\": 1.5}", "\"pid\" must be a process id"},

@@ -6,7 +6,7 @@
 #define EXEC_OPTIONS \
     "board container remote send exclude sources setup directory env cwd stdin display no-display privilege toolkit " \
     "force fetch "
-#define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay "
+#define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay symbols "
 #define ATTACH_OPTIONS "board container privilege toolkit force cpu-only no-relay symbols sources directory "
 #define DEBUGGER_OPTIONS \
     "on-board on-host ex x batch gdb gdb-arg software-preemption no-software-preemption break-on-launch " \
@@ -30,5 +30,6 @@ int command_ide(const struct options *options);
 int command_sessions(const struct options *options);
 int command_stop(const struct options *options);
 int command_files(const struct options *options);
+int command_stack(const struct options *options);
 int command_ps(const struct options *options);
 int command_cache(const struct options *options);

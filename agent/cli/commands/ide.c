@@ -159,9 +159,13 @@ static char *write_debugger(const struct ide *ide, const char *script) {
     return require_plain(path) < 0 || write_text(path, 0755, script) < 0 ? NULL : portable(ide, path);
 }
 
-static void print_gdbinit(const char *gdb, const char *program, const struct strv *commands) {
+static char *file_command(const char *program) {
     AUTO_FREE char *quoted = SWAPPED(program, "\\", "\\\\", "\"", "\\\"");
-    printf("# For %s\nfile \"%s\"\n", gdb, quoted);
+    return xformat("file \"%s\"", quoted);
+}
+
+static void print_gdbinit(const char *gdb, const char *program, const struct strv *commands) {
+    printf("# For %s\n%s\n", gdb, BRIEF(file_command(program)));
     STRV_FOREACH(command, *commands)
         puts(*command);
 }
@@ -186,6 +190,11 @@ static int describe_on_host(struct ide *ide, struct host_gdb *gdb, bool vscode) 
         sysroot_update(sysroot, &(struct strv){(char *[]){ide->program, NULL}, 1});
     if (access(symbols, R_OK) < 0)
         log_warning("%s is not there yet; build it before you start debugging", ide->program);
+    if (debug_files_settings(&ide->session.debug_files, &commands) < 0)
+        return -1;
+    /* gdb has looked for the program's debug file before it knew where. */
+    if (options->symbols.count)
+        strv_take(&commands, file_command(symbols));
     strv_add(&commands, GDB_PASS_HANG_UP);
     strv_take(&commands, connect_command(ide));
     if (!vscode && !options->attach)
@@ -276,7 +285,7 @@ int command_ide(const struct options *options) {
                       .self = own_name(options),
                       .on_host = !vscode || options->on_host || options->gdb || options->no_relay};
     struct host_gdb gdb = {0};
-    ide.program = options->remote && !strchr(program, '/') ? xstrdup(program) : path_absolute(program);
+    ide.program = options->remote ? xstrdup(program) : path_absolute(program);
     int r = require_plain(ide.self) < 0 ? -1 : host_session_open(&ide.session, options, options->attach);
     if (r == 0 && !(ide.report = client_call(&ide.session.client, &(struct call){.path = "/status"})))
         r = -1;

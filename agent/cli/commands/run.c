@@ -84,7 +84,12 @@ static int debug_on_host(struct host_session *session) {
     if (!session->attaches)
         host_gdb_after_launch(&process.gdb, &process.settings);
     AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv for_symbols = {0};
+    if (debug_files_settings(&session->debug_files, &for_symbols) < 0)
+        return -1;
     STRV_ADD_ALL(&argv, process.gdb.path, "-q", program);
+    STRV_FOREACH(setting, for_symbols)
+        STRV_ADD_ALL(&argv, "-iex", *setting);
     STRV_FOREACH(setting, process.settings)
         STRV_ADD_ALL(&argv, "-ex", *setting);
     strv_extend(&argv, options->gdb_args.items);
@@ -164,6 +169,8 @@ int command_pipe(const struct options *options) {
     AUTO_SESSION struct host_session session = {0};
     AUTO_RELAYED struct relayed relayed = {0};
     AUTO_BUFFER struct buffer errors = {0};
+    /* gdb has these from `ide`. It is their folder that must be brought up to date. */
+    AUTO_STRV struct strv unused = {0};
     if (isatty(STDIN_FILENO))
         return fail("this command is for gdb to run, as in: target extended-remote | jetson-debug pipe ./app");
     if (streq(options->input, "-"))
@@ -172,8 +179,8 @@ int command_pipe(const struct options *options) {
     pid_t keepalive = keepalive_start(STDOUT_FILENO);
     log_copy_errors(&errors);
     bool started = host_session_open(&session, options, options->attach) == 0 &&
-                   relayed_open(&relayed, &session) == 0 && host_gdb_check_parent(options, relayed.report) == 0 &&
-                   relayed_start(&relayed, false) == 0;
+                   relayed_open(&relayed, &session) == 0 && debug_files_settings(&session.debug_files, &unused) == 0 &&
+                   host_gdb_check_parent(options, relayed.report) == 0 && relayed_start(&relayed, false) == 0;
     log_copy_errors(NULL);
     keepalive_stop(keepalive);
     if (!started)

@@ -22,7 +22,7 @@ int host_session_open(struct host_session *session, const struct options *option
     session->attaches = attaches;
     if (privilege && !streq(privilege, "auto") && !streq(privilege, "user") && !streq(privilege, "root"))
         return fail("--privilege takes auto, user or root");
-    if (client_open(&session->client, options) < 0 ||
+    if (debug_files_find(options, &session->debug_files) < 0 || client_open(&session->client, options) < 0 ||
         sysroot_open(&session->sysroot, &session->client, options->container) < 0)
         return -1;
     session->sysroot.upload = &session->upload;
@@ -41,21 +41,25 @@ static int add_variable(json_t *environment, const char *setting) {
     return 0;
 }
 
-static int send_files(struct host_session *session, const char *program) {
+static int send_files(struct host_session *session, const char *program, bool sends_symbols) {
     if (!session->upload.options && upload_prepare(&session->upload, session->options, program, true) < 0)
         return -1;
     session->upload.tree.pid = session->sysroot.pid;
-    return upload_send(&session->upload, &session->client);
+    session->upload.takes_debug_files = sends_symbols;
+    int r = upload_send(&session->upload, &session->client);
+    if (options_allow(session->options->allowed, "symbols"))
+        debug_files_add_beside(&session->debug_files, &session->upload.code);
+    return r;
 }
 
-static int describe_launch(struct host_session *session, json_t *request) {
+static int describe_launch(struct host_session *session, bool sends_symbols, json_t *request) {
     const struct options *options = session->options;
     AUTO_STRV struct strv arguments = {0};
     STRV_FOREACH(operand, options->operands)
         if (!is_utf8(*operand))
             return fail("'%s' is not UTF-8, which the board's API needs", *operand);
     results_prepare(&session->results, options);
-    if (send_files(session, options->operands.items[0]) < 0)
+    if (send_files(session, options->operands.items[0], sends_symbols) < 0)
         return -1;
     upload_describe(&session->upload, request);
     for (size_t i = 1; i < options->operands.count; i++)
@@ -63,7 +67,10 @@ static int describe_launch(struct host_session *session, json_t *request) {
     json_object_set_new(request, "args", json_texts(&arguments));
     json_object_set_new(request, "display",
                         options->display_if_any ? json_string("auto") : json_boolean(options->display));
-    STRV_FOREACH(setting, options->env) {
+    AUTO_STRV struct strv settings = {0};
+    strv_extend(&settings, options->env.items);
+    strv_extend(&settings, session->upload.ctest.variables.items);
+    STRV_FOREACH(setting, settings) {
         AUTO_FREE char *translated = upload_translate(&session->upload, *setting);
         if (add_variable(json_object_get(request, "env"), translated) < 0)
             return -1;
@@ -87,13 +94,14 @@ static int describe_attach(struct host_session *session, bool sends_symbols, jso
     json_object_set_new(request, "pid", json_integer((json_int_t)pid));
     json_object_set_new(request, "cpu_only", options->cpu_only ? json_true() : json_string("auto"));
     session->sysroot.pid = (pid_t)pid;
-    if (!options->symbols || !sends_symbols)
+    if (!options->symbols.count || !sends_symbols)
         return 0;
     AUTO_JSON json_t *sent = json_object();
-    if (send_files(session, options->symbols) < 0)
+    if (send_files(session, session->debug_files.program, true) < 0)
         return -1;
     upload_describe(&session->upload, sent);
-    json_object_set(request, "symbols", json_object_get(sent, "program"));
+    if (session->debug_files.program)
+        json_object_set(request, "symbols", json_object_get(sent, "program"));
     json_object_set(request, "tree", json_object_get(sent, "tree"));
     json_object_set(request, "run", json_object_get(sent, "run"));
     return 0;
@@ -107,7 +115,9 @@ json_t *host_session_prepare(struct host_session *session, bool sends_symbols) {
         json_set_text(request, "privilege", options->privilege);
     if (options->toolkit)
         json_set_text(request, "toolkit", options->toolkit);
-    int r = session->attaches ? describe_attach(session, sends_symbols, request) : describe_launch(session, request);
+    int r = (session->attaches ? describe_attach : describe_launch)(session, sends_symbols, request);
+    if (json_object_size(session->debug_files.paths))
+        json_object_set_new(request, "debug_files", debug_files_ids(&session->debug_files));
     return r < 0 ? NULL : TAKE(request);
 }
 
@@ -121,12 +131,15 @@ const char *host_session_container(const struct host_session *session) {
 static void show_warnings(const struct host_session *session) {
     const struct options *options = session->options;
     bool debugs = !streq(json_get_text(session->document, "debugger"), "none");
-    bool built_here = session->attaches ? !options->symbols : options->remote || !is_script(options->operands.items[0]);
+    const struct debug_files *symbols = &session->debug_files;
+    bool built_here = session->attaches ? !symbols->program : options->remote || !is_script(options->operands.items[0]);
+    const char *build_id = json_get_text(session->document, "build_id");
+    bool has_symbols = build_id ? json_object_get(symbols->paths, build_id) != NULL : symbols->any_beside;
     AUTO_JSON json_t *shown = json_array();
     JSON_FOREACH(check, debugs ? json_object_get(session->document, "checks") : NULL) {
         const char *id = json_get_text(check, "id");
-        if ((after_prefix(id, "program.") && built_here) || streq(id, "cuda.versions") ||
-            (streq(id, "debugger.server") && host_session_container(session)) ||
+        if ((after_prefix(id, "program.") && built_here && !(has_symbols && streq(id, "program.host-debug"))) ||
+            streq(id, "cuda.versions") || (streq(id, "debugger.server") && host_session_container(session)) ||
             (streq(json_get_text(check, "state"), "fail") && !options->cpu_only) ||
             (streq(id, "display.watchdog") && !options->software_preemption))
             json_array_append(shown, check);
@@ -146,9 +159,17 @@ static void show_warnings(const struct host_session *session) {
 /* With the symbols of another build, gdb would put its breakpoints in the middle of instructions. */
 static int require_same_build(const struct host_session *session) {
     const struct options *options = session->options;
-    const char *symbols = options->attach && !options->remote ? options->operands.items[0] : options->symbols;
+    const char *symbols = options->attach && !options->remote ? options->operands.items[0]
+                          : session->attaches                 ? session->debug_files.program
+                                                              : NULL;
     const char *theirs = json_get_text(session->document, "build_id");
     AUTO_IMAGE struct image image = {0};
+    AUTO_STRV struct strv loaded = {0};
+    json_get_texts(session->document, "debug_files", &loaded);
+    if (theirs)
+        strv_add(&loaded, theirs);
+    if (debug_files_check(options, &session->debug_files, &loaded, !session->attaches) < 0)
+        return -1;
     if (!symbols)
         return 0;
     image_read(file_open(symbols, NULL), symbols, false, &image);
@@ -270,6 +291,7 @@ void host_session_end(struct host_session *session, bool unexpected) {
 void host_session_close(struct host_session *session) {
     host_session_end(session, false);
     json_decref(session->document);
+    debug_files_free(&session->debug_files);
     results_free(&session->results);
     sysroot_close(&session->sysroot);
     upload_free(&session->upload);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/client/tunnel.h"
+#include "cli/transfer/debug_files.h"
 #include "cli/transfer/results.h"
 #include "cli/transfer/sysroot.h"
 #include "cli/transfer/upload.h"
@@ -13,6 +14,7 @@ struct host_session {
     struct client client;
     struct upload upload;
     struct sysroot sysroot;
+    struct debug_files debug_files;
     struct results results;
     json_t *document; /* the board's answer */
     bool holds;       /* the board keeps the session until we let go */

@@ -15,6 +15,7 @@ enum { CLOSING_MS = 2000 };
 int on_board_carry(struct host_session *session, struct host_stdio *stdio) {
     stdio->sources.upload = &session->upload;
     stdio->sources.options = session->options;
+    stdio->sources.debug_files = &session->debug_files;
     if (host_session_connect(session, &session->client, &stdio->tunnel, &stdio->from_board) < 0)
         return -1;
     host_stdio_run(stdio);
@@ -45,9 +46,15 @@ void on_board_leave(struct host_session *session, struct host_stdio *stdio) {
     session->ended |= stdio->outcome && !session->holds;
 }
 
-static bool send_build(void *context) {
+/* Gives the answer: empty on failure, and for a debug file its path on the board. */
+static char *send_build(void *context, const char *build_id) {
     struct host_session *session = context;
-    return upload_send(&session->upload, &session->client) == 0;
+    const char *path = json_get_text(session->debug_files.paths, build_id);
+    if (path)
+        strv_add_unique(&session->upload.debug_files, path);
+    if ((*build_id && !path) || upload_send(&session->upload, &session->client) < 0)
+        return xstrdup("");
+    return path ? upload_locate(&session->upload, path) : xstrdup("1");
 }
 
 static bool names_script(const char *option) {

@@ -46,7 +46,9 @@ int relayed_open(struct relayed *relayed, struct host_session *session) {
 static const char *own_program(const struct host_session *session) {
     const struct options *options = session->options;
     const char *named = options->remote || (session->attaches && !options->attach) ? NULL : options->operands.items[0];
-    return options->symbols ? options->symbols : named && !is_script(named) ? named : NULL;
+    return session->attaches && session->debug_files.program ? session->debug_files.program
+           : named && !is_script(named)                      ? named
+                                                             : NULL;
 }
 
 char *relayed_program(const struct relayed *relayed) {

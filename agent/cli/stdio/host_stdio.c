@@ -82,7 +82,7 @@ static void take_frame(struct host_stdio *stdio, const struct frame *frame) {
     else if (frame->type == STDIO_WANT_FILE && stdio->to_board.length < QUEUE_LIMIT)
         send_file(stdio, text);
     else if (frame->type == STDIO_WANT_BUILD)
-        stdio->wants_build = true;
+        replace(&stdio->wants_build, TAKE(text));
     else if (frame->type == STDIO_EXIT)
         stdio->outcome = json_loads(text, 0, NULL);
 }
@@ -162,9 +162,11 @@ static void on_signal(void *owner) {
 
 static void send_build(struct host_stdio *stdio) {
     terminal_set_raw(&stdio->terminal, false);
-    tell(stdio, STDIO_ANSWER, xstrdup(stdio->send_build && stdio->send_build(stdio->context) ? "1" : ""));
+    AUTO_FREE char *build_id = xstrdup(stdio->wants_build);
+    char *answer = stdio->send_build ? stdio->send_build(stdio->context, build_id) : NULL;
+    tell(stdio, STDIO_ANSWER, answer ? answer : xstrdup(""));
     terminal_set_raw(&stdio->terminal, true);
-    stdio->wants_build = false;
+    replace(&stdio->wants_build, NULL);
     move(stdio);
 }
 
@@ -215,5 +217,6 @@ void host_stdio_free(struct host_stdio *stdio) {
         buffer_free(buffers[i]);
     tunnel_close(&stdio->tunnel);
     sources_free(&stdio->sources);
+    free(stdio->wants_build);
     json_decref(stdio->outcome);
 }

@@ -15,7 +15,7 @@ struct host_stdio {
     struct sources sources;
     bool takes_input, of_debugger, mi;
     struct mi_commands commands;
-    bool (*send_build)(void *context);
+    char *(*send_build)(void *context, const char *build_id); /* with an id, it is a debug file that is wanted */
     void *context;
 
     json_t *outcome; /* the board's last word */
@@ -31,7 +31,8 @@ struct host_stdio {
     uint64_t unacknowledged;
     unsigned unanswered_signals;
     enum { AT_LINE_START, AFTER_TILDE, IN_LINE } typing;
-    bool board_gone, wants_build, input_is_terminal;
+    char *wants_build; /* the build id, which may be empty; null when nothing is wanted */
+    bool board_gone, input_is_terminal;
     struct watch board, input, output;
     struct forwarder {
         struct watch watch;

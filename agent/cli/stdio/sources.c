@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/saved.h"
+#include "base/source_names.h"
 #include "base/text.h"
 #include "probe/program.h"
 #include "wire/stdio.h"
@@ -79,10 +80,15 @@ static bool read_source(struct sources *sources, const char *path, struct buffer
 void sources_answer(struct sources *sources, const char *path, struct buffer *to_board) {
     AUTO_BUFFER struct buffer content = {0};
     const char *script = after_prefix(path, HOST_PREFIX);
+    AUTO_FREE char *packaged = sources->debug_files ? debug_files_source(sources->debug_files, path) : NULL;
     struct stat status;
-    bool found = (script ? strv_find(&sources->scripts, script) >= 0 && read_script(sources, script, &content)
-                         : read_source(sources, path, &content)) &&
-                 stat(script ? script : path, &status) == 0;
+    bool found = (script     ? strv_find(&sources->scripts, script) >= 0 && read_script(sources, script, &content)
+                  : packaged ? file_read(packaged, STDIO_MAX_FILE, &content) == 0
+                             : read_source(sources, path, &content)) &&
+                 stat(script     ? script
+                      : packaged ? packaged
+                                 : path,
+                      &status) == 0;
     for (size_t length = 0; found && (length = min_size(content.length, PIECE)); buffer_drop(&content, length))
         frame_add(to_board, STDIO_FILE, content.data, length);
     AUTO_FREE char *time = found ? xformat("%jd", (intmax_t)status.st_mtime) : xstrdup("");

@@ -2,11 +2,13 @@
  * the user named. */
 #pragma once
 
+#include "cli/transfer/debug_files.h"
 #include "cli/transfer/upload.h"
 
 struct sources {
     const struct upload *upload;
     const struct options *options;
+    const struct debug_files *debug_files;
     struct strv scripts; /* by normal path */
     char *withheld;      /* a source that was not sent, until the user has been told */
     bool told;

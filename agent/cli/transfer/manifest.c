@@ -151,7 +151,8 @@ static int add_children(struct manifest *manifest, const char *folder, const cha
         struct stat status;
         if (manifest->entries.count >= MAX_ENTRIES_IN_TREE)
             return fail("more than %d files would be sent. Leave some out with --exclude", MAX_ENTRIES_IN_TREE);
-        if (goes_only_when_named(*name) || path_is_excluded(manifest->options, path) || lstat(path, &status) < 0)
+        if (goes_only_when_named(*name) || path_is_excluded(manifest->options, path) || lstat(path, &status) < 0 ||
+            (manifest->passes_over && manifest->passes_over(path)))
             continue;
         if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
             manifest_put(manifest, entry_of(path + 1, &status, ""));

@@ -15,6 +15,7 @@ struct manifest {
     json_t *walked;     /* the folders whose content is in it */
     struct strv chosen; /* the physical paths that were named, as against the folders on the way to them */
     struct strv strays; /* links that lead to what is not sent */
+    bool (*passes_over)(const char *path); /* what else a folder that is added goes without; may be null */
 };
 
 void manifest_begin(struct manifest *manifest, const struct options *options);

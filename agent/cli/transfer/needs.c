@@ -65,7 +65,7 @@ static char *add_with_libraries(struct needs_search *search, const char *path) {
     return xstrdup(program_image(&program)->soname);
 }
 
-static bool is_binary(const char *path) {
+bool is_binary(const char *path) {
     AUTO_CLOSE int fd = file_open(path, NULL);
     char magic[SELFMAG];
     return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;

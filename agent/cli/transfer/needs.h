@@ -7,6 +7,7 @@
  * physical paths of all those, and the folders in which the board's loader must look. `program` may be null. */
 void needs_add_libraries(struct manifest *manifest, const char *program, struct strv *code, struct strv *folders);
 
+bool is_binary(const char *path);
 bool is_library_name(const char *path);
 bool is_script(const char *path);
 /* Adds the Python modules, extensions and packages that lie beside a script, and the binaries and shell scripts that it

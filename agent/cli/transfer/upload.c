@@ -12,7 +12,10 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "elf/debug_file.h"
+#include "elf/mentions.h"
 #include "needs.h"
+#include "probe/program.h"
 #include "wire/bundle.h"
 #include "wire/tree.h"
 
@@ -46,13 +49,16 @@ static char *extra_name(const char *kind, const char *original) {
 }
 
 int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold) {
-    AUTO_CLOSE int fd = options->remote ? -1 : file_open(program, NULL);
-    *upload = (struct upload){.options = options, .program = program, .remote = options->remote};
+    *upload = (struct upload){.options = options, .program = program, .remote = options->remote || !program};
+    AUTO_CLOSE int fd = upload->remote ? -1 : file_open(program, NULL);
     upload->tree = tree_make(options);
-    upload->tree.program = program;
+    upload->tree.program = program ? program : "symbols";
     upload->tree.hold = hold;
-    if (options->remote && ((program[0] != '/' && strchr(program, '/')) || !is_utf8(program)))
-        return fail("with --remote, give the program's absolute path on the board or its name alone, in UTF-8");
+    if (!program)
+        return 0;
+    if (options->remote && (!*program || !is_utf8(program)))
+        return fail("with --remote, give the program's path on the board or its name alone, in UTF-8");
+    ctest_find(options, program, &upload->ctest);
     if (!options->remote && fd < 0)
         return fail("cannot read %s: %s%s", program, file_error(fd),
                     options_allow(options->allowed, "remote") ? ". For a program that is on the board, give --remote"
@@ -94,6 +100,7 @@ static void add_extras_folder(struct manifest *manifest) {
 /* The loader's variables cannot hold every name. A link to the folder leaves $ORIGIN/.. as it was. */
 static void add_library_path(struct upload *upload, const char *program) {
     strv_free(&upload->library_path);
+    strv_free(&upload->code);
     needs_add_libraries(&upload->manifest, program, &upload->code, &upload->library_path);
     STRV_FOREACH(folder, upload->library_path) {
         if (is_utf8(*folder) && !strpbrk(*folder, ":; $"))
@@ -123,13 +130,29 @@ static void mark_files(struct upload *upload) {
     }
 }
 
+/* gdb and the sanitizer find one by the link in the stripped file. The host's gdb gets one without a build id from the
+ * board, as it does the library. */
+static void add_debug_files(struct upload *upload) {
+    const struct options *options = upload->options;
+    STRV_FOREACH(path, upload->code) {
+        AUTO_DEBUG_FILE struct debug_file file = {0};
+        bool for_board = upload->takes_debug_files || options->catch || options->tool;
+        AUTO_FREE char *beside =
+            for_board || options_allow(options->allowed, "symbols") ? debug_file_beside(*path) : NULL;
+        if (beside && !path_is_excluded(options, beside) &&
+            (for_board || (debug_file_read(beside, &file) && !file.build_id)))
+            free(manifest_add_route(&upload->manifest, beside));
+    }
+    STRV_FOREACH(path, upload->debug_files)
+        free(manifest_add_route(&upload->manifest, *path));
+}
+
 static int list_files(struct upload *upload) {
     const struct options *options = upload->options;
     struct manifest *manifest = &upload->manifest;
     AUTO_FREE char *program = NULL;
     struct stat status;
     manifest_free(manifest);
-    strv_free(&upload->code);
     manifest_begin(manifest, options);
     free(manifest_add_route(manifest, "."));
     if (options->cwd && options->cwd[0] != '/' && stat(options->cwd, &status) == 0 && S_ISDIR(status.st_mode))
@@ -146,6 +169,12 @@ static int list_files(struct upload *upload) {
         if (add_sent(manifest, *path) < 0)
             return -1;
     add_library_path(upload, program);
+    size_t without_data = manifest->entries.count;
+    if (ctest_add_data(&upload->ctest, &upload->code, manifest) < 0)
+        return -1;
+    if (manifest->entries.count > without_data)
+        add_library_path(upload, program);
+    add_debug_files(upload);
     if (upload->input && stat(upload->input, &status) == 0) {
         add_extras_folder(manifest);
         manifest_put(manifest, entry_of(upload->input_name, &status, ""));
@@ -209,7 +238,8 @@ static int send_until_settled(struct upload *upload, struct client *client) {
 
 int upload_send(struct upload *upload, struct client *client) {
     /* That of an attach may never have been prepared. */
-    if (!upload->options || (!upload_sends_files(upload->options) && !upload->input))
+    if (!upload->options || (!upload_sends_files(upload->options) && !upload->input &&
+                             !(upload->takes_debug_files && upload->options->symbols.count)))
         return 0;
     upload->tree.input = upload->input;
     upload->tree.input_name = upload->input_name;
@@ -281,6 +311,28 @@ static void set_path(const struct upload *upload, json_t *request, const char *k
     json_set_text(request, key, located);
 }
 
+/* The folders that were sent, if the code may open one by its path on the host. */
+static void describe_host_folders(const struct upload *upload, json_t *request) {
+    const char *project = upload->options->project;
+    AUTO_STRV struct strv folders = {0};
+    AUTO_STRV struct strv tops = {0};
+    bool mentioned = false;
+    STRV_FOREACH(path, upload->manifest.chosen) {
+        bool inner = false;
+        STRV_FOREACH(other, upload->manifest.chosen)
+            inner |= path_below(*path, *other) && !streq(*path, *other);
+        if (inner || !path_is_folder(*path) || !is_utf8(*path) ||
+            (is_system_path(*path) && !is_of_project(upload->options, *path)))
+            continue;
+        strv_add_unique(&folders, *path);
+        strv_add_unique(&tops, path_below(*path, project) ? project : *path);
+    }
+    STRV_FOREACH(top, tops)
+        mentioned = mentioned || files_mention(&upload->code, *top);
+    if (mentioned)
+        json_object_set_new(request, "host_folders", json_texts(&folders));
+}
+
 void upload_describe(const struct upload *upload, json_t *request) {
     AUTO_STRV struct strv library_path = {0};
     json_set_text(request, "program", upload->program);
@@ -293,6 +345,7 @@ void upload_describe(const struct upload *upload, json_t *request) {
         set_path(upload, request, "program", upload->sent_program);
     if (upload_sends_files(upload->options))
         set_path(upload, request, "cwd", upload->manifest.here);
+    describe_host_folders(upload, request);
     if (upload->input)
         set_path(upload, request, "stdin", PATH("/%s", upload->input ? upload->input_name : ""));
     STRV_FOREACH(folder, upload->library_path)
@@ -305,9 +358,11 @@ void upload_describe(const struct upload *upload, json_t *request) {
 void upload_free(struct upload *upload) {
     fclosep(&upload->spool);
     FREE_ALL(upload->input, upload->input_name);
+    ctest_free(&upload->ctest);
     tree_free(&upload->tree);
     manifest_free(&upload->manifest);
     FREE_ALL(upload->sorted.items, upload->sent_program);
     strv_free(&upload->code);
     strv_free(&upload->library_path);
+    strv_free(&upload->debug_files);
 }

@@ -2,6 +2,7 @@
  * give 0, or -1 after saying why. */
 #pragma once
 
+#include "ctest.h"
 #include "manifest.h"
 #include "tree.h"
 
@@ -11,15 +12,18 @@ struct upload {
     bool remote;
     FILE *spool;              /* a nameless copy of input that came from a pipe */
     char *input, *input_name; /* the file, and its name in the tree */
+    struct ctest ctest;
     struct tree tree;
     struct manifest manifest;
     entry_list sorted;
     char *sent_program;       /* its path in the tree */
     struct strv code;         /* its physical path and those of its libraries */
     struct strv library_path; /* in the tree */
+    bool takes_debug_files;
+    struct strv debug_files; /* those that the board's gdb has asked for */
 };
 
-/* With `hold`, the tree is kept for the session that follows. */
+/* The program may be null. With `hold`, the tree is kept for the session that follows. */
 int upload_prepare(struct upload *upload, const struct options *options, const char *program, bool hold);
 /* Brings the board up to date. It may be called again. */
 int upload_send(struct upload *upload, struct client *client);

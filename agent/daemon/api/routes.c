@@ -27,6 +27,7 @@ const struct route routes[] = {
     {"POST", "/proofs", exchange_serve, TOKEN_HOLDER, JOB_PROVE},
     {"POST", "/inspections", exchange_serve, TOKEN_HOLDER, JOB_INSPECT},
     {"POST", "/processes", exchange_serve, TOKEN_HOLDER, JOB_PROCESSES},
+    {"POST", "/stacks", exchange_serve, TOKEN_HOLDER, JOB_STACK},
     {"POST", "/libraries", exchange_serve_bundle, TOKEN_HOLDER, JOB_LIBRARIES},
     {"POST", "/files", exchange_serve, TOKEN_HOLDER, JOB_COMPARE},
     {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE, exchange_begin_upload},

@@ -90,6 +90,12 @@ static void on_nobody_came(void *owner) {
     session_end(owner, "timeout");
 }
 
+static void take_list(json_t *document, const json_t *message, const char *name) {
+    json_t *list = json_object_get(message, name);
+    if (json_is_array(list) && json_dumpb(list, NULL, 0, 0) <= 16384)
+        json_object_set(document, name, list);
+}
+
 /* Takes from the worker's message what a worker may say, and no more. False when it is not to be believed. */
 static bool describe(struct session *session, const json_t *ready) {
     static const char *const texts[] = {"privilege_reason", "program",        "cwd", "interpreter", "build_id",
@@ -113,6 +119,7 @@ static bool describe(struct session *session, const json_t *ready) {
     }
     json_object_set_new(document, "cpu_only", json_boolean(json_get_flag(ready, "cpu_only")));
     session->debugs &= !json_get_flag(ready, "cpu_only");
+    take_list(document, ready, "debug_files");
     json_object_set_new(document, "relay", json_integer(RSP_RELAY_VERSION));
     json_object_set_new(document, "checks", job_checks(ready));
     return true;
@@ -247,11 +254,8 @@ static void describe_end(struct session *session) {
             session->reason = reasons[i];
     if (!session->reason)
         session->reason = streq(session->job->problem.code, "unauthorized") ? "revoked" : "worker-failed";
-    for (size_t i = 0; i < COUNT(lists); i++) {
-        json_t *list = json_object_get(end, lists[i]);
-        if (json_is_array(list) && json_dumpb(list, NULL, 0, 0) <= 16384)
-            json_object_set(session->document, lists[i], list);
-    }
+    for (size_t i = 0; i < COUNT(lists); i++)
+        take_list(session->document, end, lists[i]);
     json_set_text(session->document, "reason", session->reason);
     json_set_text(session->document, "detail", detail && strlen(detail) < 4096 ? detail : NULL);
 }

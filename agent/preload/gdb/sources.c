@@ -13,6 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/source_names.h"
 #include "wire/stdio.h"
 
 #define NEXT(name, type) ((type)dlsym(RTLD_NEXT, name))
@@ -99,6 +100,17 @@ STATER(our_stat, "stat")
 STATER(our_stat64, "stat64")
 OLD_STATER(our_xstat, "__xstat")
 OLD_STATER(our_xstat64, "__xstat64")
+
+/* gdb's first look for a debug file. */
+int our_access(const char *path, int mode) STANDS_FOR("access");
+int our_access(const char *path, int mode) {
+    const char *requests = getenv(REQUESTS_VARIABLE);
+    const char *below = requests && strncmp(path, requests, strlen(requests)) == 0 ? path + strlen(requests) : "";
+    if (strncmp(below, DEBUG_FILES_FOLDER "/", strlen(DEBUG_FILES_FOLDER "/")) == 0 &&
+        faccessat(AT_FDCWD, path, F_OK, 0) < 0)
+        ask(requests, below + 1);
+    return faccessat(AT_FDCWD, path, mode, 0);
+}
 
 /* gdb's way to a file's real path. */
 char *our_canonicalize(const char *path) STANDS_FOR("canonicalize_file_name");

@@ -193,6 +193,8 @@ int catcher_main(const char *self, const char *gdb, const char *description, con
                           "set editing off",
                           "-iex",
                           "set print thread-events off",
+                          "-iex",
+                          "set sysroot /",
                           "-ex",
                           "set disable-randomization off",
                           "-ex",

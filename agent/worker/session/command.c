@@ -74,7 +74,11 @@ static void put_interpreter(const char *line, struct strv *command) {
 
 static bool find_program(const struct worker *worker, const struct facts *facts, struct launch *launch) {
     struct strv *command = &launch->command;
-    strv_add(command, worker->asked->program);
+    const char *asked = worker->asked->program;
+    const char *at_home = after_prefix(asked, "~/");
+    strv_take(command, at_home              ? path_under(worker->account.home, at_home)
+                       : strchr(asked, '/') ? path_under(worker->place.folder, asked)
+                                            : xstrdup(asked));
     for (int depth = 0;; depth++) {
         char *path = find_on_path(worker, facts, launch, command->items[0]);
         if (!path)

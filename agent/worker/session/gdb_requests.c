@@ -26,6 +26,15 @@ void gdb_requests_dismiss(struct gdb_requests *requests) {
     buffer_free(&requests->file);
 }
 
+/* The build id, if the request is for a debug file that the host has. */
+static const char *offered_id(const struct gdb_requests *requests) {
+    for (char **id = requests->debug_files ? requests->debug_files->items : NULL; id && *id; id++)
+        if (is_word(*id, "") && strlen(*id) > 2 &&
+            streq(PATH("/%s", requests->request), PATH(DEBUG_FILES_FOLDER "/.build-id/%.2s/%s.debug", *id, *id + 2)))
+            return *id;
+    return NULL;
+}
+
 void gdb_requests_serve(struct gdb_requests *requests, struct buffer *to_host) {
     char request[PATH_MAX] = "";
     if (requests->caller < 0) {
@@ -34,8 +43,11 @@ void gdb_requests_serve(struct gdb_requests *requests, struct buffer *to_host) {
     }
     recv(requests->caller, request, sizeof request - 1, 0);
     requests->request = xstrdup(request);
+    const char *build_id = request[0] == '/' ? NULL : offered_id(requests);
     if (streq(request, ASK_HELLO) && !requests->greeted) {
         requests->greeted = true;
+    } else if (build_id && to_host) {
+        frame_add(to_host, STDIO_WANT_BUILD, build_id, strlen(build_id));
     } else if (streq(request, ASK_BUILD) && to_host) {
         /* A new build has new sources. */
         folder_remove(UNDER(requests->folder, "sources"));
@@ -68,6 +80,10 @@ void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame)
         buffer_add(&requests->file, frame->data, frame->length);
     if (answer && *answer && requests->request[0] == '/')
         store(requests, answer);
+    AUTO_FREE char *link = path_under(requests->folder, requests->request);
+    if (after_prefix(answer, "/") && offered_id(requests) && folder_make(FOLDER_OF(link), 0700) == 0 &&
+        symlink(answer, link) < 0)
+        *answer = '\0';
     if (answer && *answer)
         send(requests->caller, "", 1, MSG_NOSIGNAL);
     if (answer)

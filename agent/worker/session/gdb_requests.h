@@ -1,5 +1,6 @@
 /* Where the board's gdb asks for what only the host can give. It asks one thing at a time, on a socket in the session's
- * folder, and waits until the connection closes. A request is a source file's path, or one of the two words below. */
+ * folder, and waits until the connection closes. A request is a source file's path, a debug file's path in the
+ * session's folder, or one of the two words below. */
 #pragma once
 
 #include "base/file.h"
@@ -13,8 +14,9 @@
 struct gdb_requests {
     const char *folder;
     int listener, caller;
-    char *request; /* once the caller has spoken */
-    json_t *asked; /* the files that the host was asked for */
+    char *request;                  /* once the caller has spoken */
+    json_t *asked;                  /* the files that the host was asked for */
+    const struct strv *debug_files; /* the build ids that the host has offered; may be null */
     struct buffer file;
     bool greeted;
 };

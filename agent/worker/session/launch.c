@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "host_folders.h"
 #include "leader.h"
 #include "probe/process.h"
 #include "probe/rootfs.h"
@@ -103,6 +104,8 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
                   "arguments", json_texts(&worker->asked->args), "variables", environment, "paths",
                   json_text(files->paths[0]), json_text(files->paths[1]), json_text(files->paths[2]),
                   "keeps_redirections", files->keeps_redirections, "joins_session_group", files->joins_session_group);
+    json_set_text(description, "tree", worker->asked->tree);
+    json_object_set_new(description, "host_folders", json_texts(&worker->asked->host_folders));
     AUTO_FILE FILE *file = fopen(path, "wxe");
     return !file || json_dumpf(description, file, 0) < 0 || fflush(file) != 0 ? -errno : 0;
 }
@@ -151,6 +154,10 @@ int launch_exec(const char *description, char **argv) {
     if (connect_files(json_object_get(launch, "paths"), json_get_flag(launch, "keeps_redirections")) == 0) {
         if (json_get_flag(launch, "joins_session_group"))
             setpgid(0, getsid(0));
+        AUTO_STRV struct strv folders = {0};
+        json_get_texts(launch, "host_folders", &folders);
+        if (folders.count && json_get_text(launch, "tree"))
+            host_folders_enter(json_get_text(launch, "tree"), &folders, FOLDER_OF(description));
         leader_fork();
         reset_signals();
         execv(words.items[0], words.items);

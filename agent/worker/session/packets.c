@@ -54,8 +54,8 @@ static struct ruling rule(struct server_link *link, const struct rsp_item *item)
     struct ledger *ledger = &link->cleanup->ledger;
     if (place->target_root && (rsp_packet(item, "vRun") || rsp_packet(item, "R")))
         return (struct ruling){.refusal = "this server has more rights than the container, so it starts nothing there"};
-    /* The server may not join an attached process's mounts, and sees the same files in its own. */
-    if (place->own_mounts && rsp_packet(item, "vFile:setfs:"))
+    /* The server may not join the process's mounts, and sees the same programs and libraries in its own. */
+    if ((place->own_mounts || link->loop->worker->asked->host_folders.count) && rsp_packet(item, "vFile:setfs:"))
         return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
     struct ruling ruling = gate_rule(&link->gate, ledger, item);
     if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)

@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "ending.h"
+#include "probe/rootfs.h"
 #include "report/report.h"
 #include "rules/rules.h"
 #include "worker/attach/rights.h"
@@ -14,6 +15,22 @@
 #define KIND_ADDRESS(constant, name, code) &(code),
 SESSION_KINDS(KIND_DECLARATION)
 static const struct session_kind *const kinds[DEBUGGERS] = {SESSION_KINDS(KIND_ADDRESS)};
+
+/* Those of the host's debug files that are for the program or for a library that it has. */
+static json_t *fitting_debug_files(const struct session_job *job) {
+    const struct strv *offered = &job->asked->debug_files;
+    AUTO_STRV struct strv ids = {0};
+    VEC_FOREACH(file, job->program.files)
+        if (!job->target && file->image.build_id && strv_find(offered, file->image.build_id) >= 0)
+            strv_add_unique(&ids, file->image.build_id);
+    FOREACH_IN(path, job->target && offered->count ? process_code_files(job->target) : (struct strv){0}) {
+        AUTO_IMAGE struct image image = {0};
+        image_read(rootfs_open(PATH("/proc/%d/root/", job->target), path, NULL), path, false, &image);
+        if (image.build_id && strv_find(offered, image.build_id) >= 0 && ids.count < 200)
+            strv_add_unique(&ids, image.build_id);
+    }
+    return json_texts(&ids);
+}
 
 static int announce(struct session_job *job) {
     static const char *const privileges[] = PRIVILEGE_NAMES;
@@ -31,6 +48,7 @@ static int announce(struct session_job *job) {
         rules_single_session(job->facts) && description_debugs(job->asked) && !job->link.cpu_only, "checks",
         report_checks(&job->findings));
     json_object_set_new(ready, "cpu_only", json_boolean(job->link.cpu_only));
+    json_object_set_new(ready, "debug_files", fitting_debug_files(job));
     json_set_text(ready, "cpu_only_reason", job->why_cpu_only);
     if (job->facts->container)
         json_object_set_new(ready, "container", report_container(job->facts->container));

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/self.h"
 #include "probe/rootfs.h"
+#include "wire/stdio.h"
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
 #include "worker/session/gdb.h"
@@ -41,6 +42,9 @@ static void add_launch(const struct session_job *job, struct strv *argv) {
     AUTO_FREE char *hooks = path_under(job->scratch.path, "hooks");
     AUTO_FREE char *signals = path_under(job->scratch.path, "signals");
     STRV_ADD_ALL(argv, "-ex", "set startup-with-shell on");
+    /* gdb may not join the program's own mounts. */
+    if (job->asked->host_folders.count)
+        add_command(argv, "-ex", "set sysroot /");
     add_command(argv, "-ex", write_script(signals, GDB_PASS_HANG_UP "\n") == 0 ? "source %s" : GDB_PASS_HANG_UP,
                 signals);
     add_command(argv, "-ex", "set exec-wrapper %s " LAUNCH_COMMAND " %s", BRIEF(self_command()), job->launch_file);
@@ -115,6 +119,10 @@ static bool start_gdb(struct session_job *job) {
     gdb_add_environment(job, &environment);
     STRV_ADD_ALL(&argv, gdb, "-q", job->asked->symbols ? job->asked->symbols : job->alias);
     add_command(&argv, "-iex", "shell exec %s " ASK_COMMAND " " ASK_HELLO, BRIEF(self_command()));
+    job->stdio.requests.debug_files = &job->asked->debug_files;
+    if (job->asked->debug_files.count)
+        add_command(&argv, "-iex", "set debug-file-directory %s" DEBUG_FILES_FOLDER ":/usr/lib/debug",
+                    job->scratch.path);
     if (job->asked->rows)
         add_history(job, &argv, &environment);
     else
