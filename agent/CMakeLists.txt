@@ -56,6 +56,11 @@ target_link_libraries(jetson-debug-enter enter)
 add_executable(jetson-debug-worker worker/main.c)
 target_link_libraries(jetson-debug-worker worker)
 
+# It runs in a service's sandbox.
+add_executable(jetson-debug-hold hold/main.c)
+target_compile_options(jetson-debug-hold PRIVATE -fno-sanitize=all)
+set_target_properties(jetson-debug-hold PROPERTIES LINK_FLAGS -fno-sanitize=all)
+
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
 add_library(server-guard MODULE preload/server/forks.c preload/server/hardware.c preload/server/registers.c
@@ -74,5 +79,5 @@ foreach(name server-guard source-shim)
 endforeach()
 
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS jetson-debug-broker jetson-debug-enter jetson-debug-worker server-guard source-shim
+install(TARGETS jetson-debug-broker jetson-debug-enter jetson-debug-hold jetson-debug-worker server-guard source-shim
         DESTINATION lib/jetson-debug)

@@ -15,10 +15,13 @@
 
 #include "base/capabilities.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/scratch.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "ceiling.h"
 #include "login.h"
+#include "wire/services.h"
 
 enum { REQUEST_SECONDS = 5, ADVICE_SECONDS = 60 };
 
@@ -75,7 +78,8 @@ static void take_advice(int fd, pid_t adviser, const struct token *token, struct
     grant->advice = advice;
 }
 
-/* After each job, for a worker whose two processes were both killed. Each folder is removed by its owner. */
+/* After each job, for a worker whose two processes were both killed. Each folder is removed by its owner, and a service
+ * that it had taken over is put back. */
 static int sweep(void) {
     glob_t found = {0};
     struct stat status;
@@ -88,6 +92,11 @@ static int sweep(void) {
                   execl("/bin/rm", "rm", "-rf", "--", found.gl_pathv[i], NULL));
         wait(NULL);
     }
+    globfree(&found);
+    glob(TAKEN_SERVICES "/*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (folder_lock(found.gl_pathv[i], LOCK_EX | LOCK_NB) >= 0)
+            execl(BRIEF(helper_path(WORKER_NAME)), WORKER_NAME, RESTORE_COMMAND, NULL);
     globfree(&found);
     return 0;
 }

@@ -48,7 +48,7 @@ static const struct command {
     {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS DEBUGGER_OPTIONS, command_run,
      "Send a build to the board, and debug it there with cuda-gdb.",
      "run ./app -- --frames 10\nrun --send build/libfilter.so --send data build/app\nrun -ex 'break main' -ex continue "
-     "./app",
+     "./app\nrun --child talker --remote ros2 -- launch demo talker.launch.py\nrun --unit robot.service build/app",
      "Debug"},
     {"attach", "PID | NAME | SCRIPT | UNIT", 1, 1, ATTACH_OPTIONS DEBUGGER_OPTIONS, command_attach,
      "Debug a process that runs on the board. It runs on afterwards.",
@@ -106,16 +106,31 @@ static bool uses_project(const struct command *command, const struct options *op
            command->run != command_explain && command->run != command_cache;
 }
 
+static int refuse_for_held(const struct command *command, const struct options *options) {
+    if (options->attach)
+        return fail("--child and --unit start a program, and do not go with --attach");
+    if (options->child && (!*options->child || strchr(options->child, '/') || !is_utf8(options->child)))
+        return fail("--child takes the name of a program or a script, without a folder");
+    if (options->unit &&
+        (options->remote || options->env.count || options->cwd || options->input || options->setup ||
+         options->display || options->container || options->fetch.count || options->operands.count > command->least))
+        return fail("a service gets its arguments, variables, folder and input from its unit. So --unit does not go "
+                    "with arguments, --env, --cwd, --stdin, --setup, --display, --fetch, --remote or --container");
+    return 0;
+}
+
 static int carry_out(const struct command *command, struct options *options) {
     if (options->rootfs && options->board)
         return fail("give --root or --board, not both");
     if (options->directory && chdir(options->directory) < 0)
         return fail("--directory %s: %s", options->directory, strerror(errno));
     options_write(options, options->attach ? ATTACH_OPTIONS : LAUNCH_OPTIONS, &options->typed);
-    if (uses_project(command, options) &&
-        project_apply(options, command->options, after_prefix(command->operands, "PROGRAM")) < 0)
+    if (options_hold_program(options) && refuse_for_held(command, options) < 0)
         return -1;
-    if (options->operands.count < command->least || options->operands.count > command->most)
+    if (uses_project(command, options) &&
+        project_apply(options, command->options, after_prefix(command->operands, "PROGRAM") && !options->unit) < 0)
+        return -1;
+    if (options->operands.count + (options->unit != NULL) < command->least || options->operands.count > command->most)
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
     if (options->container && !schema_is_container(options->container))
         return fail("--container takes a container's name or id, as 'docker ps' shows them");

@@ -39,6 +39,8 @@ static const struct known_option {
     {"catch", NULL, FLAG, AT(catch), "after a crash, print the backtrace and bring the core back"},
     {"setup", "FILE", VALUE, AT(setup), "a script on the board to source first, as ROS has"},
     {"symbols", "FILE|DIR", LIST, AT(symbols), "the host's debug files, or unstripped builds; may be repeated"},
+    {"child", "NAME", VALUE, AT(child), "debug the program of this name that PROGRAM or the unit starts"},
+    {"unit", "UNIT", VALUE, AT(unit), "debug this service from its start; PROGRAM replaces the installed one"},
     {"directory", "DIR", VALUE, AT(directory), "take the host's paths from this folder"},
     {"env", "NAME=VALUE", LIST, AT(env), "a variable for the program; NAME alone passes the host's"},
     {"cwd", "DIR", VALUE, AT(cwd), "the program's folder on the board; by default, its copy of the current one"},

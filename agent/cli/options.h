@@ -27,6 +27,10 @@ struct options {
 
 /* argv[0] is the command, and `allowed` its options' names between spaces. Returns 0, or -1 after saying why. */
 int options_parse(struct options *options, int argc, char **argv, const char *allowed);
+/* Whether something else than the debugger starts the program. */
+static inline bool options_hold_program(const struct options *options) {
+    return options->child || options->unit;
+}
 bool options_allow(const char *allowed, const char *name);
 /* Sets a flag, or a value that was not given. */
 void options_default(struct options *options, const char *name, const char *value);

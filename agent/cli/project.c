@@ -62,6 +62,8 @@ static const char *take_path(const struct reading *reading, const char *value, c
 static bool applies(const struct reading *reading, const char *key) {
     const struct options *options = reading->options;
     bool launches = options_allow(reading->allowed, "stdin") && !options->attach;
+    if (options->unit && is_one_of(key, "display env cwd setup send"))
+        return false;
     if (streq(key, "display"))
         return launches && !options->no_display;
     if (streq(key, "software-preemption") && (!launches || options->no_software_preemption))

@@ -154,6 +154,39 @@ char *process_name(const char *rootfs, pid_t pid) {
     return rootfs_value(rootfs, PATH("/proc/%d/comm", pid));
 }
 
+struct strv process_command(pid_t pid) {
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct strv words = {0};
+    file_read(PATH("/proc/%d/cmdline", pid), 1 << 16, &bytes);
+    for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
+        strv_add(&words, bytes.data + at);
+    return words;
+}
+
+bool is_interpreter(const char *path) {
+    static const char *const names[] = {"python", "bash", "sh", "dash", "node", "perl", "ruby", "julia"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *rest = after_prefix(basename(path), names[i]);
+        if (rest && !rest[strspn(rest, "0123456789.")])
+            return true;
+    }
+    return false;
+}
+
+static bool is_word_for(const char *word, const char *name) {
+    return streq(word, name) || streq(basename(word), name);
+}
+
+/* The kernel's name is cut short, so the first argument counts too. */
+bool process_is_named(pid_t pid, const struct strv *command, const char *name) {
+    AUTO_FREE char *short_name = process_name(NULL, pid);
+    size_t script = 1;
+    while (script < command->count && command->items[script][0] == '-')
+        script++;
+    return streq(short_name, name) || is_word_for(command->items[0], name) ||
+           (script < command->count && is_interpreter(command->items[0]) && is_word_for(command->items[script], name));
+}
+
 int yama_scope(const char *rootfs) {
     AUTO_FREE char *text = NULL;
     uint64_t scope = 0;

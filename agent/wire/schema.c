@@ -52,6 +52,16 @@ READER(container) {
     return schema_is_container(store_text(slot, value, NAME_MAX)) ? NULL : "a container's name or id";
 }
 
+READER(unit) {
+    const char *name = store_text(slot, value, NAME_MAX);
+    return is_word(name, "-_.@:\\") && *name != '-' && *name != '.' ? NULL : "the name of a systemd service";
+}
+
+READER(child) {
+    const char *name = store_text(slot, value, NAME_MAX);
+    return name && *name && !strchr(name, '/') ? NULL : "the name of a program or a script, without a folder";
+}
+
 READER(sha256) {
     return is_digest(store_text(slot, value, 64)) ? NULL : "64 hex digits";
 }
@@ -187,6 +197,7 @@ enum {
     ATTACH = 1 << DEBUGGERS,
     LAUNCH = ATTACH << 1,
     CATCH = ATTACH << 2,
+    UNIT = ATTACH << 3,
 };
 
 #define AT(member) offsetof(struct job_description, member)
@@ -196,60 +207,62 @@ static const struct field {
     size_t offset;
     unsigned allowed, required;
     unsigned not_with;
-} fields[] = {
-    {"container", container, AT(container), ~(UPLOADS | IN(LIBRARIES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT)},
-    {"owner", folder_name, AT(owner), OWNED},
-    {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
-    {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD) | IN(STACK), IN(STACK), NONE},
-    {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
-    {"probe", opposite, AT(server_was_tried), SESSION},
-    {"program", program, AT(program), PROGRAM, .not_with = ATTACH},
-    {"library", library_name, AT(library), IN(INSPECT)},
-    {"sha256", sha256, AT(sha256), PROGRAM},
-    {"args", arguments, AT(args), SESSION, .not_with = ATTACH},
-    {"env", environment, AT(env), PROGRAM, .not_with = ATTACH},
-    {"cwd", absolute_path, AT(cwd), PROGRAM, .not_with = ATTACH},
-    {"stdin", absolute_path, AT(input), SESSION, .not_with = ATTACH},
-    {"setup", text, AT(setup), PROGRAM, .not_with = ATTACH},
-    {"display", choice, AT(display), SESSION, .not_with = ATTACH},
-    {"folder", folder_name, AT(folder), UPLOADS | IN(MIRROR), UPLOADS | IN(MIRROR)},
-    {"tree", absolute_path, AT(tree), PROGRAM},
-    {"host_folders", arguments, AT(host_folders), PROGRAM, .not_with = ATTACH},
-    {"run", folder_name, AT(run), PROGRAM | IN(MIRROR), IN(MIRROR)},
-    {"debugger", debugger, AT(debugger), SESSION},
-    {"cpu_only", choice, AT(cpu_only), SESSION, .not_with = LAUNCH},
-    {"symbols", absolute_path, AT(symbols), SESSION, .not_with = SERVER | NONE},
-    {"debug_files", arguments, AT(debug_files), SESSION, .not_with = NONE},
-    {"gdb_args", arguments, AT(gdb_args), SESSION, .not_with = SERVER | NONE},
-    {"mi", flag, AT(mi), SESSION, .not_with = SERVER | NONE},
-    {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH},
-    {"tool_args", arguments, AT(tool_args), SESSION, .not_with = SERVER | BOARD},
-    {"catch", flag, AT(catch), SESSION, .not_with = SERVER | BOARD},
-    {"force", flag, AT(force), SESSION},
-    {"gpu_taken", flag, AT(gpu_taken), SESSION},
-    {"listen", flag, AT(listen), SESSION, .not_with = BOARD | NONE},
-    {"interactive", flag, AT(interactive), SESSION, .not_with = BOARD | NONE | ATTACH},
-    {"terminals", descriptors, AT(terminals), SESSION, .not_with = SERVER},
-    {"merge_stderr", flag, AT(merge_stderr), SESSION, .not_with = SERVER},
-    {"hold", flag, AT(hold), SESSION, .not_with = SERVER},
-    {"start", flag, AT(start), SESSION, .not_with = SERVER | BOARD},
-    {"term", text, AT(term), SESSION},
-    {"rows", extent, AT(rows), SESSION},
-    {"columns", extent, AT(columns), SESSION},
-    {"name", text, AT(name), IN(PROCESSES)},
-    {"name", folder_name, AT(name), TREES},
-    {"host", text, AT(host), TREES},
-    {"all", flag, AT(all), TREES},
-    {"containers", flag, AT(containers), TREES},
-    {"files", uploads, 0, IN(COMPARE), IN(COMPARE)},
-    {"files", libraries, 0, IN(LIBRARIES), IN(LIBRARIES)},
-    {"name", plain_path, AT(file.name), AN_UPLOAD, AN_UPLOAD},
-    {"size", size, AT(file.size), AN_UPLOAD, AN_UPLOAD},
-    {"sha256", sha256, AT(file.sha256), AN_UPLOAD, AN_UPLOAD},
-    {"executable", flag, AT(file.executable), AN_UPLOAD},
-    {"path", absolute_path, AT(file.name), LISTED_LIBRARY, LISTED_LIBRARY},
-    {"stamp", text, AT(file.stamp), LISTED_LIBRARY},
-    {0}};
+} fields[] = {{"container", container, AT(container), ~(UPLOADS | IN(LIBRARIES) | LISTED_UPLOAD | LISTED_LIBRARY),
+               IN(REPORT), UNIT},
+              {"owner", folder_name, AT(owner), OWNED},
+              {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
+              {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD) | IN(STACK), IN(STACK), NONE},
+              {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
+              {"probe", opposite, AT(server_was_tried), SESSION},
+              {"program", program, AT(program), PROGRAM, .not_with = ATTACH},
+              {"child", child, AT(child), SESSION, .not_with = ATTACH | NONE},
+              {"unit", unit, AT(unit), SESSION, .not_with = ATTACH | NONE},
+              {"library", library_name, AT(library), IN(INSPECT)},
+              {"sha256", sha256, AT(sha256), PROGRAM},
+              {"args", arguments, AT(args), SESSION, .not_with = ATTACH | UNIT},
+              {"env", environment, AT(env), PROGRAM, .not_with = ATTACH},
+              {"cwd", absolute_path, AT(cwd), PROGRAM, .not_with = ATTACH | UNIT},
+              {"stdin", absolute_path, AT(input), SESSION, .not_with = ATTACH | UNIT},
+              {"setup", text, AT(setup), PROGRAM, .not_with = ATTACH | UNIT},
+              {"display", choice, AT(display), SESSION, .not_with = ATTACH | UNIT},
+              {"folder", folder_name, AT(folder), UPLOADS | IN(MIRROR), UPLOADS | IN(MIRROR)},
+              {"tree", absolute_path, AT(tree), PROGRAM},
+              {"host_folders", arguments, AT(host_folders), PROGRAM, .not_with = ATTACH | UNIT},
+              {"run", folder_name, AT(run), PROGRAM | IN(MIRROR), IN(MIRROR)},
+              {"debugger", debugger, AT(debugger), SESSION},
+              {"cpu_only", choice, AT(cpu_only), SESSION, .not_with = LAUNCH},
+              {"symbols", absolute_path, AT(symbols), SESSION, .not_with = SERVER | NONE},
+              {"debug_files", arguments, AT(debug_files), SESSION, .not_with = NONE},
+              {"gdb_args", arguments, AT(gdb_args), SESSION, .not_with = SERVER | NONE},
+              {"mi", flag, AT(mi), SESSION, .not_with = SERVER | NONE},
+              {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH},
+              {"tool_args", arguments, AT(tool_args), SESSION, .not_with = SERVER | BOARD},
+              {"catch", flag, AT(catch), SESSION, .not_with = SERVER | BOARD},
+              {"force", flag, AT(force), SESSION},
+              {"gpu_taken", flag, AT(gpu_taken), SESSION},
+              {"listen", flag, AT(listen), SESSION, .not_with = BOARD | NONE},
+              {"interactive", flag, AT(interactive), SESSION, .not_with = BOARD | NONE | ATTACH},
+              {"terminals", descriptors, AT(terminals), SESSION, .not_with = SERVER},
+              {"merge_stderr", flag, AT(merge_stderr), SESSION, .not_with = SERVER},
+              {"hold", flag, AT(hold), SESSION, .not_with = SERVER},
+              {"start", flag, AT(start), SESSION, .not_with = SERVER | BOARD},
+              {"term", text, AT(term), SESSION},
+              {"rows", extent, AT(rows), SESSION},
+              {"columns", extent, AT(columns), SESSION},
+              {"name", text, AT(name), IN(PROCESSES)},
+              {"name", folder_name, AT(name), TREES},
+              {"host", text, AT(host), TREES},
+              {"all", flag, AT(all), TREES},
+              {"containers", flag, AT(containers), TREES},
+              {"files", uploads, 0, IN(COMPARE), IN(COMPARE)},
+              {"files", libraries, 0, IN(LIBRARIES), IN(LIBRARIES)},
+              {"name", plain_path, AT(file.name), AN_UPLOAD, AN_UPLOAD},
+              {"size", size, AT(file.size), AN_UPLOAD, AN_UPLOAD},
+              {"sha256", sha256, AT(file.sha256), AN_UPLOAD, AN_UPLOAD},
+              {"executable", flag, AT(file.executable), AN_UPLOAD},
+              {"path", absolute_path, AT(file.name), LISTED_LIBRARY, LISTED_LIBRARY},
+              {"stamp", text, AT(file.stamp), LISTED_LIBRARY},
+              {0}};
 
 static char *read_object(json_t *object, unsigned place, struct job_description *description) {
     if (!json_is_object(object))
@@ -276,12 +289,17 @@ static char *check_session(const struct job_description *session) {
         const char *words;
     } facts[] = {{1U << session->debugger, "that \"debugger\""},
                  {session->pid ? ATTACH : LAUNCH, session->pid ? "\"pid\"" : "\"program\""},
-                 {session->catch ? CATCH : 0, "\"catch\""}};
+                 {session->catch ? CATCH : 0, "\"catch\""},
+                 {session->unit ? UNIT : 0, "\"unit\""}};
     for (size_t i = 0; i < COUNT(facts); i++)
         for (const struct field *field = fields; field->name; field++)
             if (field->not_with & facts[i].fact && json_object_get(session->json, field->name))
                 return xformat("\"%s\" does not go with %s", field->name, facts[i].words);
-    return session->pid || session->program ? NULL : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
+    if (session->unit && session->privilege == WANTS_USER)
+        return xstrdup("\"unit\" takes root, and does not go with that \"privilege\"");
+    return session->pid || session->program || session->unit
+               ? NULL
+               : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
 }
 
 char *description_read(enum job_kind kind, const char *data, size_t length, struct job_description *description) {
@@ -316,10 +334,10 @@ bool schema_has_owner(enum job_kind kind) {
 }
 
 enum wanted_rights description_rights(const struct job_description *description) {
-    bool tool_needs_root = description->tool && description->tool->needs == TOOL_NEEDS_ROOT;
-    return description->container || description->containers         ? WANTS_CONTAINER
-           : description->privilege == WANTS_AUTO && tool_needs_root ? WANTS_ROOT
-                                                                     : description->privilege;
+    bool needs_root = description->unit || (description->tool && description->tool->needs == TOOL_NEEDS_ROOT);
+    return description->container || description->containers    ? WANTS_CONTAINER
+           : description->privilege == WANTS_AUTO && needs_root ? WANTS_ROOT
+                                                                : description->privilege;
 }
 
 bool description_debugs(const struct job_description *description) {

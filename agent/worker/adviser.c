@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "rules/access.h"
 #include "worker.h"
+#include "worker/attach/rights.h"
 #include "worker/attach/unit.h"
 
 #define TO_LOOK (CAP(SYS_PTRACE) | CAP(DAC_READ_SEARCH))
@@ -37,8 +38,8 @@ static void advise_tracing(const struct job_request *request, const struct proce
     rights_set(rights, &target->identity);
     rights->capabilities = TO_LOOK;
     if (request->kind == JOB_DEBUG)
-        rights->capabilities |= CAP(DAC_OVERRIDE) | CAP(CHOWN) | CAP(KILL) |
-                                (process_watched(pid) || unit_ask(pid).has_watchdog ? CAP(SYS_ADMIN) : 0);
+        rights->capabilities |=
+            ATTACH_CAPABILITIES | (process_watched(pid) || unit_ask(pid).has_watchdog ? CAP(SYS_ADMIN) : 0);
 }
 
 static void advise(const struct grant *grant, const char *rootfs, struct identity *who, struct advice *advice) {

@@ -1,6 +1,7 @@
 #include "cleanup.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -46,6 +47,9 @@ void cleanup_run(struct cleanup *cleanup, const struct backend_fifos *fifos, con
         detach(&cleanup->ledger,
                &(struct lost_session){cleanup->server, cleanup->our_end, cleanup->server_path, fifos});
     cleanup->ledger.target = 0;
+    /* It must not outlive the server and run into a trap. */
+    if (detach_holder(cleanup->held, cleanup->server))
+        kill(cleanup->held, SIGKILL);
     descendants_kill_debuggers(cleanup->watchdog, 0);
     descendants_kill_debuggers(cleanup->server, cleanup->child_debugs ? cleanup->child : 0);
     descendants_end(pastime);

@@ -11,6 +11,8 @@ struct cleanup {
     int our_end, server_end; /* the server's connection. Both processes hold our end, so one's death is no EOF */
     pid_t server, child;     /* the child is the program, or the board's gdb */
     bool child_debugs;
+    pid_t held;       /* a target that was started for the session, and ends with it */
+    bool has_service; /* the keeper is to put one back */
     char server_path[PATH_MAX];
     pid_t watchdog;               /* the process that keeps the target's watchdog waiting */
     char server_folder[PATH_MAX]; /* the server's folder in the target's TMPDIR */

@@ -12,6 +12,7 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "worker.h"
+#include "worker/start/takeover.h"
 
 /* For a job with nothing to end but itself. */
 enum { PATIENCE_MS = 2500 };
@@ -68,6 +69,8 @@ struct cleanup *keeper_start(void) {
     close(cleanup->server_end);
     watch(job, signals, cleanup);
     cleanup_run(cleanup, &(struct backend_fifos)NO_FIFOS, NULL);
+    if (cleanup->has_service)
+        takeovers_undo();
     scratch_sweep();
     /* systemd holds the connection too. The agent takes its end to mean that nothing is left. */
     shutdown(AGENT_FD, SHUT_RDWR);

@@ -9,11 +9,13 @@
 #include "base/text.h"
 #include "keeper.h"
 #include "probe/proof.h"
+#include "wire/services.h"
 #include "worker/attach/rights.h"
 #include "worker/container/stores.h"
 #include "worker/session/catcher.h"
 #include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
+#include "worker/start/takeover.h"
 
 static struct grant grant;
 static struct job_description asked;
@@ -97,6 +99,8 @@ int main(int argc, char **argv) {
         return gdb_request_make(argv[2]);
     if (argc == 7 && streq(task, CATCHER_COMMAND))
         return catcher_main(argv[2], argv[3], argv[4], argv[5], argv[6]);
+    if (argc == 2 && streq(task, RESTORE_COMMAND))
+        return takeovers_undo();
     bool reports = is_one_of(task, "prober status");
     if (!reports && (!grant_receive(&grant) || close(GRANT_FD) < 0))
         return -2 * fail("this program is started by jetson-debug-agent");

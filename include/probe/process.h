@@ -48,6 +48,13 @@ pid_list process_list(const char *rootfs);
 /* The kernel's name for it, cut to 15 characters, or null. */
 char *process_name(const char *rootfs, pid_t pid);
 
+/* Its arguments; none for a kernel thread. */
+struct strv process_command(pid_t pid);
+/* Whether a process with these arguments, of which there must be one, runs a program or a script of that name. */
+bool process_is_named(pid_t pid, const struct strv *command, const char *name);
+/* Going by its name. */
+bool is_interpreter(const char *path);
+
 enum { YAMA_UNREADABLE = -1 };
 /* Yama's ptrace_scope; 0 on a kernel without Yama. */
 int yama_scope(const char *rootfs);

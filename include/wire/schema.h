@@ -42,7 +42,7 @@ struct job_description {
     bool server_was_tried; /* the opposite of "probe" */
 
     /* A session's program. */
-    const char *program, *library, *sha256, *cwd, *input, *setup, *tree, *run;
+    const char *program, *library, *sha256, *cwd, *input, *setup, *tree, *run, *child, *unit;
     struct strv args, host_folders;
     json_t *env; /* values by name; may be null */
     enum choice display;

@@ -9,8 +9,12 @@
 #include "cli/launch_json.h"
 #include "cli/project.h"
 #include "elf/core.h"
+#include "elf/debug_file.h"
 #include "elf/exports.h"
+#include "elf/mentions.h"
 #include "fuzz.h"
+#include "worker/attach/unit.h"
+#include "worker/start/service.h"
 #include "worker/trees/record.h"
 
 #define TOKEN_ID "0123456789ab"
@@ -45,6 +49,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
     AUTO_JSON json_t *entry = json_pack("{ss}", "name", "app");
     free(launch_json_add(text, entry, strlen(text) % 2, &(const char *){NULL}));
+
+    struct service service = {0};
+    service_parse(text, &service);
+    unit_microseconds(service.watchdog);
+    strv_free(&service.commands);
+    free(service.watchdog);
+    free(debug_file_beside(RECORD_NAME));
+    files_mention(&(struct strv){(char *[]){RECORD_NAME, NULL}, 1}, "/a");
 
     AUTO_CLOSE int fd = file_open(RECORD_NAME, NULL);
     exports_find(fd, (const char *[]){"main"}, 1, &offset);

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 from boards import lay_out
 
 from .orin import ADDRESS, DRIVER, VARIABLES, Orin
 from .target import TARGET
-from .tools import BUILD, machine_parts, run
+from .tools import BUILD, machine_parts, run, wait_until
 
 # It runs on the machine, at the other end of a serial port. A login through ssh would take a second each time.
 SERVER = """
@@ -79,6 +80,12 @@ class Machine(Orin):
             )
         ours.settimeout(600)
         self.port = ours.makefile("rwb")
+        self.take_port()
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
+        self.put(self.folder / "key.pub", "/root/.ssh/authorized_keys")
+        self.sh(f"ip link set eth0 name host0; install -D /opt/cuobjdump/bin/ptxas {DRIVER}/ptxas")
+
+    def take_port(self):
         self.port.write(repr(SERVER).encode() + b"\n")
         self.call(Path.mkdir, Path("/run/tests/boards"), parents=True)
         for path in filter(Path.is_file, lay_out.HERE.iterdir()):
@@ -86,9 +93,15 @@ class Machine(Orin):
         self.call(importlib.invalidate_caches)
         self.board = Distant(self, lay_out.Board("/", live=True))
         self.await_boot()
-        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
-        self.put(self.folder / "key.pub", "/root/.ssh/authorized_keys")
-        self.sh(f"ip link set eth0 name host0; install -D /opt/cuobjdump/bin/ptxas {DRIVER}/ptxas")
+
+    def reboot(self):
+        """As after a cut in the power: nothing gets to clear up."""
+        self.sh("sync; (sleep 1; echo b > /proc/sysrq-trigger) >/dev/null 2>&1 &")
+        wait_until(lambda: run("curl", "-m1", f"http://{ADDRESS}:8345/none", check=False).returncode in (7, 28), 60)
+        time.sleep(2)
+        self.take_port()
+        self.sh(f"ip link set eth0 name host0; ip addr add {ADDRESS}/24 dev host0; ip link set host0 up")
+        self.dress()
 
     def call(self, function, *arguments, **options):
         try:

@@ -6,7 +6,7 @@
 #define EXEC_OPTIONS \
     "board container remote send exclude sources setup directory env cwd stdin display no-display privilege toolkit " \
     "force fetch "
-#define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay symbols "
+#define LAUNCH_OPTIONS EXEC_OPTIONS "no-relay symbols child unit "
 #define ATTACH_OPTIONS "board container privilege toolkit force cpu-only no-relay symbols sources directory "
 #define DEBUGGER_OPTIONS \
     "on-board on-host ex x batch gdb gdb-arg software-preemption no-software-preemption break-on-launch " \

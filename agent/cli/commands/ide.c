@@ -24,7 +24,7 @@ struct ide {
     struct host_session session;
     json_t *report;
     char *self, *program, *name;
-    bool on_host;
+    bool on_host, is_remote;
 };
 
 static char *portable(const struct ide *ide, const char *text) {
@@ -55,7 +55,7 @@ static void add_arguments(const struct ide *ide, struct strv *words) {
         if (!options->remote)
             strv_format(words, "--symbols=%s", ide->program);
         STRV_ADD_ALL(words, "--", basename(ide->program));
-    } else {
+    } else if (options->operands.count > 1) {
         if (options->attach)
             STRV_ADD_ALL(words, "--attach", options->remote ? "--remote" : NULL);
         STRV_ADD_ALL(words, ide->program, options->operands.count > 2 ? "--" : NULL);
@@ -232,7 +232,7 @@ static char *stand_in(const struct ide *ide) {
     if (ide->options->no_break_on_launch)
         strv_add(&words, "--no-break-on-launch");
     /* It is too late for the IDE to ask for this once gdb has attached. */
-    if (ide->options->attach)
+    if (ide->options->attach || options_hold_program(ide->options))
         STRV_ADD_ALL(&words, "--gdb-arg=-iex", "--gdb-arg=set mi-async on");
     add_arguments(ide, &words);
     STRV_FOREACH(word, words) {
@@ -255,7 +255,7 @@ static int describe_on_board(const struct ide *ide) {
     if (!debugger)
         return -1;
     /* The IDE only looks that the program exists. */
-    AUTO_FREE char *program = options->remote ? xstrdup(debugger) : portable(ide, ide->program);
+    AUTO_FREE char *program = ide->is_remote ? xstrdup(debugger) : portable(ide, ide->program);
     return deliver(ide, json_pack("{sssssssososb}", "name", ide->name, "type", "cuda-gdb", "request", "launch",
                                   "program", with_variables(ide, program), "debuggerPath",
                                   with_variables(ide, debugger), "breakOnLaunch", options->break_on_launch));
@@ -272,7 +272,7 @@ static char *own_name(const struct options *options) {
 
 int command_ide(const struct options *options) {
     bool vscode = streq(options->operands.items[0], "vscode");
-    const char *program = options->operands.items[1];
+    const char *program = options->operands.items[1] ? options->operands.items[1] : options->unit;
     if (!vscode && !streq(options->operands.items[0], "gdbinit"))
         return fail("usage: jetson-debug ide vscode|gdbinit PROGRAM");
     if (!vscode && (options->add || options->on_board || options->name))
@@ -281,18 +281,27 @@ int command_ide(const struct options *options) {
         return fail("--name needs a name");
     if (options->attach && options->software_preemption)
         return fail("software preemption rules out attaching");
+    if (options_hold_program(options) && (!vscode || options->on_host || options->gdb || options->no_relay) &&
+        (options->child || options->operands.count < 2))
+        return fail(
+            "the host's debugger must be told its program before the board knows it. For --child, and for --unit "
+            "without a build, use 'jetson-debug ide vscode' without --on-host and --gdb");
     struct ide ide = {.options = options,
+                      .is_remote = options->remote || options->operands.count < 2,
                       .self = own_name(options),
                       .on_host = !vscode || options->on_host || options->gdb || options->no_relay};
     struct host_gdb gdb = {0};
-    ide.program = options->remote ? xstrdup(program) : path_absolute(program);
+    ide.program = ide.is_remote ? xstrdup(program) : path_absolute(program);
     int r = require_plain(ide.self) < 0 ? -1 : host_session_open(&ide.session, options, options->attach);
     if (r == 0 && !(ide.report = client_call(&ide.session.client, &(struct call){.path = "/status"})))
         r = -1;
     if (r == 0) {
         ide.name = options->name
                        ? xstrdup(options->name)
-                       : xformat("%s%s on %s%s", options->attach ? "Attach to " : "", basename(ide.program),
+                       : xformat("%s%s on %s%s", options->attach ? "Attach to " : "",
+                                 options->child  ? options->child
+                                 : options->unit ? options->unit
+                                                 : basename(ide.program),
                                  ide.session.client.board.name, ide.on_host ? ", with the host's cuda-gdb" : "");
         r = ide.on_host ? describe_on_host(&ide, &gdb, vscode) : describe_on_board(&ide);
     }

@@ -66,14 +66,16 @@ static int debug_on_host(struct host_session *session) {
     AUTO_FREE char *program = relayed_program(&relayed);
     if (!program)
         replace(&process.settings.items[0], xstrdup("set sysroot target:"));
-    if (!session->attaches && !options->remote && is_script(options->operands.items[0]))
+    if (host_session_runs_script(session) || options_hold_program(options))
         strv_add(&process.settings, "set breakpoint pending on");
     scratch_make(&process.scratch);
     int r = dial_open(&process.dial, process.gdb.traits.unix_sockets, process.scratch.path);
     if (r < 0)
         return fail("cannot make a socket: %s", strerror(-r));
     AUTO_FREE char *script = process.scratch.path ? path_under(process.scratch.path, "hooks") : NULL;
-    if (script && file_write(script, 0600, session->attaches ? GDB_ATTACH_SCRIPT : GDB_PASS_HANG_UP "\n") == 0)
+    if (script &&
+        file_write(script, 0600,
+                   session->attaches || options_hold_program(options) ? GDB_ATTACH_SCRIPT : GDB_PASS_HANG_UP "\n") == 0)
         strv_format(&process.settings, "source %s", script);
     else
         strv_add(&process.settings, GDB_PASS_HANG_UP);

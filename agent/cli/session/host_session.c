@@ -11,6 +11,7 @@
 #include "cli/client/processes.h"
 #include "cli/transfer/needs.h"
 #include "elf/image.h"
+#include "probe/process.h"
 #include "wire/schema.h"
 #include "wire/stdio.h"
 
@@ -85,6 +86,21 @@ static int describe_launch(struct host_session *session, bool sends_symbols, jso
     return 0;
 }
 
+static int describe_service(struct host_session *session, bool sends_symbols, json_t *request) {
+    const struct options *options = session->options;
+    json_set_text(request, "unit", options->unit);
+    if (!options->operands.count && !(options->symbols.count && sends_symbols))
+        return 0;
+    if (send_files(session, options->operands.count ? options->operands.items[0] : NULL, sends_symbols) < 0)
+        return -1;
+    upload_describe(&session->upload, request);
+    json_object_del(request, "cwd");
+    json_object_del(request, "host_folders");
+    if (!options->operands.count)
+        json_object_del(request, "program");
+    return 0;
+}
+
 static int describe_attach(struct host_session *session, bool sends_symbols, json_t *request) {
     const struct options *options = session->options;
     const char *target = options->attach ? basename(options->operands.items[0]) : options->operands.items[0];
@@ -115,10 +131,20 @@ json_t *host_session_prepare(struct host_session *session, bool sends_symbols) {
         json_set_text(request, "privilege", options->privilege);
     if (options->toolkit)
         json_set_text(request, "toolkit", options->toolkit);
-    int r = (session->attaches ? describe_attach : describe_launch)(session, sends_symbols, request);
+    if (options->child)
+        json_set_text(request, "child", options->child);
+    int r = (session->attaches ? describe_attach
+             : options->unit   ? describe_service
+                               : describe_launch)(session, sends_symbols, request);
     if (json_object_size(session->debug_files.paths))
         json_object_set_new(request, "debug_files", debug_files_ids(&session->debug_files));
     return r < 0 ? NULL : TAKE(request);
+}
+
+bool host_session_runs_script(const struct host_session *session) {
+    const struct options *options = session->options;
+    return !session->attaches && !options->remote && !options->child && options->operands.count &&
+           is_script(options->operands.items[0]);
 }
 
 const char *host_session_container(const struct host_session *session) {
@@ -132,7 +158,7 @@ static void show_warnings(const struct host_session *session) {
     const struct options *options = session->options;
     bool debugs = !streq(json_get_text(session->document, "debugger"), "none");
     const struct debug_files *symbols = &session->debug_files;
-    bool built_here = session->attaches ? !symbols->program : options->remote || !is_script(options->operands.items[0]);
+    bool built_here = session->attaches ? !symbols->program : !host_session_runs_script(session);
     const char *build_id = json_get_text(session->document, "build_id");
     bool has_symbols = build_id ? json_object_get(symbols->paths, build_id) != NULL : symbols->any_beside;
     AUTO_JSON json_t *shown = json_array();
@@ -150,6 +176,13 @@ static void show_warnings(const struct host_session *session) {
                     json_get_text(session->document, "cpu_only_reason"));
     if (host_session_container(session) && !options->container)
         log_info("the process is in container %s", host_session_container(session));
+    JSON_FOREACH(setting, json_object_get(session->document, "relaxed"))
+        log_info("for the debugger's sake, the service has %s in this session",
+                 json_is_string(setting) ? json_string_value(setting) : "?");
+    if (options->unit && !options->child && !options->operands.count &&
+        is_interpreter(json_get_text_or(session->document, "program", "")))
+        log_info("the service starts with %s. To debug a program that this starts, add --child NAME",
+                 basename(json_get_text(session->document, "program")));
     if (json_get_text(session->document, "privilege_reason"))
         log_info("the session %s: %s",
                  json_get_number(session->document, "uid") ? "takes root's rights" : "runs as root",
@@ -190,6 +223,8 @@ static int require_same_build(const struct host_session *session) {
 }
 
 int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected) {
+    if (session->options->child && isatty(STDERR_FILENO))
+        log_info("waiting for %s to be started", session->options->child);
     AUTO_JSON json_t *document = client_call(
         client,
         &(struct call){
@@ -202,6 +237,8 @@ int host_session_start(struct host_session *session, struct client *client, json
             client->board.name);
     session->document = TAKE(document);
     session->holds = json_get_flag(request, "hold");
+    if (session->options->unit)
+        session->sysroot.pid = (pid_t)json_get_number(session->document, "pid");
     show_warnings(session);
     const char *cwd = json_get_text(session->document, "cwd");
     session->results.as_root = streq(json_get_text(session->document, "privilege"), "root");

@@ -29,6 +29,8 @@ int host_session_open(struct host_session *session, const struct options *option
 json_t *host_session_prepare(struct host_session *session, bool sends_symbols);
 /* Through either of the session's clients. A refusal with the expected code is not reported. */
 int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected);
+/* Whether what is debugged is the interpreter of a script that was sent. */
+bool host_session_runs_script(const struct host_session *session);
 /* The name of the container that the started session is in, or null. */
 const char *host_session_container(const struct host_session *session);
 /* Turns that client's connection into the session's stream. */

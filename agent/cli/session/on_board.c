@@ -43,7 +43,8 @@ void on_board_leave(struct host_session *session, struct host_stdio *stdio) {
         stdio->board_gone = !tunnel_receive(&stdio->tunnel, &stdio->from_board);
     }
     tunnel_close(&stdio->tunnel);
-    session->ended |= stdio->outcome && !session->holds;
+    /* Putting a service back takes longer. */
+    session->ended |= stdio->outcome && !session->holds && !session->options->unit;
 }
 
 /* Gives the answer: empty on failure, and for a debug file its path on the board. */
@@ -86,7 +87,7 @@ static int add_arguments(const struct host_session *session, struct sources *sou
         strv_add(&words, "-ix");
         strv_take(&words, sources_offer_script(sources, init));
     }
-    if (!session->attaches && !options->remote && is_script(options->operands.items[0]))
+    if (host_session_runs_script(session) || options_hold_program(options))
         STRV_ADD_ALL(&words, "-ex", "set breakpoint pending on");
     if (options->break_on_launch)
         STRV_ADD_ALL(&words, "-ex", "set cuda break_on_launch application");
@@ -133,7 +134,8 @@ int on_board_debug(struct host_session *session) {
     AUTO_HOST_STDIO struct host_stdio stdio = {.takes_input = !streq(session->options->input, "-"),
                                                .of_debugger = true,
                                                .mi = mi_is_asked(&session->options->gdb_args),
-                                               .commands.attaches = session->attaches,
+                                               .commands.attaches =
+                                                   session->attaches || options_hold_program(session->options),
                                                .send_build = send_build,
                                                .context = session};
     return debug(session, &stdio);

@@ -45,7 +45,10 @@ int relayed_open(struct relayed *relayed, struct host_session *session) {
 /* The host's file for gdb to read, or null when that must be the board's. */
 static const char *own_program(const struct host_session *session) {
     const struct options *options = session->options;
-    const char *named = options->remote || (session->attaches && !options->attach) ? NULL : options->operands.items[0];
+    const char *named =
+        options->remote || options->child || !options->operands.count || (session->attaches && !options->attach)
+            ? NULL
+            : options->operands.items[0];
     return session->attaches && session->debug_files.program ? session->debug_files.program
            : named && !is_script(named)                      ? named
                                                              : NULL;
@@ -109,7 +112,8 @@ int relayed_find_process(struct relayed *relayed) {
 
 int relayed_start(struct relayed *relayed, bool interactive) {
     struct host_session *session = relayed->session;
-    relayed->pump.relay.interactive = interactive && !session->attaches && !session->options->input;
+    relayed->pump.relay.interactive =
+        interactive && !session->attaches && !session->options->input && !options_hold_program(session->options);
     if (!session->attaches)
         json_object_set_new(relayed->request, "interactive", json_boolean(relayed->pump.relay.interactive));
     /* Once connected, a launched program ends with this process, however that ends. */

@@ -27,8 +27,10 @@ void sessions_create(struct request *request) {
     AUTO_DESCRIPTION struct job_description asked = {0};
     if (!request_read_body(request, &asked))
         return;
-    AUTO_FREE char *program = shell_quote(asked.pid ? "" : asked.program);
+    AUTO_FREE char *program = shell_quote(asked.program ? asked.program : "");
     replace(&request->subject, asked.pid ? xformat("pid=%d", asked.pid) : xformat("program=%.500s", program));
+    if (asked.unit)
+        replace(&request->subject, xformat("unit=%s %s", asked.unit, request->subject));
     if (asked.container)
         replace(&request->subject, xformat("container=%s %s", asked.container, request->subject));
     struct session_order order = {&request->credentials, request->peer->address, request->peer->local, &asked,

@@ -120,6 +120,9 @@ static bool describe(struct session *session, const json_t *ready) {
     json_object_set_new(document, "cpu_only", json_boolean(json_get_flag(ready, "cpu_only")));
     session->debugs &= !json_get_flag(ready, "cpu_only");
     take_list(document, ready, "debug_files");
+    take_list(document, ready, "relaxed");
+    if (json_get_number(ready, "pid") > 0)
+        json_object_set_new(document, "pid", json_integer(json_get_number(ready, "pid")));
     json_object_set_new(document, "relay", json_integer(RSP_RELAY_VERSION));
     json_object_set_new(document, "checks", job_checks(ready));
     return true;
@@ -304,7 +307,8 @@ struct session *session_start(struct sessions *sessions, struct jobs *jobs, cons
                                 .debugs = description_debugs(asked),
                                 .starts_alone = asked->start,
                                 .wants_port = asked->listen};
-    unsigned link_timeout = asked->pid ? session->config->link_timeout : session->config->launch_link_timeout;
+    unsigned link_timeout =
+        asked->pid || asked->unit ? session->config->link_timeout : session->config->launch_link_timeout;
     session->document = json_pack("{sssnsnsnsnsosnsnsnsnsnsi}", "id", BRIEF(random_hex(6)), "state", "uid", "privilege",
                                   "port", "pid", asked->pid ? json_integer(asked->pid) : json_null(), "reason",
                                   "detail", "exit_code", "started", "ended", "link_timeout", (int)link_timeout);

@@ -68,15 +68,26 @@ bool driver_is_replaced(pid_t pid) {
     return start && fd < 0;
 }
 
-void driver_locate(struct ledger *ledger) {
+static void find_addresses(pid_t pid, uint64_t addresses[DRIVER_SYMBOLS]) {
     uint64_t start = 0;
     uint64_t offsets[DRIVER_SYMBOLS] = {0};
-    AUTO_CLOSE int fd = open_library(ledger->target, &start);
+    AUTO_CLOSE int fd = open_library(pid, &start);
     if (fd < 0)
         return;
     exports_find(fd, names, DRIVER_SYMBOLS, offsets);
     for (size_t i = 0; i < DRIVER_SYMBOLS; i++)
-        ledger->driver[i] = offsets[i] ? start + offsets[i] : 0;
+        addresses[i] = offsets[i] ? start + offsets[i] : 0;
+}
+
+void driver_locate(struct ledger *ledger) {
+    find_addresses(ledger->target, ledger->driver);
+}
+
+bool driver_finish_start(pid_t pid) {
+    CLEANUP(driver_close) struct driver driver = {.memory = open(PATH("/proc/%d/mem", pid), O_RDWR | O_CLOEXEC)};
+    find_addresses(pid, driver.addresses);
+    return driver_get(&driver, DRIVER_SESSION) && driver.addresses[DRIVER_CALLS_DEBUGGER] &&
+           pwrite(driver.memory, "\1", 1, (off_t)driver.addresses[DRIVER_CALLS_DEBUGGER]) == 1;
 }
 
 struct driver driver_open(struct ledger *ledger) {

@@ -14,6 +14,9 @@ bool driver_is_loaded(pid_t pid);
 bool driver_is_replaced(pid_t pid);
 /* Puts its addresses into the ledger, where they outlast an upgrade of its file. */
 void driver_locate(struct ledger *ledger);
+/* When a process loads libcuda, the server sets its variables. But it leaves out the flag that has the driver call the
+ * debugger, unless it has started that process itself. This sets the flag. False until the server has done its part. */
+bool driver_finish_start(pid_t pid);
 /* In a process without libcuda, every address is 0. */
 struct driver driver_open(struct ledger *ledger);
 void driver_close(struct driver *driver);

@@ -9,6 +9,8 @@
 
 #include "base/scratch.h"
 
+#define ATTACH_CAPABILITIES (CAP(SYS_PTRACE) | CAP(DAC_READ_SEARCH) | CAP(DAC_OVERRIDE) | CAP(CHOWN) | CAP(KILL))
+
 /* First of all, in a job that has those. */
 bool rights_settle(void);
 /* Puts the last two into effect until the end of the scope. False in any other job. */

@@ -14,40 +14,6 @@
 
 enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };
 
-/* Empty for a kernel thread. */
-static struct strv command_of(pid_t pid) {
-    AUTO_BUFFER struct buffer bytes = {0};
-    struct strv words = {0};
-    file_read(PATH("/proc/%d/cmdline", pid), 1 << 16, &bytes);
-    for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
-        strv_add(&words, bytes.data + at);
-    return words;
-}
-
-static bool is_interpreter(const char *path) {
-    static const char *const names[] = {"python", "bash", "sh", "dash", "node", "perl", "ruby", "julia"};
-    for (size_t i = 0; i < COUNT(names); i++) {
-        const char *rest = after_prefix(basename(path), names[i]);
-        if (rest && !rest[strspn(rest, "0123456789.")])
-            return true;
-    }
-    return false;
-}
-
-static bool is_word_for(const char *word, const char *name) {
-    return streq(word, name) || streq(basename(word), name);
-}
-
-/* The kernel's name is cut short, so the first argument counts too. */
-static bool is_named(pid_t pid, const struct strv *command, const char *name) {
-    AUTO_FREE char *short_name = process_name(NULL, pid);
-    size_t script = 1;
-    while (script < command->count && command->items[script][0] == '-')
-        script++;
-    return streq(short_name, name) || is_word_for(command->items[0], name) ||
-           (script < command->count && is_interpreter(command->items[0]) && is_word_for(command->items[script], name));
-}
-
 /* In a container, by its own pid and its own name for the user. */
 static json_t *describe(pid_t init, pid_t pid, const struct process *process, const struct strv *command,
                         const char *unit) {
@@ -105,11 +71,11 @@ int job_processes(struct worker *worker) {
         if (init && !process_is_with(init, *pid))
             continue;
         AUTO_PROCESS struct process process = {0};
-        AUTO_STRV struct strv command = command_of(*pid);
+        AUTO_STRV struct strv command = process_command(*pid);
         AUTO_FREE char *unit = unit_of(*pid);
         if (!command.count || !process_read(*pid, &process) || *pid == getpid() || *pid == getppid())
             continue;
-        json_t *list = name ? (is_named(*pid, &command, name)              ? listed
+        json_t *list = name ? (process_is_named(*pid, &command, name)      ? listed
                                : streq(unit, name) || streq(unit, service) ? of_unit
                                                                            : NULL)
                             : (yama < 3 && !attach_obstacle(&process, &self, yama) ? listed : NULL);

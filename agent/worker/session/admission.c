@@ -32,8 +32,10 @@ static bool examine_program(struct session_job *job) {
 static bool examine(struct session_job *job) {
     if (!store_enter(job->worker, &job->hold))
         return false;
-    cleanup_hand_over(job->worker->cleanup, job->worker, job->target ? NULL : job->asked->tree);
-    return job->target ? attach_examine(job) : examine_program(job);
+    cleanup_hand_over(job->worker->cleanup, job->worker, job->target || job->asked->unit ? NULL : job->asked->tree);
+    if (!job->target && !job->asked->program)
+        job->facts = worker_facts(job->worker, worker_subject(job->worker));
+    return job->target ? attach_examine(job) : !job->asked->program || examine_program(job);
 }
 
 bool session_admit(struct session_job *job) {
@@ -43,13 +45,15 @@ bool session_admit(struct session_job *job) {
         return false;
     rules_board(job->facts, &job->findings);
     /* A process that we may not look into is refused for that, below or by the kind. Its program is not at fault. */
-    if (!job->target || program_image(&job->program)->state != IMAGE_UNREADABLE)
+    if (job->target ? program_image(&job->program)->state != IMAGE_UNREADABLE : job->asked->program != NULL)
         rules_program(job->facts, &job->program, &job->findings);
     if (job->target && !attach_admit(job))
         return false;
     const struct finding *failure = NULL;
     VEC_FOREACH(finding, job->findings)
         if (finding->state == STATE_FAIL && job->kind->needs(job, finding) &&
+            /* A service's own variables may lead to its libraries. */
+            !(job->asked->unit && streq(finding->check->id, "program.libraries")) &&
             (!failure || streq(finding->check->id, "program.stale")))
             failure = finding;
 

@@ -191,8 +191,23 @@ static void send_output(struct stdio *stdio, enum frame_type type, const char *d
     flush(stdio);
 }
 
+/* The host's terminal is raw while the child has all of it. */
+static void send_own(struct stdio *stdio, enum frame_type type, const char *data, size_t length) {
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < length; i++) {
+        if (data[i] == '\n' && stdio->loop->worker->asked->terminals[STDIN_FILENO])
+            buffer_add_char(&text, '\r');
+        buffer_add_char(&text, data[i]);
+    }
+    send_output(stdio, type, buffer_text(&text), text.length);
+}
+
 void stdio_say(struct stdio *stdio, const char *data, size_t length) {
-    send_output(stdio, STDIO_ERROR, data, length);
+    send_own(stdio, STDIO_ERROR, data, length);
+}
+
+void stdio_print(struct stdio *stdio, const char *data, size_t length) {
+    send_own(stdio, stdio->loop->worker->asked->mi ? STDIO_ASIDE : STDIO_OUTPUT, data, length);
 }
 
 static bool read_output(struct stdio *stdio, size_t which) {

@@ -42,6 +42,8 @@ int stdio_start(struct stdio *stdio, const char *input, struct spawn how);
 
 /* Sends text as the child's standard error. */
 void stdio_say(struct stdio *stdio, const char *data, size_t length);
+/* Sends text as the output of a debugger's program. */
+void stdio_print(struct stdio *stdio, const char *data, size_t length);
 /* Lets the terminal end once no process has it open. */
 void stdio_release_terminal(struct stdio *stdio);
 /* Whether an output has yet to end. */

@@ -13,6 +13,8 @@ enum {
     STOPPED_LOOKS = 10,
 };
 
+enum { LAUNCHER_MS = 1000 };
+
 static void pump(void *loop, int64_t deadline) {
     loop_pump(loop, deadline);
 }
@@ -87,6 +89,10 @@ bool ending_stop_program(struct session_job *job) {
 
 bool ending_stop_debugged(struct session_job *job) {
     struct stdio *gdb = &job->stdio;
+    /* It may have something to say of its child's end. */
+    for (int64_t deadline = now_ms() + LAUNCHER_MS; job->launcher && job->link.cleanup->ledger.tracker.exited &&
+                                                    kill(job->launcher, 0) == 0 && now_ms() < deadline;)
+        loop_pump(&job->loop, deadline);
     bool gdb_lives = gdb->child && gdb->exit_code < 0;
     bool signalled = (gdb_lives || (job->link.cleanup->server && !job->link.gone)) && hang_up_on_debugged(&job->loop);
     if (gdb_lives && gdb->exit_code < 0 && kill(gdb->child, SIGHUP) == 0)
@@ -105,7 +111,9 @@ json_t *ending_clear_up(struct session_job *job, bool cut_short) {
     link->gone = true;
     cleanup_run(link->cleanup, &link->fifos, &(struct pastime){pump, &job->loop});
     link_drain(link);
+    link_release_output(link);
     stdio_drain(&job->stdio);
+    link_give_advice(link);
     bool failed = server_ended && !tracker->exited;
     return json_pack("{sssososb}", "reason", server_ended && !failed ? "program-exited" : job->loop.end_reason,
                      "exit_code", tracker->exited ? json_integer(tracker->exit_code) : json_null(), "detail",

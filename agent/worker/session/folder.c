@@ -14,15 +14,17 @@ bool session_check_folder(int error) {
 /* gdb and its server hand the program's name to a shell, and quote it only in part. */
 static int make_alias(struct session_job *job) {
     if (is_word(job->program_path, "/-_.+,:@= ")) {
-        job->alias = xstrdup(job->program_path);
+        replace(&job->alias, xstrdup(job->program_path));
         return 0;
     }
-    job->alias = path_under(job->scratch.path, "program");
+    replace(&job->alias, path_under(job->scratch.path, "program"));
+    unlink(job->alias);
     return symlink(job->program_path, job->alias) < 0 ? -errno : 0;
 }
 
 bool session_make_folder(struct session_job *job) {
-    return session_check_folder(hidden_scratch_make(&job->scratch)) && session_check_folder(make_alias(job));
+    return (job->scratch.path || session_check_folder(hidden_scratch_make(&job->scratch))) &&
+           session_check_folder(make_alias(job));
 }
 
 bool session_open_terminal(struct terminal *terminal) {

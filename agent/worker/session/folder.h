@@ -3,7 +3,7 @@
 
 #include "job.h"
 
-/* Makes the folder, and the program's alias. */
+/* Makes the folder unless it is there, and the program's alias. */
 bool session_make_folder(struct session_job *job);
 /* Gives the program a terminal apart from the session's own. */
 bool session_open_terminal(struct terminal *terminal);

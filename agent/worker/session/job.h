@@ -8,6 +8,7 @@
 #include "probe/program.h"
 #include "rules/finding.h"
 #include "worker/attach/watchdog.h"
+#include "worker/start/tracee.h"
 #include "worker/trees/store.h"
 
 struct session_job {
@@ -28,6 +29,11 @@ struct session_job {
     struct process process;
     struct watchdog watchdog;
     char *why_cpu_only; /* if that was not asked for */
+
+    /* For a target that a launcher or systemd has started for us. */
+    struct held held;
+    pid_t launcher;
+    struct strv relaxed; /* the settings that its service got for the debugger's sake */
 
     struct scratch scratch;
     char *alias;       /* the program, by a name that is safe in a shell */

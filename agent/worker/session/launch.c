@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -104,6 +105,7 @@ int launch_describe(const struct worker *worker, const struct facts *facts, cons
                   "arguments", json_texts(&worker->asked->args), "variables", environment, "paths",
                   json_text(files->paths[0]), json_text(files->paths[1]), json_text(files->paths[2]),
                   "keeps_redirections", files->keeps_redirections, "joins_session_group", files->joins_session_group);
+    json_object_set_new(description, "stops_first", json_boolean(files->stops_first));
     json_set_text(description, "tree", worker->asked->tree);
     json_object_set_new(description, "host_folders", json_texts(&worker->asked->host_folders));
     AUTO_FILE FILE *file = fopen(path, "wxe");
@@ -160,6 +162,8 @@ int launch_exec(const char *description, char **argv) {
             host_folders_enter(json_get_text(launch, "tree"), &folders, FOLDER_OF(description));
         leader_fork();
         reset_signals();
+        if (json_get_flag(launch, "stops_first"))
+            raise(SIGSTOP);
         execv(words.items[0], words.items);
         log_error("cannot run %s: %s", words.items[0], strerror(errno));
     }

@@ -35,6 +35,7 @@ json_t *launch_desktop(const struct worker *worker);
 struct launch_files {
     const char *paths[3];     /* to open in their place; any may be null */
     bool keeps_redirections;  /* those that were typed with gdb's `run` */
+    bool stops_first;         /* until its descendants are followed */
     bool joins_session_group; /* the process group that has the terminal, and gets the host's signals */
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-enum { LAST_WORDS = 1024 };
+enum { LAST_WORDS = 1024, KEPT_LIMIT = 2 << 20, PIECE = 32 * 1024 };
 
 void link_init(struct server_link *link, struct loop *loop, struct cleanup *cleanup) {
     *link = (struct server_link){.loop = loop,
@@ -40,7 +40,7 @@ void link_add_output(struct server_link *link, const char *data, size_t length, 
         buffer_add(&link->last_words, data, length);
     buffer_drop(&link->last_words, link->last_words.length - min_size(link->last_words.length, LAST_WORDS));
     if (link->board_gdb)
-        stdio_say(link->board_gdb, data, length);
+        (link->is_held && !from_server ? stdio_print : stdio_say)(link->board_gdb, data, length);
     else
         frame_add(&link->loop->to_agent, FRAME_OUTPUT, data, length);
     if (link->relay.present)
@@ -49,10 +49,28 @@ void link_add_output(struct server_link *link, const char *data, size_t length, 
 
 bool link_read_terminal(struct server_link *link) {
     AUTO_BUFFER struct buffer text = {0};
-    if (link->terminal.master < 0 || buffer_read(&text, link->terminal.master) <= 0)
+    if (link->terminal.master < 0 || !link_has_room(link) ||
+        buffer_read(link->keeps_output ? &link->early_output : &text, link->terminal.master) <= 0)
         return false;
     link_add_output(link, text.data, text.length, false);
     return true;
+}
+
+bool link_has_room(const struct server_link *link) {
+    return link->early_output.length < KEPT_LIMIT;
+}
+
+void link_release_output(struct server_link *link) {
+    struct buffer *early = &link->early_output;
+    link->keeps_output = false;
+    for (size_t length = 0; (length = min_size(early->length, PIECE)); buffer_drop(early, length))
+        link_add_output(link, early->data, length, false);
+}
+
+void link_give_advice(struct server_link *link) {
+    AUTO_FREE char *advice = TAKE(link->advice);
+    if (advice)
+        link_add_output(link, advice, strlen(advice), false);
 }
 
 bool link_read_messages(struct server_link *link) {

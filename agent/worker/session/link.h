@@ -50,6 +50,12 @@ struct server_link {
     struct dial dial;
     struct buffer to_board_gdb;
 
+    /* For a process that was started for the session by something else. What that prints is kept until gdb speaks. */
+    bool is_held, keeps_output;
+    struct buffer early_output;
+    enum { DRIVER_ABSENT, DRIVER_LOADED, DRIVER_STARTED } driver;
+    char *advice; /* for the user, when the program ends */
+
     /* For an attached process. */
     bool has_attached, cpu_only;
     struct gate gate;
@@ -68,5 +74,11 @@ void link_add_output(struct server_link *link, const char *data, size_t length, 
 /* These pass on a piece of what the program, or the server, has printed. False when there was none. */
 bool link_read_terminal(struct server_link *link);
 bool link_read_messages(struct server_link *link);
+/* False while so much is kept that the terminal must wait. */
+bool link_has_room(const struct server_link *link);
+/* Passes on what was kept, and keeps no more. */
+void link_release_output(struct server_link *link);
+/* Says it, if there is any. */
+void link_give_advice(struct server_link *link);
 /* Passes on all that both have printed so far. */
 void link_drain(struct server_link *link);

@@ -5,7 +5,7 @@
 
 #include "worker/worker.h"
 
-enum { LOOP_PARTS = 2, PART_FDS = 5, BACKLOG = 256 * 1024 };
+enum { LOOP_PARTS = 3, PART_FDS = 5, BACKLOG = 256 * 1024 };
 
 struct loop_part {
     /* Does what needs no waiting. Returns when it is to be called again at the latest. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "for_relay.h"
 #include "worker/attach/detach.h"
 #include "worker/attach/driver.h"
@@ -12,7 +13,7 @@
 static bool take_interrupt(struct server_link *link, const struct rsp_item *item, struct buffer *answer) {
     const struct cleanup *cleanup = link->cleanup;
     int signal = 0;
-    link->has_attached |= cleanup->ledger.target != 0;
+    link->has_attached |= cleanup->ledger.target || link->is_held;
     bool taken = interrupt_from_gdb(&link->interrupt, &cleanup->ledger, item, answer, &signal);
     /* gdb may have gone on to another process, or a fork of this one. One that the server does not hold is not ours. */
     pid_t pid = cleanup->ledger.target ? cleanup->ledger.target : tracker_process(&cleanup->ledger.tracker);
@@ -57,6 +58,16 @@ static struct ruling rule(struct server_link *link, const struct rsp_item *item)
     /* The server may not join the process's mounts, and sees the same programs and libraries in its own. */
     if ((place->own_mounts || link->loop->worker->asked->host_folders.count) && rsp_packet(item, "vFile:setfs:"))
         return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
+    AUTO_FREE char *restart = hex_encode(GDB_FORBID_KILL, strlen(GDB_FORBID_KILL));
+    if (link->is_held &&
+        (rsp_packet(item, "vRun") || rsp_packet(item, "R") || streq(rsp_packet(item, "qRcmd,"), restart)))
+        return (struct ruling){.refusal = "gdb cannot start this program as its launcher or its unit does. To start it "
+                                          "again, quit and repeat the command"};
+    /* So gdb treats it as a program that it has started, and ends it when it quits. */
+    if (link->is_held && rsp_packet(item, "qAttached"))
+        return (struct ruling){.answer = xstrdup("0")};
+    if (rsp_packet(item, "vKill") || streq(item->body, "k"))
+        link_give_advice(link);
     struct ruling ruling = gate_rule(&link->gate, ledger, item);
     if (ruling.refusal || ruling.answer || ruling.rewritten || ruling.detaches || !ledger->target)
         return ruling;
@@ -89,6 +100,8 @@ static char *pass_to_server(struct server_link *link, const struct rsp_item *ite
         return TAKE(ruling.answer);
     if (ruling.refusal || !ledger_from_gdb(&link->cleanup->ledger, &passed, &link->to_server))
         return xstrdup("E01");
+    if (link->driver == DRIVER_LOADED && rsp_resumes(&passed) && driver_finish_start(link->cleanup->held))
+        link->driver = DRIVER_STARTED;
     if (passed.raw)
         buffer_add(&link->to_server, passed.raw, passed.raw_length);
     else
@@ -104,6 +117,8 @@ void packets_from_gdb(struct server_link *link) {
            rsp_take(&link->from_gdb, &item)) {
         struct buffer answer = {0};
         AUTO_FREE char *body = NULL;
+        if (item.kind == RSP_PACKET)
+            link_release_output(link);
         if (rsp_notice(&item, RSP_OURS)) {
             relay_take_notice(link, rsp_notice(&item, RSP_OURS));
         } else if (!relay_has_asked(&link->relay, &item) && !take_interrupt(link, &item, &answer) &&
@@ -125,6 +140,8 @@ static void pass_to_gdb(struct server_link *link, const struct rsp_item *item, c
         link_drain(link);
     if (!ledger_from_server(&cleanup->ledger, item))
         return;
+    if (cleanup->ledger.tracker.exited)
+        link_give_advice(link);
     if (rsp_is_stop(item))
         ledger_park_calls(&cleanup->ledger, &link->to_server);
     if (!cleanup->ledger.target)
@@ -143,6 +160,8 @@ void packets_from_server(struct server_link *link, const struct rsp_item *item) 
     struct ledger *ledger = &link->cleanup->ledger;
     if (ledger->target && rsp_lists_driver(item))
         driver_locate(ledger);
+    if (link->is_held && link->driver == DRIVER_ABSENT && rsp_lists_driver(item))
+        link->driver = DRIVER_LOADED;
     CLEANUP(ruling_free) struct ruling ruling = link->cpu_only ? mask_from_server(ledger, item) : (struct ruling){0};
     if (ruling.answer) {
         buffer_add_text(&link->to_server, ledger->tracker.no_acks ? "" : "+");

@@ -119,11 +119,13 @@ void server_attach(struct session_job *job) {
                                 .fds[3] = handle,
                                 .prepare = rights_of_server,
                                 .context = &job->process},
-                 job->target);
+                 job->held.pid ? 0 : job->target);
     /* What we started may be a script, and the server its child. */
     pid_t holder = detach_holder(job->target, cleanup->server);
     if (holder && !is_guarded(holder))
         server_give_up(&job->link, "it was ended because " UNGUARDED);
+    if (holder && job->held.pid && !held_release(&job->held))
+        server_give_up(&job->link, "it was ended because the process's first instruction cannot be put back");
     if (cleanup->server && *tmpdir)
         snprintf(cleanup->server_folder, sizeof cleanup->server_folder, "%s/%d", parent,
                  holder ? holder : cleanup->server);

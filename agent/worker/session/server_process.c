@@ -72,7 +72,7 @@ static bool watch(void *owner, struct pollfd fds[PART_FDS]) {
     bool takes_input = link->to_server.length < BACKLOG && link->from_gdb.in.length < (size_t)2 * RSP_LIMIT;
     bool takes_packets = loop->to_agent.length + link->to_board_gdb.length < (size_t)16 * BACKLOG;
     fds[MESSAGES] = (struct pollfd){link->messages, poll_events(room, NULL), 0};
-    fds[TERMINAL] = (struct pollfd){link->terminal.master, poll_events(room, NULL), 0};
+    fds[TERMINAL] = (struct pollfd){link->terminal.master, poll_events(room && link_has_room(link), NULL), 0};
     fds[SERVER] = (struct pollfd){link->state == SERVER_ABSENT || link->gone ? -1 : link->cleanup->our_end,
                                   poll_events(takes_packets, &link->to_server), 0};
     fds[BOARD_GDB] = (struct pollfd){link->dial.listener >= 0 ? link->dial.listener : link->dial.ours,

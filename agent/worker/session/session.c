@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "children.h"
 #include "ending.h"
+#include "held.h"
 #include "probe/rootfs.h"
 #include "report/report.h"
 #include "rules/rules.h"
@@ -21,7 +23,7 @@ static json_t *fitting_debug_files(const struct session_job *job) {
     const struct strv *offered = &job->asked->debug_files;
     AUTO_STRV struct strv ids = {0};
     VEC_FOREACH(file, job->program.files)
-        if (!job->target && file->image.build_id && strv_find(offered, file->image.build_id) >= 0)
+        if ((!job->target || job->held.pid) && file->image.build_id && strv_find(offered, file->image.build_id) >= 0)
             strv_add_unique(&ids, file->image.build_id);
     FOREACH_IN(path, job->target && offered->count ? process_code_files(job->target) : (struct strv){0}) {
         AUTO_IMAGE struct image image = {0};
@@ -38,7 +40,7 @@ static int announce(struct session_job *job) {
     const struct image *image = program_image(&job->program);
     AUTO_FREE char *why_root = job->asked->tool && job->asked->tool->needs == TOOL_NEEDS_ROOT
                                    ? xformat("%s needs it, for the GPU's counters", job->asked->tool->name)
-                                   : xstrdup(worker->why_root);
+                                   : xstrdup(job->asked->unit ? "only root can start a service" : worker->why_root);
     json_t *ready = json_pack(
         "{sIsssososososososbso}", "uid", (json_int_t)geteuid(), "privilege", privileges[worker->privilege],
         "privilege_reason", json_text(worker->privilege == PRIVILEGE_ROOT ? why_root : NULL), "program",
@@ -48,6 +50,8 @@ static int announce(struct session_job *job) {
         rules_single_session(job->facts) && description_debugs(job->asked) && !job->link.cpu_only, "checks",
         report_checks(&job->findings));
     json_object_set_new(ready, "cpu_only", json_boolean(job->link.cpu_only));
+    json_object_set_new(ready, "pid", json_integer(job->held.pid));
+    json_object_set_new(ready, "relaxed", json_texts(&job->relaxed));
     json_object_set_new(ready, "debug_files", fitting_debug_files(job));
     json_set_text(ready, "cpu_only_reason", job->why_cpu_only);
     if (job->facts->container)
@@ -64,6 +68,9 @@ static void serve(struct session_job *job) {
         continue;
     if (!loop->end_reason)
         job->kind->start(job);
+    if (!job->target && job->asked->debugger != DEBUGGER_NONE &&
+        (is_interpreter(job->program_path) || !program_image(&job->program)->debug_info))
+        children_watch(&job->link);
     while (loop_goes_on(loop, NO_DEADLINE))
         continue;
 
@@ -84,7 +91,7 @@ int job_session(struct worker *worker) {
     stdio_init(&job.stdio, &job.loop);
     bool admitted = session_admit(&job);
     loop_open(&job.loop, worker);
-    if (admitted && job.kind->prepare(&job))
+    if (admitted && held_prepare(&job) && job.kind->prepare(&job))
         serve(&job);
     cleanup_run(worker->cleanup, &job.link.fifos, NULL);
     hidden_scratch_remove(&job.scratch);
