@@ -141,6 +141,8 @@ in_builder() {
 }
 
 build_failed() {
-    tail -n 40 "$1" >&2
+    tail -n 20 "$1" | cut -c-300 >&2
+    # In a parallel build, the cause may be far from the end.
+    grep -m 20 -A 3 -E 'error: |undefined reference' "$1" | cut -c-300 >&2 || true
     die "the build failed"
 }

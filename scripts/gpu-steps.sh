@@ -84,6 +84,12 @@ stop_at_launch() {
     shows '1 = 32$'
 }
 
+stop_in_child() {
+    # shellcheck disable=SC2016
+    debug "break $IN_KERNEL;continue;delete;continue" run --on-board --child kernel --remote sh -- -c '"$0"; true' "$kernel"
+    shows 'reakpoint 1, fill' 'kernel: no error'
+}
+
 see_exception() {
     debug 'continue;backtrace' run "${HOST[@]}" "$kernel" -- crash
     shows 'CUDA Exception' '#0 .*fill'
@@ -175,6 +181,7 @@ all_steps() {
     step "The host's debugger does without the relay" stop_in_kernel "${HOST[@]}" --no-relay
     step "A kernel's variable has its value" read_variable
     step "--break-on-launch stops a kernel" stop_at_launch "${HOST[@]}"
+    step "A kernel stops in a launcher's child" stop_in_child
     step "Ctrl-C stops a program that launches kernels" interrupt
     step "The debugger shows a kernel's exception" see_exception
     step "--catch shows it, and the core opens" catch_exception

@@ -1,6 +1,4 @@
 /* Whether a message is a cause, going by the lines around it. */
-#include "context.h"
-
 #include <fnmatch.h>
 
 #include "base/strv.h"

@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/strv.h"
 #include "base/text.h"
-#include "context.h"
 
 /* The first is longer than any text. A longer line is taken as several. */
 enum { OVERLAP = 64, LINE_LIMIT = 1000, REACH = 7, MAX_LIBRARIES = 32, NAME_LIMIT = 100 };

@@ -12,7 +12,7 @@
 #include "base/scratch.h"
 #include "base/spawn.h"
 #include "worker.h"
-#include "worker/start/takeover.h"
+#include "worker/service/takeover.h"
 
 /* For a job with nothing to end but itself. */
 enum { PATIENCE_MS = 2500 };

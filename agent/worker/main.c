@@ -12,10 +12,10 @@
 #include "wire/services.h"
 #include "worker/attach/rights.h"
 #include "worker/container/stores.h"
+#include "worker/service/takeover.h"
 #include "worker/session/catcher.h"
 #include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
-#include "worker/start/takeover.h"
 
 static struct grant grant;
 static struct job_description asked;

@@ -55,6 +55,9 @@ enum bearing {
     BEARS
 };
 enum bearing signs_weigh(const struct sign_scanner *scanner, const struct pattern *pattern);
+/* What a line says of its own weight. It takes the line's words in lower case, with a space between. */
+enum severity { SAYS_NOTHING, WARNS, FAILS };
+enum severity severity_of(const char *words);
 /* The library that the log most surely misses, or null. */
 const char *signs_library(const struct sign_scanner *scanner);
 void signs_free(struct sign_scanner *scanner);

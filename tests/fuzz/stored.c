@@ -14,7 +14,7 @@
 #include "elf/mentions.h"
 #include "fuzz.h"
 #include "worker/attach/unit.h"
-#include "worker/start/service.h"
+#include "worker/service/service.h"
 #include "worker/trees/record.h"
 
 #define TOKEN_ID "0123456789ab"

@@ -13,13 +13,15 @@ ARCHITECTURE = "arm64" if TARGET.emulated else "amd64"
 def test_a_node_stops_in_its_first_callback(orin, paired):
     ros = made_by("unpack", SUITE, ARCHITECTURE, "python3-roslaunch", "python3-rosmaster", "rosout", "python3-rosparam")
     headers = made_by("unpack", SUITE, ARCHITECTURE, "libroscpp-dev")
-    archive = run("tar", "-C", ros, "--exclude=*.a", "--exclude=gconv", "-c", "usr/bin", "usr/lib", "usr/share", input=b"")
+    archive = run("tar", "-C", ros, "--exclude=gconv", "-c", "usr/bin", "usr/lib", "usr/share", input=b"")
     orin.sh("tar -C / --keep-directory-symlink --skip-old-files -x && ldconfig", input=archive.stdout)
 
     package = paired.folder / "ticker"
     script(package / "package.xml", "").write_text("<package><name>ticker</name></package>")
-    (package / "ticker.launch").write_text('<launch><node pkg="ticker" type="node" name="ticker" output="screen"/></launch>')
-    libraries = [headers / f"usr/lib/{TARGET.machine}-linux-gnu/lib{name}.so" for name in ("roscpp", "rosconsole", "rostime")]
+    node = '<node pkg="ticker" type="node" name="ticker" output="screen"/>'
+    (package / "ticker.launch").write_text(f"<launch>{node}</launch>")
+    place = headers / f"usr/lib/{TARGET.machine}-linux-gnu"
+    libraries = [place / f"lib{name}.so" for name in ("roscpp", "rosconsole", "rostime")]
     flags = ["-g", "-std=c++17", "-idirafter", headers / "usr/include", "-Wl,--allow-shlib-undefined"]
     run("g++", *flags, PROGRAMS / "node.cpp", *libraries, "-o", package / "node")
 

@@ -1,4 +1,6 @@
 """`run --child`: a program that a launcher starts."""
+import shutil
+
 import pytest
 
 from support.gpu import compile_cuda, line_of
@@ -79,7 +81,8 @@ def test_ctrl_c_stops_the_child_alone(orin, paired):
         terminal.expect("Continuing")
         terminal.keys("C-c")
         terminal.expect("SIGINT")
-        assert orin.sh("ps -o stat= -C sleep; grep TracerPid /proc/$(pgrep -x sleep)/status").stdout.split()[::2] == ["S", "0"]
+        status = orin.sh("cat /proc/$(pgrep -x sleep)/status").stdout
+        assert "State:\tS" in status and "TracerPid:\t0\n" in status
 
 
 def test_an_ides_entry(paired):
@@ -106,3 +109,19 @@ def test_yama_needs_no_root(orin, paired):
         assert "main (argc=1" in output and "root" not in output
     finally:
         orin.sh("sysctl kernel.yama.ptrace_scope=0")
+
+
+def test_a_child_in_a_container_stops_in_its_kernel(orin, host, engine):
+    engine.run("sleep 600", flags="--tmpfs /run/simulated-gpu:mode=1777")
+    program = shutil.copy(compile_cuda("pipeline"), host.folder / "pipeline")
+    commands = batch(f"break {line_of('int brighter')}", "continue", "print gain")
+    start = script(host.folder / "start.sh", "./pipeline; true")
+    done = host("run", "--container", "robot", "--child", "pipeline", "--send", program, *commands, start)
+    assert "$1 = 3" in done.stdout
+
+
+@SIDES
+def test_all_that_a_talkative_launcher_prints_arrives_over_a_link_with_delay(paired, distant, side):
+    words = ["--child", "hello", "--remote", "sh", "--", "-c", "seq 60000; /opt/hello >/dev/null"]
+    output = getattr(paired, side)("run", *words, commands=["break main", "continue"])
+    assert "".join(f"{number}\n" for number in range(2, 60000)) in output and "main (argc=1" in output

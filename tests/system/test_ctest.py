@@ -26,7 +26,9 @@ int main(int argc, char **argv) {
 #ifdef DATA
     return !has(DATA "/frame") || has(DATA "/.token") || access("/etc/passwd", R_OK);
 #endif
-    return argc == 3 ? !getenv(argv[1]) || strcmp(getenv(argv[1]), argv[2]) : !has(argc > 1 ? argv[1] : getenv("FRAME"));
+    if (argc == 3)
+        return !getenv(argv[1]) || strcmp(getenv(argv[1]), argv[2]);
+    return !has(argc > 1 ? argv[1] : getenv("FRAME"));
 }
 """
 SUITE = """cmake_minimum_required(VERSION 3.10)
@@ -50,7 +52,8 @@ set_tests_properties(variable PROPERTIES ENVIRONMENT FRAME=${CMAKE_SOURCE_DIR}/d
 
 def lay_out(top, build, host):
     (top / "data").mkdir(parents=True)
-    for name, text in {"check.c": CHECK, "CMakeLists.txt": SUITE, "data/frame": "pixels", "data/.token": "pixels"}.items():
+    files = {"check.c": CHECK, "CMakeLists.txt": SUITE, "data/frame": "pixels", "data/.token": "pixels"}
+    for name, text in files.items():
         (top / name).write_text(text)
     emulator = [f"-DCMAKE_CROSSCOMPILING_EMULATOR={host.cli};exec", "-DCMAKE_SYSTEM_NAME=Linux"]
     run("cmake", "-S", top, "-B", build, "-DCMAKE_BUILD_TYPE=Debug", *emulator)

@@ -41,8 +41,8 @@ def test_its_report_has_each_steps_result_and_nothing_of_the_owners(orin):
     failed = re.findall("(?m)^(.*): FAILED$", report)
     assert failed == ["A kernel's variable has its value", "ncu writes a report"], report
     opens_core = TARGET.debugger != "11.2"
-    assert (report.count(": passed\n"), report.count(": skipped (")) == ((17, 3) if opens_core else (16, 4))
-    assert done.returncode == 1 and report.endswith("\nFAILED in 2 of 22 steps\n")
+    assert (report.count(": passed\n"), report.count(": skipped (")) == ((18, 3) if opens_core else (17, 4))
+    assert done.returncode == 1 and report.endswith("\nFAILED in 2 of 23 steps\n")
     assert f"l4t: {TARGET.l4t}\n" in report and re.search(f"(?m)^cuda-gdbserver: {TARGET.debugger} release", report)
     assert "NAME@NAME at ADDRESS ADDRESS ADDRESS ID in NAME\n" in report
     assert not re.search("nvidia|private|orin", report)

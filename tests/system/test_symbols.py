@@ -2,7 +2,9 @@
 import pytest
 
 from support import shipped
+from support.host import batch
 from support.shipped import IN_LIBRARY, IN_PROGRAM
+from support.tools import cuda_gdb, run
 
 pytestmark = pytest.mark.feature("Stripped builds, and `stack`")
 SIDES = pytest.mark.parametrize("side", ["on_board", "debug"])
@@ -79,3 +81,20 @@ def test_the_symbols_of_another_build_are_refused(orin, paired):
             done = paired(command, "--symbols", symbols, pid, check=False)
             assert done.returncode == 2 and reason in done.stderr, done.stderr
     assert orin.sh(f"grep -c 'TracerPid:.0' /proc/{pid}/status").stdout == "1\n"
+
+
+def test_a_script_for_the_hosts_debugger_has_the_symbols(orin, paired):
+    files = shipped.build(paired.folder / "build")
+    root = shipped.package(files, paired.folder / "symbols")
+    shipped.deploy(orin, files)
+    script = paired("ide", "gdbinit", "--attach", "--symbols", root, "--remote", "/opt/shipped/shipped").stdout
+    (paired.folder / "app.gdb").write_text(script + "\n".join(LOOK))
+    assert_sources(run(cuda_gdb(), "-nx", "-batch", "-x", "app.gdb", env=paired.env, cwd=paired.folder).stdout)
+
+
+def test_an_attach_in_a_container(orin, engine, host):
+    files = shipped.build(host.folder / "build")
+    root = shipped.package(files, host.folder / "symbols")
+    orin.put_folder(files[0].parent, "/srv/shipped")
+    engine.run("/app/shipped forever", "-v /srv/shipped:/app")
+    assert_sources(host("attach", "--container", "robot", "--symbols", root, *batch(*LOOK), "shipped").stdout)

@@ -15,6 +15,7 @@ from system.test_ide import Nsight, entry
 pytestmark = pytest.mark.feature("Launchers and services")
 SIDES = pytest.mark.parametrize("side", ["on_board", "debug"])
 FAULT = line_in("boot.c", "the fault")
+TO_ITS_REST = ["run", "--on-board", "--unit", "boot", "-ex", "break pause", "-ex", "continue"]
 SANDBOX = """User=other
 ProtectHome=yes
 ProtectSystem=strict
@@ -38,14 +39,14 @@ class Service:
         return self
 
     def description(self):
-        return self.orin.sh("systemctl cat boot; cksum /opt/robot/*; grep -c jetson-debug-units /proc/mounts; true").stdout
+        return self.orin.sh("systemctl cat boot; cksum /opt/robot/*; grep debug-units /proc/mounts; true").stdout
 
     def get(self, name):
         return self.orin.sh(f"systemctl show -p {name} --value boot").stdout.strip()
 
     def assert_as_before(self, state="active"):
         assert self.description() == self.before and self.get("ActiveState") == state
-        assert self.orin.sh("ls -A /run/jetson-debug-units /run/systemd/system/boot*", check=False).stdout.count("boot") == 0
+        assert "boot" not in self.orin.sh("ls /run/jetson-debug-units /run/systemd/system").stdout
         if state == "active":
             self.orin.sh(f"cmp /proc/{self.get('MainPID')}/exe /opt/robot/boot")
 
@@ -82,7 +83,7 @@ def test_a_service_that_dies_only_under_its_unit_stops_before_the_fault(service,
 def test_it_runs_as_its_unit_says_and_its_timeouts_wait(service):
     command = '@/opt/robot/boot robot "two words" \\\n# a comment\n $WORDS ${WORDS} %n 100%%'
     service.define("Type=notify\nWatchdogSec=1\nTimeoutStartSec=1\nUser=other\nEnvironment='WORDS=a b'", False, command)
-    with service.host.start("run", "--on-board", "--unit", "boot", "-ex", "break pause", "-ex", "continue") as gdb:
+    with service.host.start(*TO_ITS_REST) as gdb:
         gdb.expect("build 1 as robot of 1001 with <two words> <a> <b> <a b> <boot.service> <100%>, watchdog 1000000")
         time.sleep(2)
         assert service.get("ActiveState") == "activating"
@@ -93,7 +94,6 @@ def test_it_runs_as_its_unit_says_and_its_timeouts_wait(service):
     service.assert_as_before("inactive")
 
 
-@pytest.mark.chosen("host")
 @pytest.mark.parametrize("ending", ["quit", "host", "worker"])
 def test_it_is_put_back_with_what_depends_on_it(orin, service, ending):
     for name, relation in ("bound", "BindsTo"), ("needs", "Requires"):
@@ -102,7 +102,7 @@ def test_it_is_put_back_with_what_depends_on_it(orin, service, ending):
     service.define(SANDBOX)
     orin.sh("systemctl start bound needs")
     untouched = orin.sh("systemctl show -p MainPID needs").stdout
-    with service.host.start("run", "--on-board", "--unit", "boot", "-ex", "break pause", "-ex", "c", service.new_build()) as gdb:
+    with service.host.start(*TO_ITS_REST, service.new_build()) as gdb:
         gdb.expect("build 2 as /opt/robot/boot")
         gdb.expect("Breakpoint 1, ")
         if ending == "quit":
@@ -122,13 +122,12 @@ def test_it_is_put_back_with_what_depends_on_it(orin, service, ending):
 def test_a_reboot_leaves_nothing(orin, service):
     service.define(SANDBOX)
     orin.sh("systemctl enable boot")
-    with service.host.start("run", "--on-board", "--unit", "boot", "-ex", "break pause", "-ex", "c", service.new_build()) as gdb:
+    with service.host.start(*TO_ITS_REST, service.new_build()) as gdb:
         gdb.expect("Breakpoint 1, ")
         orin.reboot()
     service.assert_as_before()
 
 
-@pytest.mark.chosen()
 def test_the_sandbox_gives_way_only_for_a_kernels_sake(orin, service):
     orin.put(compile_cuda("pipeline"), "/opt/robot/boot")
     service.define("User=other\nSupplementaryGroups=video render\nProtectSystem=strict", start=False)

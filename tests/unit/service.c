@@ -1,5 +1,5 @@
 /* Reading a service's files, and the settings under which it is debugged. */
-#include "worker/start/service.h"
+#include "worker/service/service.h"
 #include "unit.h"
 #include "worker/attach/unit.h"
 

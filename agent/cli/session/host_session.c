@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/io.h"
@@ -201,7 +202,9 @@ static int require_same_build(const struct host_session *session) {
     json_get_texts(session->document, "debug_files", &loaded);
     if (theirs)
         strv_add(&loaded, theirs);
-    if (debug_files_check(options, &session->debug_files, &loaded, !session->attaches) < 0)
+    /* A script has yet to start what the symbols are for. */
+    if ((session->attaches || !is_interpreter(json_get_text_or(session->document, "program", ""))) &&
+        debug_files_check(options, &session->debug_files, &loaded, !session->attaches) < 0)
         return -1;
     if (!symbols)
         return 0;

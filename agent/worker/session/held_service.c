@@ -13,21 +13,21 @@
 #include "worker/attach/rights.h"
 #include "worker/attach/unit.h"
 #include "worker/keeper.h"
-#include "worker/start/service.h"
-#include "worker/start/takeover.h"
+#include "worker/service/service.h"
+#include "worker/service/takeover.h"
 
 enum { LOOK_US = 20 * 1000, LOOKS_PER_QUESTION = 25 };
 
 /* A worker does one job. */
 static struct service service;
 static struct service_changes changes;
+static char *copies;
 
 /* Returns null, or what is wrong. */
 static char *add_build(const struct session_job *job, const char *folder, char **wanted) {
     const char *build = job->asked->program;
     AUTO_STRV struct strv files = {0};
     AUTO_FREE char *named = service_installed(&service, basename(build));
-    char *copies = NULL;
     if (!named)
         return xformat("Cannot tell which file %s is to replace: %s names no program of that name, and runs none now. "
                        "Give the build the installed program's name, and have the service running",
