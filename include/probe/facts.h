@@ -1,6 +1,7 @@
 /* Everything that a verdict is made from. The probes do all the I/O; the rules see only this. */
 #pragma once
 
+#include "auth/privilege.h"
 #include "base/config.h"
 #include "probe/account.h"
 #include "probe/container.h"
@@ -8,7 +9,6 @@
 #include "probe/gpu.h"
 #include "probe/system.h"
 #include "probe/tools.h"
-#include "wire/job.h"
 
 /* Whom the report is about. */
 struct subject {

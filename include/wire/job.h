@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "auth/privilege.h"
 #include "auth/token.h"
 
 /* Before the name of each of the worker's variables that is meant for the program, and not for the worker itself. */
@@ -39,10 +40,6 @@ enum job_kind {
     }
 
 enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };
-/* The ladder of privileges, from the least. A container's rights are not more than root's, but take root to get. */
-enum privilege { PRIVILEGE_USER, PRIVILEGE_GROUPS, PRIVILEGE_ROOT, PRIVILEGE_CONTAINER };
-#define PRIVILEGE_NAMES \
-    { "user", "groups", "root", "container" }
 
 struct job_request {
     char magic[8];

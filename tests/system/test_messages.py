@@ -46,3 +46,13 @@ def test_a_laptop_is_not_taken_for_a_board(host, as_root):
     status = run(*laptop, "status", env=host.env, check=False)
     assert status.returncode == 2 and "no board is paired" in status.stderr and "localhost" not in status.stderr
     assert "Run this on the board" in run(*laptop, "token", "list", env=host.env).stdout
+
+
+@pytest.mark.parametrize("side", ["--on-board", "--on-host"])
+def test_a_lost_link_says_that_the_attached_process_runs_on(orin, paired, side):
+    orin.configure("link-timeout = 2")
+    pid = orin.spawn("/opt/spin")
+    with paired.start("attach", side, "-ex", "echo held\\n", "-ex", "continue", pid) as gdb:
+        gdb.expect("held")
+        run("ip", "link", "set", "out0", "down")
+        gdb.expect("link to the board was lost. The board lets the process go, and it runs on")

@@ -138,6 +138,22 @@ def test_the_sandbox_gives_way_only_for_a_kernels_sake(orin, service):
     service.assert_as_before("inactive")
 
 
+@pytest.mark.needs("kernel")
+def test_a_list_of_devices_gets_the_debug_node(orin, service):
+    orin.put(compile_cuda("pipeline"), "/opt/robot/boot")
+    nodes = orin.sh("find /dev/nv* /dev/dri -type c ! -group debug").stdout.split()
+    service.define("".join(f"DeviceAllow={node} rw\n" for node in nodes), start=False)
+    output = service.host.on_board("run", "--unit", "boot", commands=[f"break {line_of('int brighter')}", "continue"])
+    assert "Breakpoint 1, brighten" in output and "has DeviceAllow=/dev/nvgpu/igpu0/dbg rw in" in output, output
+
+
+def test_a_unit_with_a_user_of_its_own_and_a_named_child(service):
+    service.define("DynamicUser=yes\nPrivateDevices=yes", start=False, command="sh -c 'true; /opt/robot/boot a; true'")
+    output = service.host.on_board("run", "--unit", "boot", "--child", "boot", commands=["break main", "continue"])
+    assert "main (argc=2" in output
+    service.assert_as_before("inactive")
+
+
 def test_a_build_with_its_library_behind_a_script(orin, service):
     for path in shipped.build(service.host.folder / "old", "-s"):
         orin.put(path, f"/opt/robot/{path.name}")

@@ -308,7 +308,9 @@ static const char *words_for(const char *reason) {
 void host_session_tell_end(const struct host_session *session, const char *reason, const char *detail) {
     bool lets_go = session->attaches && !streq(reason, "container-stopped");
     log_warning("%s%s%s%s", words_for(reason), detail ? ": " : "", detail ? detail : "",
-                lets_go ? ". The board lets the process go, and it runs on" : "");
+                lets_go                  ? ". The board lets the process go, and it runs on"
+                : session->options->unit ? ". The board puts the service back as it was"
+                                         : "");
 }
 
 void host_session_end(struct host_session *session, bool unexpected) {

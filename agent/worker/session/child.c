@@ -193,9 +193,11 @@ static void send_output(struct stdio *stdio, enum frame_type type, const char *d
 
 /* The host's terminal is raw while the child has all of it. */
 static void send_own(struct stdio *stdio, enum frame_type type, const char *data, size_t length) {
+    const bool *terminals = stdio->loop->worker->asked->terminals;
+    bool is_raw = terminals[STDIN_FILENO] && terminals[type == STDIO_ERROR ? STDERR_FILENO : STDOUT_FILENO];
     AUTO_BUFFER struct buffer text = {0};
     for (size_t i = 0; i < length; i++) {
-        if (data[i] == '\n' && stdio->loop->worker->asked->terminals[STDIN_FILENO])
+        if (data[i] == '\n' && is_raw)
             buffer_add_char(&text, '\r');
         buffer_add_char(&text, data[i]);
     }
