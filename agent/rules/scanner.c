@@ -169,7 +169,7 @@ static void count_library(struct sign_scanner *scanner, const char *raw) {
         const struct sign *sign = scanner->patterns.items[*index].sign;
         const char *suspect = sign ? sign->suspects[0] : NULL;
         is_drivers |= is_one_of(suspect, "cuda.driver debugger.backend");
-        if (!is_one_of(suspect, "program.libraries container.runtime") || !sign->tolerable)
+        if (!sign || !sign->tolerable || !is_one_of(suspect, "program.libraries container.runtime"))
             scanner->hits.items[kept++] = *index;
     }
     const struct pattern *known = NULL;

@@ -124,9 +124,9 @@ TEST(a_healthy_log_names_nothing) {
 
 TEST(a_warning_that_the_program_got_past_is_no_cause) {
     static const char *const logs[] = {
-        "GStreamer-WARNING **: Failed to load plugin '/a/libnvdsgst_udp.so': librivermax.so.0: cannot open shared "
-        "object file\n"
-        "ERROR: Deserialize engine failed because file path: /a/b.engine open error\nbuilding\nApp run failed",
+        ("GStreamer-WARNING **: Failed to load plugin '/a/libnvdsgst_udp.so': librivermax.so.0: cannot open shared "
+         "object file\n"
+         "ERROR: Deserialize engine failed because file path: /a/b.engine open error\nbuilding\nApp run failed"),
         "WARNING: plugin 'libx.so': liby.so.1: cannot open shared object file\nframe 1\nframe 2\nframe 3",
         "ERROR: Version tag does not match\nERROR: Deserialize engine failed from file\nbuilding\nApp run successful",
         "[W] [TRT] Tactic Device request: 4229MB Available: 2658MB\n[E] Error[2]: x\n&&&& PASSED TensorRT.trtexec",

@@ -109,7 +109,7 @@ int command_status(const struct options *options) {
             return -1;
         else if (asked->report && gdb.traits.release.parts)
             report_add_host_version(asked->report, gdb.traits.release);
-    if (guessed && !list.items[0].report && !path_exists(STATE_DIR))
+    if (guessed && list.count && !list.items[0].report && !path_exists(STATE_DIR))
         return fail(
             "no board is paired, and this machine has no agent. Give a board's address, as in 'jetson-debug status "
             "192.168.55.1', or run 'jetson-debug pair USER@BOARD'. On a board, install jetson-debug-agent");

@@ -86,7 +86,7 @@ static bool pack_words(const struct strv *words, char *to, size_t room) {
     struct buffer packed = {0};
     STRV_FOREACH(word, *words)
         buffer_add(&packed, *word, strlen(*word) + 1);
-    return packed.length < room - 1 && memcpy(to, packed.data, packed.length);
+    return packed.length < room - 1 && memcpy(to, buffer_text(&packed), packed.length);
 }
 
 void outside_serve(struct worker *worker) {

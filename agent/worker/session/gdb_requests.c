@@ -81,7 +81,7 @@ void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame)
     if (answer && *answer && requests->request[0] == '/')
         store(requests, answer);
     AUTO_FREE char *link = path_under(requests->folder, requests->request);
-    if (after_prefix(answer, "/") && offered_id(requests) && folder_make(FOLDER_OF(link), 0700) == 0 &&
+    if (answer && *answer == '/' && offered_id(requests) && folder_make(FOLDER_OF(link), 0700) == 0 &&
         symlink(answer, link) < 0)
         *answer = '\0';
     if (answer && *answer)
