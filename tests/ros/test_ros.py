@@ -1,4 +1,4 @@
-"""A node under Debian's own roslaunch."""
+"""A node under Debian's own roslaunch. It leaves ROS on its board, so it is run by itself."""
 import pytest
 
 from support.project import script
@@ -30,4 +30,4 @@ def test_a_node_stops_in_its_first_callback(orin, paired):
     commands = ["break on_tick", "continue", "print ticks", "continue", "print ticks"]
     output = paired.on_board("run", "--child", "node", *words, commands=commands)
     assert "$1 = 0" in output and "$2 = 1" in output and "tick 1" in output and "started core service" in output, output
-    orin.assert_gone("-f 'rosmaster|rosout'")
+    orin.assert_clean()
