@@ -128,8 +128,10 @@ void index_forget(struct index *index, const char *path) {
 }
 
 void index_remove(struct index *index, const char *path) {
+    /* The path may be the index's own key, which goes with its entry. */
+    AUTO_FREE char *file = xformat("%s%s", index->sysroot, path);
     index_forget(index, path);
-    unlink(PATH("%s%s", index->sysroot, path));
+    unlink(file);
 }
 
 bool index_make_room(struct index *index, uint64_t size, const json_t *needed) {
