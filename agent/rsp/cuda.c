@@ -53,8 +53,11 @@ bool cuda_asks_for_interrupt(const struct rsp_item *item, const char *initialize
     return is_bare(item, initialize, 3);
 }
 
+/* cuda-gdb 11.2 and 12.4 end it with a semicolon. */
 bool cuda_finalizes(const struct rsp_item *item, const char *initialize) {
-    return is_bare(item, initialize, 5) || is_bare(item, initialize, 1);
+    struct rsp_item bare = *item;
+    bare.body_length -= item->kind == RSP_PACKET && has_suffix(item->body, ";");
+    return is_bare(&bare, initialize, 5) || is_bare(item, initialize, 1);
 }
 
 bool cuda_is_initialized(const char *answer) {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import BUILD, kept_lines, run
+from support.tools import BUILD, TOP, kept_lines, run
 
 pytestmark = pytest.mark.feature("Tokens and privileges")
 DEBUG, INSPECT = 0, 2
@@ -127,8 +127,14 @@ def test_root_does_nothing_for_others_that_they_could_not_do(orin):
     assert orin.sh("stat -c '%U %a' /var/lib/jetson-debug/tls/key.spare.pem").stdout == "jetson-debug 600\n"
 
 
-def test_little_runs_as_root():
-    of_broker, of_both = kept_lines("jetson-debug-broker"), kept_lines("jetson-debug-broker", "jetson-debug-enter")
+def test_little_runs_as_root(folder):
+    programs = [BUILD / "bin/jetson-debug-broker", BUILD / "bin/jetson-debug-enter"]
+    if b"__asan_" in programs[0].read_bytes():
+        # With the sanitizers, the linker keeps functions that nothing calls.
+        run("cmake", "-S", TOP, "-B", folder)
+        run("make", "-C", folder, "-j2", *(program.name for program in programs), timeout=600)
+        programs = [folder / "bin" / program.name for program in programs]
+    of_broker, of_both = kept_lines(programs[0]), kept_lines(*programs)
     assert 300 < len(of_broker) <= 600 and len(of_broker) < len(of_both) <= 1600
     assert not {Path(name).parts[1] for name, _ in of_both} & {"elf", "rules", "rsp", "archive", "worker"}
     assert not {name for name, _ in of_broker} & {f"agent/{n}.c" for n in ("base/config", "base/json", "wire/schema")}

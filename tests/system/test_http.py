@@ -52,7 +52,7 @@ def test_an_agent_without_root_serves_its_own_user_only(stage, real_server, simu
         ('{"program": "/a\\u0000b"}', "not JSON"),
         ('{"program": "/a", "program": "/b"}', "duplicate"),
         ("[" * 100000, "nested"),
-        ({"program": "bin/app"}, "absolute"),
+        ({"program": ""}, "must be a path"),
         ({"program": "/a", "user": "root"}, 'Unknown field "user"'),
         ({"pid": -1}, "process id"),
         ({"program": "/a", "args": [1]}, '"args"'),

@@ -49,7 +49,9 @@ def test_the_default_entry_stops_in_a_kernel_with_the_boards_debugger(paired):
 
 
 @pytest.mark.chosen()
+@pytest.mark.needs("cuda-gdb 12")
 def test_an_entry_attaches_pauses_and_lets_go(orin, paired):
+    """cuda-gdb 11.2 aborts at the breakpoint if the attach has found a kernel running."""
     program = compile_cuda("pipeline")
     device = Device(orin, orin.spawn(orin.put(program, "/opt/mine/pipeline") + " forever"))
     with Nsight(entry(paired, "--attach", "--force", "--env", "UNUSED=1", program), paired) as gdb:

@@ -52,7 +52,7 @@ def page(name):
 
 
 def test_the_man_pages_have_every_command_and_option():
-    assert len(commands()) == 20 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
+    assert len(commands()) == 21 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
     for command in commands():
         text = run(CLI, command, "--help").stdout
         assert f"Examples:\n  jetson-debug {command}" in text and f"\n.B {command}" in page("jetson-debug.1").replace(
@@ -79,7 +79,7 @@ def test_completion():
         script += '_jetson_debug "$1"; echo "${COMPREPLY[@]}"'
         return run("bash", "-c", script, "bash", CLI, *words).stdout.split()
 
-    assert complete("st") == ["status", "stop"]
+    assert complete("st") == ["status", "stack", "stop"]
     assert complete("run", "--gd") == ["--gdb", "--gdb-arg"]
     assert complete("ide", "v") == ["vscode"]
 

@@ -72,6 +72,11 @@ static void store(const struct gdb_requests *requests, const char *time) {
         draft_commit(&draft);
 }
 
+static bool link_debug_file(const struct gdb_requests *requests, const char *path) {
+    AUTO_FREE char *link = path_under(requests->folder, requests->request);
+    return folder_make(FOLDER_OF(link), 0700) == 0 && symlink(path, link) == 0;
+}
+
 void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame) {
     AUTO_FREE char *answer = frame->type == STDIO_ANSWER ? xstrndup(frame->data, frame->length) : NULL;
     if (!requests->request)
@@ -80,9 +85,7 @@ void gdb_requests_take(struct gdb_requests *requests, const struct frame *frame)
         buffer_add(&requests->file, frame->data, frame->length);
     if (answer && *answer && requests->request[0] == '/')
         store(requests, answer);
-    AUTO_FREE char *link = path_under(requests->folder, requests->request);
-    if (answer && *answer == '/' && offered_id(requests) && folder_make(FOLDER_OF(link), 0700) == 0 &&
-        symlink(answer, link) < 0)
+    if (answer && *answer == '/' && offered_id(requests) && !link_debug_file(requests, answer))
         *answer = '\0';
     if (answer && *answer)
         send(requests->caller, "", 1, MSG_NOSIGNAL);
