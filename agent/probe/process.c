@@ -76,11 +76,16 @@ bool process_is_with(pid_t init, pid_t pid) {
     return process_shares(init, pid, "root") && process_shares(init, pid, "ns/pid");
 }
 
-void process_environment(pid_t pid, struct strv *environment) {
+/* For a file of strings that each end in a NUL. */
+static void read_strings(pid_t pid, const char *name, size_t limit, struct strv *strings) {
     AUTO_BUFFER struct buffer content = {0};
-    file_read(PATH("/proc/%d/environ", pid), 8 << 20, &content);
+    file_read(PATH("/proc/%d/%s", pid, name), limit, &content);
     for (size_t at = 0; at < content.length; at += strlen(content.data + at) + 1)
-        strv_add(environment, content.data + at);
+        strv_add(strings, content.data + at);
+}
+
+void process_environment(pid_t pid, struct strv *environment) {
+    read_strings(pid, "environ", 8 << 20, environment);
 }
 
 const char *environment_get(const struct strv *environment, const char *name) {
@@ -155,11 +160,8 @@ char *process_name(const char *rootfs, pid_t pid) {
 }
 
 struct strv process_command(pid_t pid) {
-    AUTO_BUFFER struct buffer bytes = {0};
     struct strv words = {0};
-    file_read(PATH("/proc/%d/cmdline", pid), 1 << 16, &bytes);
-    for (size_t at = 0; at < bytes.length; at += strlen(bytes.data + at) + 1)
-        strv_add(&words, bytes.data + at);
+    read_strings(pid, "cmdline", 1 << 16, &words);
     return words;
 }
 

@@ -12,7 +12,7 @@ void ruling_free(struct ruling *ruling) {
     FREE_ALL(ruling->answer, ruling->rewritten);
 }
 
-static bool is_monitor_command(const struct rsp_item *item, const char *command) {
+bool is_monitor_command(const struct rsp_item *item, const char *command) {
     AUTO_FREE char *hex = hex_encode(command, strlen(command));
     return streq(rsp_packet(item, "qRcmd,"), hex);
 }

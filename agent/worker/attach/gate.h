@@ -20,3 +20,6 @@ struct ruling {
 
 struct ruling gate_rule(struct gate *gate, const struct ledger *ledger, const struct rsp_item *item);
 void ruling_free(struct ruling *ruling);
+
+/* Whether it is gdb's `monitor` with this command. */
+bool is_monitor_command(const struct rsp_item *item, const char *command);

@@ -58,9 +58,8 @@ static struct ruling rule(struct server_link *link, const struct rsp_item *item)
     /* The server may not join the process's mounts, and sees the same programs and libraries in its own. */
     if ((place->own_mounts || link->loop->worker->asked->host_folders.count) && rsp_packet(item, "vFile:setfs:"))
         return (struct ruling){.rewritten = xstrdup("vFile:setfs:0")};
-    AUTO_FREE char *restart = hex_encode(GDB_FORBID_KILL, strlen(GDB_FORBID_KILL));
     if (link->is_held &&
-        (rsp_packet(item, "vRun") || rsp_packet(item, "R") || streq(rsp_packet(item, "qRcmd,"), restart)))
+        (rsp_packet(item, "vRun") || rsp_packet(item, "R") || is_monitor_command(item, GDB_FORBID_KILL)))
         return (struct ruling){.refusal = "gdb cannot start this program as its launcher or its unit does. To start it "
                                           "again, quit and repeat the command"};
     /* So gdb treats it as a program that it has started, and ends it when it quits. */
