@@ -64,8 +64,10 @@ set(SYSTEMD_UNIT_DIR ${CMAKE_INSTALL_PREFIX}/lib/systemd/system CACHE STRING "Wh
 configure_file(units/jetson-debug-agent.service.in jetson-debug-agent.service @ONLY)
 configure_file(units/jetson-debug-broker@.service.in jetson-debug-broker@.service @ONLY)
 configure_file(units/jetson-debug-prober.service.in jetson-debug-prober.service @ONLY)
+configure_file(units/jetson-debug-counts.service.in jetson-debug-counts.service @ONLY)
 install(FILES ${CMAKE_BINARY_DIR}/jetson-debug-agent.service ${CMAKE_BINARY_DIR}/jetson-debug-broker@.service
               ${CMAKE_BINARY_DIR}/jetson-debug-prober.service units/jetson-debug-prober.socket
+              ${CMAKE_BINARY_DIR}/jetson-debug-counts.service units/jetson-debug-counts.socket
               units/jetson-debug-http.socket units/jetson-debug-https.socket units/jetson-debug-broker.socket
         DESTINATION ${SYSTEMD_UNIT_DIR})
 install(FILES units/sysusers.conf DESTINATION lib/sysusers.d RENAME jetson-debug.conf)

@@ -45,6 +45,9 @@ target_link_libraries(enter common)
 library(worker worker)
 target_link_libraries(worker archive ${libseccomp_LDFLAGS} pthread)
 
+library(journal journal)
+target_link_libraries(journal common ${libsystemd_LDFLAGS})
+
 add_executable(jetson-debug cli/main.c)
 target_link_libraries(jetson-debug cli)
 add_executable(jetson-debug-agent daemon/main.c)
@@ -53,6 +56,8 @@ add_executable(jetson-debug-broker broker/main.c)
 target_link_libraries(jetson-debug-broker broker)
 add_executable(jetson-debug-enter enter/main.c)
 target_link_libraries(jetson-debug-enter enter)
+add_executable(jetson-debug-journal journal/main.c)
+target_link_libraries(jetson-debug-journal journal)
 add_executable(jetson-debug-worker worker/main.c)
 target_link_libraries(jetson-debug-worker worker)
 
@@ -79,5 +84,5 @@ foreach(name server-guard source-shim)
 endforeach()
 
 install(TARGETS jetson-debug jetson-debug-agent DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(TARGETS jetson-debug-broker jetson-debug-enter jetson-debug-hold jetson-debug-worker server-guard source-shim
-        DESTINATION lib/jetson-debug)
+install(TARGETS jetson-debug-broker jetson-debug-enter jetson-debug-hold jetson-debug-journal jetson-debug-worker
+                server-guard source-shim DESTINATION lib/jetson-debug)

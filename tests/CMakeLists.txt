@@ -1,10 +1,10 @@
 pkg_check_modules(cmocka REQUIRED cmocka)
 include_directories(SYSTEM ${cmocka_INCLUDE_DIRS})
-foreach(name access archive channel config container detach documents explain manifest mirror options relay rsp rules
+foreach(name access archive channel config container crashes detach documents explain manifest mirror options relay rsp rules
         service session shortcuts sysroot text token wire)
     add_executable(test-${name} unit/${name}.c)
     set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(test-${name} cli daemon worker broker enter ${cmocka_LDFLAGS})
+    target_link_libraries(test-${name} cli daemon worker broker enter journal ${cmocka_LDFLAGS})
     add_test(NAME ${name} COMMAND test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
 
@@ -28,9 +28,9 @@ target_link_libraries(bare-server common ${libmicrohttpd_LDFLAGS})
 
 if(FUZZ)
     add_custom_target(fuzzers)
-    foreach(name archive board config fatbin image ledger log packets relay stdio stored wire)
+    foreach(name archive board config crash fatbin image ledger log packets relay stdio stored wire)
         add_executable(fuzz-${name} fuzz/${name}.c)
-        target_link_libraries(fuzz-${name} cli worker enter -fsanitize=fuzzer)
+        target_link_libraries(fuzz-${name} cli worker enter journal -fsanitize=fuzzer)
         add_dependencies(fuzzers fuzz-${name})
     endforeach()
 endif()

@@ -133,3 +133,9 @@ char *printable(const char *text) {
     }
     return xstrdup(buffer_text(&out));
 }
+
+char *time_text(time_t seconds) {
+    char text[32] = "";
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime(&seconds));
+    return xstrdup(text);
+}

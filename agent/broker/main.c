@@ -21,6 +21,7 @@
 #include "base/text.h"
 #include "ceiling.h"
 #include "login.h"
+#include "wire/crashes.h"
 #include "wire/services.h"
 
 enum { REQUEST_SECONDS = 5, ADVICE_SECONDS = 60 };
@@ -78,6 +79,14 @@ static void take_advice(int fd, pid_t adviser, const struct token *token, struct
     grant->advice = advice;
 }
 
+/* A token that allows root may see any core. The worker opens it, and gives up that right before it reads. */
+static void open_journal(struct grant *grant) {
+    if (dup2(grant_delegate(grant, JOURNAL_NAME, NULL, CAP(DAC_READ_SEARCH), AGENT_FD, &(pid_t){0}), JOURNAL_FD) < 0)
+        deny("worker-failed", "Cannot start the journal's reader: %s", strerror(errno));
+    if (grant->ceiling == PRIVILEGE_ROOT)
+        grant->advice.rights = (struct rights){NOBODY, NOBODY, CAP(DAC_READ_SEARCH)};
+}
+
 /* After each job, for a worker whose two processes were both killed. Each folder is removed by its owner, and a service
  * that it had taken over is put back. */
 static int sweep(void) {
@@ -127,7 +136,7 @@ int main(int argc, char **argv) {
     uint64_t to_look = CAP(DAC_READ_SEARCH) | (token.allow_root ? CAP(SYS_PTRACE) : 0);
     pid_t adviser = 0;
     int advice = (may_need_more && !enters) || job_only_looks(request->kind) || *grant.rootfs
-                     ? grant_delegate(&grant, "advise", to_look, AGENT_FD, &adviser)
+                     ? grant_delegate(&grant, WORKER_NAME, "advise", to_look, AGENT_FD, &adviser)
                      : -1;
     bool launches = request->kind == JOB_DEBUG || request->kind == JOB_RUN || request->kind == JOB_INSPECT;
     const char *fault = launches && !request->pid && !enters && !*grant.rootfs ? login_apply(token.user) : NULL;
@@ -136,6 +145,8 @@ int main(int argc, char **argv) {
              fault);
     if (adviser)
         take_advice(advice, adviser, &token, &grant);
+    if (request->kind == JOB_CRASHES)
+        open_journal(&grant);
     if (token.allow_root && (enters || grant.advice.in_container))
         grant_exec(&grant, ENTER_NAME, NULL);
     if (!rights_assume(&grant.advice.rights))

@@ -37,6 +37,12 @@ void console_checks(const json_t *checks, enum state least) {
     fputs(buffer_text(&text), stderr);
 }
 
+void console_line(const char *format, ...) {
+    AUTO_FREE char *line = FORMATTED(format);
+    AUTO_FREE char *safe = printable(line);
+    puts(safe);
+}
+
 static char *cell(const json_t *row, size_t column) {
     const char *text = json_string_value(json_array_get(row, column));
     return printable(text ? text : "-");

@@ -12,6 +12,8 @@ int console_report(const json_t *report, const struct options *options);
 int verdict_code(const json_t *report);
 /* Prints the checks of an array that are at least this pressing, on standard error. */
 void console_checks(const json_t *checks, enum state least);
+/* Prints a line that has the board's text in it. */
+void console_line(const char *format, ...) PRINTF(1);
 /* Prints an array of rows, each an array of strings, in columns. The first row is the heading. */
 void console_table(FILE *to, const json_t *rows);
 /* Opens a file, which may be a pipe; null or "-" is standard input. Returns -1 after saying why. */

@@ -29,8 +29,8 @@ static const struct command {
     {"status", "[BOARD | HOST[:PORT]]...", 0, MANY, "board container prove gdb verbose json", command_status,
      "Ask boards whether a session will work. They need not be paired.",
      "status\nstatus orin --prove\nstatus 10.0.0.7 10.0.0.8"},
-    {"fix", "", 0, 0, "user dry-run yes", command_fix, "Apply the cures that are safe and lasting, after asking.",
-     "fix\nfix --user robot --dry-run"},
+    {"fix", "", 0, 0, "user dry-run no-crashes yes", command_fix,
+     "Apply the cures that are safe and lasting, after asking.", "fix\nfix --user robot --dry-run"},
     {"inspect", "PROGRAM", 1, 1, "root config board container remote send exclude setup toolkit verbose json",
      command_inspect, "Can this program run and be debugged on the board?",
      "inspect ./app\ninspect --board orin build/app"},
@@ -69,8 +69,12 @@ static const struct command {
      "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
      "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app",
      "Run, profile and catch crashes"},
-    {"core", "FILE", 1, 1, "gdb gdb-arg ex x batch", command_core, "Open a core that 'exec --catch' brought back.",
-     "core app.core\ncore app.core --batch -ex 'bt full'"},
+    {"crashes", "[ID]", 0, 1, "board unit container symbols json", command_crashes,
+     "List what has died or faulted on the board, or tell the story of one.",
+     "crashes\ncrashes --unit robot.service\ncrashes --symbols build 5be1c07a93d2"},
+    {"core", "ID | FILE", 1, 1, "board symbols gdb gdb-arg ex x batch", command_core,
+     "Open the core of such a crash, or one that 'exec --catch' brought back.",
+     "core --symbols build 5be1c07a93d2\ncore app.core --batch -ex 'bt full'"},
     {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions",
      "Manage sessions and files"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
@@ -103,7 +107,9 @@ static void print_help(const struct command *command) {
 /* Those that report on a board, or on this machine, do not change with the folder. */
 static bool uses_project(const struct command *command, const struct options *options) {
     return strstr(command->options, "board") && !options->rootfs && command->run != command_status &&
-           command->run != command_explain && command->run != command_cache;
+           command->run != command_explain && command->run != command_cache &&
+           (command->run != command_core ||
+            schema_is_crash(options->operands.count ? options->operands.items[0] : NULL));
 }
 
 static int refuse_for_held(const struct command *command, const struct options *options) {
@@ -125,7 +131,7 @@ static int carry_out(const struct command *command, struct options *options) {
     if (options->directory && chdir(options->directory) < 0)
         return fail("--directory %s: %s", options->directory, strerror(errno));
     options_write(options, options->attach ? ATTACH_OPTIONS : LAUNCH_OPTIONS, &options->typed);
-    if (options_hold_program(options) && refuse_for_held(command, options) < 0)
+    if (command->run != command_crashes && options_hold_program(options) && refuse_for_held(command, options) < 0)
         return -1;
     if (uses_project(command, options) &&
         project_apply(options, command->options, after_prefix(command->operands, "PROGRAM") && !options->unit) < 0)

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "probe/tools.h"
 
@@ -23,6 +24,7 @@ static const struct known_option {
     {"state-dir", "DIR", VALUE, AT(state_dir), "for an agent that was started with the same option"},
     {"prove", NULL, FLAG, AT(prove), "try it for real: run a kernel, and stop inside it"},
     {"dry-run", NULL, FLAG, AT(dry_run), "show the changes, and make none"},
+    {"no-crashes", NULL, FLAG, AT(no_crashes), "leave alone how the board keeps crashes, and install nothing"},
     {"yes", NULL, FLAG, AT(yes), "do not ask"},
     {"name", "NAME", VALUE, AT(name), "what to call the board, or the IDE's entry"},
     {"from", "FILE", VALUE, AT(from), "take the JSON of 'token create --json'; - is standard input"},
@@ -207,7 +209,10 @@ void options_describe(const char *allowed) {
     for (const struct known_option *option = known; option < known + COUNT(known); option++) {
         AUTO_FREE char *form =
             xformat("%s%s %s", is_of_gdb(option) ? "-" : "--", option->name, option->value ? option->value : "");
+        bool only_chooses = is_one_of(option->name, "unit container") && options_allow(allowed, "unit") &&
+                            !options_allow(allowed, "child");
         if (is_allowed(option, allowed))
-            printf("  %-26s%s\n", form, option->help);
+            printf("  %-26s%s\n", form,
+                   only_chooses ? PATH("list only the crashes of this %s", option->name) : option->help);
     }
 }

@@ -14,7 +14,7 @@ struct options {
     bool help, json, verbose, prove, dry_run, yes, allow_root;
     bool remote, force, display, software_preemption, break_on_launch, no_relay;
     bool on_board, on_host, batch, has_gdb_arg, add, attach, catch, all, cpu_only;
-    bool no_display, no_software_preemption, no_break_on_launch;
+    bool no_crashes, no_display, no_software_preemption, no_break_on_launch;
 
     size_t named_operands; /* those before any -- */
     struct strv typed;     /* the options of a launch, before the project's were added */

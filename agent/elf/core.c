@@ -2,16 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gelf.h>
+#include <stddef.h>
 #include <string.h>
+#include <sys/procfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-
-static void end_elf(Elf **elf) {
-    elf_end(*elf);
-}
+#include "elf/reading.h"
 
 static Elf *begin_elf(int fd) {
     elf_version(EV_CURRENT);
@@ -19,7 +17,7 @@ static Elf *begin_elf(int fd) {
 }
 
 unsigned core_machine(int fd) {
-    CLEANUP(end_elf) Elf *elf = begin_elf(fd);
+    CLEANUP(elf_endp) Elf *elf = begin_elf(fd);
     GElf_Ehdr header;
     return gelf_getehdr(elf, &header) && header.e_type == ET_CORE ? header.e_machine : 0;
 }
@@ -45,28 +43,35 @@ static bool lists_only_dumped(Elf *elf, const char *list, size_t length) {
     return true;
 }
 
-/* Where the type of that list's note stands in the file, or 0. */
-static off_t find_short_list(Elf *elf) {
+/* Writes at an offset from the content of each note of a type. Of lists of files, it changes only a short one. */
+static int change_notes(const char *path, Elf64_Word type, off_t offset, const void *data, size_t length) {
+    AUTO_CLOSE int fd = file_open(path, NULL);
+    CLEANUP(elf_endp) Elf *elf = fd < 0 ? NULL : begin_elf(fd);
     GElf_Phdr segment;
     GElf_Nhdr note;
     size_t name = 0;
-    size_t list = 0;
+    size_t content = 0;
     for (int i = 0; gelf_getclass(elf) == ELFCLASS64 && gelf_getphdr(elf, i, &segment); i++) {
         Elf_Data *notes = segment.p_type == PT_NOTE
                               ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_NHDR)
                               : NULL;
-        for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &list));)
-            if (note.n_type == NT_FILE && lists_only_dumped(elf, (char *)notes->d_buf + list, note.n_descsz))
-                return (off_t)(segment.p_offset + name - sizeof note.n_type);
+        for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &content));) {
+            if (note.n_type != type ||
+                (type == NT_FILE && !lists_only_dumped(elf, (char *)notes->d_buf + content, note.n_descsz)))
+                continue;
+            AUTO_CLOSE int out = open(path, O_WRONLY | O_CLOEXEC);
+            if (out < 0 || pwrite(out, data, length, (off_t)(segment.p_offset + content) + offset) < 0)
+                return -errno;
+        }
     }
     return 0;
 }
 
+/* Before a note's content stand its type and its owner's name, which is "CORE" in 8 bytes. */
 int core_mend(const char *path) {
-    static const Elf64_Word unknown_type = 0;
-    AUTO_CLOSE int fd = file_open(path, NULL);
-    CLEANUP(end_elf) Elf *elf = fd < 0 ? NULL : begin_elf(fd);
-    off_t place = elf ? find_short_list(elf) : 0;
-    AUTO_CLOSE int out = place ? open(path, O_WRONLY | O_CLOEXEC) : -1;
-    return place && (out < 0 || pwrite(out, &unknown_type, sizeof unknown_type, place) < 0) ? -errno : 0;
+    return change_notes(path, NT_FILE, -12, &(Elf64_Word){0}, sizeof(Elf64_Word));
+}
+
+void core_set_signal(const char *path, int number) {
+    change_notes(path, NT_PRSTATUS, offsetof(struct elf_prstatus, pr_cursig), &(short){(short)number}, sizeof(short));
 }

@@ -1,12 +1,9 @@
 #include "elf/debug_file.h"
 
-#include <gelf.h>
-
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-
-DEFINE_CLEANUP(Elf *, elf_end)
+#include "elf/reading.h"
 
 static void read_section(Elf_Scn *section, const char *name, struct debug_file *file) {
     const Elf_Data *data = elf_rawdata(section, NULL);

@@ -1,14 +1,12 @@
 #include "elf/image.h"
 
-#include <gelf.h>
 #include <limits.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "elf/reading.h"
 
 enum { MAX_ENTRIES = 4096 };
-
-DEFINE_CLEANUP(Elf *, elf_end)
 
 struct reader {
     Elf *elf;

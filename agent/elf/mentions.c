@@ -1,14 +1,12 @@
 #include "elf/mentions.h"
 
-#include <gelf.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/source_names.h"
 #include "base/text.h"
-
-DEFINE_CLEANUP(Elf *, elf_end)
+#include "elf/reading.h"
 
 /* A compiler that copies a string in place may keep it in pieces of this size. */
 enum { PIECE = 16 };

@@ -114,7 +114,8 @@ __attribute__((noreturn)) static void go_in(struct grant *grant, const struct co
     /* The workers end the job in good order, and we are needed after them. */
     block_signal(SIGTERM);
     pid_t outside = 0;
-    int connection = grant_delegate(grant, "outside", CAP(DAC_READ_SEARCH) | CAP(SYS_PTRACE), STDOUT_FILENO, &outside);
+    int connection =
+        grant_delegate(grant, WORKER_NAME, "outside", CAP(DAC_READ_SEARCH) | CAP(SYS_PTRACE), STDOUT_FILENO, &outside);
     char *about = json_dumps(json_pack("{sOsOsbsb}", "engine", container->answer, "config", container->config,
                                        "own_ids", container->own_ids, "beside", view.beside),
                              JSON_COMPACT);

@@ -54,6 +54,7 @@ struct system_facts system_probe(const char *rootfs, const char *view, const cha
     const char *seen = rootfs ? rootfs : view;
     AUTO_FREE char *real = NULL;
     struct system_facts system = {.yama = yama_scope(rootfs),
+                                  .crashes = crashes_probe(rootfs),
                                   .cpus_online = rootfs_value(rootfs, "/sys/devices/system/cpu/online"),
                                   .cpus_present = rootfs_value(rootfs, "/sys/devices/system/cpu/present"),
                                   .cpus_offline = rootfs_value(rootfs, "/sys/devices/system/cpu/offline"),

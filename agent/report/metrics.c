@@ -41,6 +41,11 @@ void report_metrics(const json_t *report, struct buffer *out) {
     add_choice(out, "jetson_debug_privilege{", "needs", "none groups root unknown",
                json_get_text(json_object_get(report, "privilege"), "needs"));
 
+    add_header(out, "crashes", "gauge", "Crashes that the journal has, by cause.");
+    JSON_MEMBERS(cause, count, json_object_get(report, "crashes")) {
+        add_label(out, "jetson_debug_crashes{", "cause", cause);
+        buffer_format(out, "} %lld\n", json_integer_value(count));
+    }
     add_header(out, "check", "gauge", "1 for the present state of each check.");
     JSON_FOREACH(check, json_object_get(report, "checks")) {
         AUTO_BUFFER struct buffer start = {0};

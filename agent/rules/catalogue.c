@@ -47,6 +47,8 @@ const struct check catalogue[] = {
      "Attach as root, or set kernel.yama.ptrace_scope to 0."},
     {"cpu.offline", AREA_SYSTEM, HEADLINE, "core = 4 >= num_cores = 4!", "The power mode keeps some cores offline",
      "Nothing needs doing: the messages are harmless."},
+    {"system.crashes", AREA_SYSTEM, HEADLINE | ASIDE, NULL, "The board does not keep crashes",
+     "Run 'jetson-debug fix' on the board."},
     {"tool.sanitizer", AREA_TOOLS, HEADLINE | ASIDE, "GPU debugging features are disabled",
      "The sanitizer may not use the GPU's debug node",
      "Give the account that node, or let the agent start the sanitizer.",

@@ -12,8 +12,7 @@ void cure_free(struct cure *cure) {
     strv_free(&cure->undo);
 }
 
-/* Takes both strings. */
-static void add_step(struct cure *cure, char *command, char *undo) {
+void cure_add_step(struct cure *cure, char *command, char *undo) {
     struct strv later = cure->undo;
     strv_take(&cure->commands, command);
     cure->undo = (struct strv){0};
@@ -36,7 +35,7 @@ static void join_group(const struct facts *facts, const char *name, struct cure 
     if (strv_find(&cure->commands, command) >= 0)
         return;
     strv_format(&cure->changes, "Add %s to group %s", facts->subject.user ? facts->subject.user : "the user", name);
-    add_step(cure, TAKE(command), xformat("sudo gpasswd -d %s %s", user, group));
+    cure_add_step(cure, TAKE(command), xformat("sudo gpasswd -d %s %s", user, group));
 }
 
 static void join_groups(const struct facts *facts, const gid_list *groups, struct cure *cure) {
@@ -45,7 +44,8 @@ static void join_groups(const struct facts *facts, const gid_list *groups, struc
         AUTO_FREE char *invented = xformat("gpu-%u", *gid);
         if (!name) {
             strv_format(&cure->changes, "Give group %u, which has no name, the name %s", *gid, invented);
-            add_step(cure, xformat("sudo groupadd -g %u %s", *gid, invented), xformat("sudo groupdel %s", invented));
+            cure_add_step(cure, xformat("sudo groupadd -g %u %s", *gid, invented),
+                          xformat("sudo groupdel %s", invented));
         }
         join_group(facts, name ? name : invented, cure);
     }
@@ -61,7 +61,7 @@ static void open_to_group(const struct facts *facts, enum node_set kind, struct 
     gid_t gid = own_group ? who->gid : debug ? facts->debug_group : facts->video_group;
     if (gid == NO_GROUP) {
         strv_format(&cure->changes, "Create group %s", group);
-        add_step(cure, xformat("sudo groupadd --system %s", group), xformat("sudo groupdel %s", group));
+        cure_add_step(cure, xformat("sudo groupadd --system %s", group), xformat("sudo groupdel %s", group));
     }
 
     AUTO_STRV struct strv paths = {0};
@@ -72,8 +72,8 @@ static void open_to_group(const struct facts *facts, enum node_set kind, struct 
         AUTO_FREE char *path = shell_quote(node->file.path);
         if (is_word(node->file.path, "/-_"))
             strv_add(&paths, node->file.path);
-        add_step(cure, xformat("sudo chgrp %s %s && sudo chmod g+rw %s", group, path, path),
-                 xformat("sudo chgrp %u %s && sudo chmod %04o %s", inode->gid, path, inode->mode & 07777, path));
+        cure_add_step(cure, xformat("sudo chgrp %s %s && sudo chmod g+rw %s", group, path, path),
+                      xformat("sudo chgrp %u %s && sudo chmod %04o %s", inode->gid, path, inode->mode & 07777, path));
     }
     if (paths.count) {
         AUTO_FREE char *pattern = strv_join(&paths, "|");
@@ -81,7 +81,7 @@ static void open_to_group(const struct facts *facts, enum node_set kind, struct 
         AUTO_FREE char *file = xformat("/etc/udev/rules.d/99-jetson-debug%s.rules", debug ? "" : "-gpu");
         strv_format(&cure->changes, "Give %s to group %s, now and by a udev rule in %s", names, group, file);
         /* ":=" keeps NVIDIA's rules, which come later, from changing it back. */
-        add_step(
+        cure_add_step(
             cure,
             xformat("sudo mkdir -p /etc/udev/rules.d && echo 'ENV{DEVNAME}==\"%s\", GROUP:=\"%s\", MODE:=\"0660\"' | "
                     "sudo tee %s",
@@ -103,7 +103,7 @@ static void open_folders(const struct facts *facts, const struct gpu_node *node,
         if (strv_find(&cure->commands, command) >= 0)
             continue;
         strv_format(&cure->changes, "Let everyone pass through %s, until the next boot", step->path);
-        add_step(cure, TAKE(command), xformat("sudo chmod %04o %s", step->mode & 07777, path));
+        cure_add_step(cure, TAKE(command), xformat("sudo chmod %04o %s", step->mode & 07777, path));
     }
 }
 
@@ -139,25 +139,26 @@ void cure_tmpdir(const struct facts *facts, struct cure *cure) {
         return;
     if (!access_to_inode(tmpdir, who, W_OK | X_OK)) {
         strv_add(&cure->changes, "Give /tmp its usual mode, 1777");
-        add_step(cure, xstrdup("sudo chmod 1777 /tmp"), xformat("sudo chmod %04o /tmp", tmpdir->mode & 07777));
+        cure_add_step(cure, xstrdup("sudo chmod 1777 /tmp"), xformat("sudo chmod %04o /tmp", tmpdir->mode & 07777));
     }
     if (!folder || (S_ISDIR(folder->mode) && access_to_inode(folder, who, W_OK | X_OK)))
         return;
     if (S_ISDIR(folder->mode) && streq(folder->path, "/tmp/cuda-dbg")) {
         strv_add(&cure->changes, "Open /tmp/cuda-dbg to all users, now and by " TMPFILES_RULE);
         /* Once root owns the name, nobody can swap it for a link between the test and the chmod. */
-        add_step(cure,
-                 xstrdup("sudo chown -h 0:0 /tmp/cuda-dbg && test ! -L /tmp/cuda-dbg && sudo chmod 1777 /tmp/cuda-dbg"),
-                 xformat("sudo chmod %05o /tmp/cuda-dbg && sudo chown -h %u:%u /tmp/cuda-dbg", folder->mode & 07777,
-                         folder->uid, folder->gid));
-        add_step(
+        cure_add_step(
+            cure,
+            xstrdup("sudo chown -h 0:0 /tmp/cuda-dbg && test ! -L /tmp/cuda-dbg && sudo chmod 1777 /tmp/cuda-dbg"),
+            xformat("sudo chmod %05o /tmp/cuda-dbg && sudo chown -h %u:%u /tmp/cuda-dbg", folder->mode & 07777,
+                    folder->uid, folder->gid));
+        cure_add_step(
             cure,
             xstrdup(
                 "sudo mkdir -p /etc/tmpfiles.d && echo 'd /tmp/cuda-dbg 1777 root root -' | sudo tee " TMPFILES_RULE),
             xstrdup("sudo rm " TMPFILES_RULE));
     } else {
         strv_add(&cure->changes, "Move /tmp/cuda-dbg, which is not a folder, out of the way");
-        add_step(cure, xstrdup("sudo mv -T /tmp/cuda-dbg /tmp/cuda-dbg.moved"),
-                 xstrdup("sudo mv -T /tmp/cuda-dbg.moved /tmp/cuda-dbg"));
+        cure_add_step(cure, xstrdup("sudo mv -T /tmp/cuda-dbg /tmp/cuda-dbg.moved"),
+                      xstrdup("sudo mv -T /tmp/cuda-dbg.moved /tmp/cuda-dbg"));
     }
 }

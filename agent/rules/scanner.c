@@ -291,6 +291,16 @@ void signs_scan(struct sign_scanner *scanner, const char *data, size_t length) {
         end_line(scanner);
 }
 
+void signs_scan_failure(struct sign_scanner *scanner, const char *data, size_t length) {
+    signs_scan(scanner, data, length);
+    signs_scan(scanner, NULL, 0);
+    /* The failure is one more line. */
+    scanner->last_failure = ++scanner->lines;
+    VEC_FOREACH(pattern, scanner->patterns)
+        if (pattern->count && (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK))
+            pattern->count = 0;
+}
+
 void signs_free(struct sign_scanner *scanner) {
     VEC_FOREACH(pattern, scanner->patterns) {
         if (pattern->compiled)

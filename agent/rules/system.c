@@ -66,4 +66,5 @@ static void check_cpus(const struct facts *facts, struct findings *findings) {
 void rules_system(const struct facts *facts, struct findings *findings) {
     check_ptrace(facts, findings);
     check_cpus(facts, findings);
+    rules_crashes(facts, findings);
 }

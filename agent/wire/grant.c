@@ -50,12 +50,13 @@ void grant_exec(const struct grant *grant, const char *program, const char *task
     deny("worker-failed", "Cannot run %s for %s: %s", path, grant->user, strerror(errno));
 }
 
-int grant_delegate(const struct grant *grant, const char *task, uint64_t capabilities, int fd, pid_t *pid) {
+int grant_delegate(const struct grant *grant, const char *program, const char *task, uint64_t capabilities, int fd,
+                   pid_t *pid) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (*pid = fork()) < 0)
         deny("worker-failed", "Cannot start the job: %s", strerror(errno));
     if (*pid == 0 && dup2(ends[1], fd) >= 0 && rights_assume(&(struct rights){NOBODY, NOBODY, capabilities}))
-        grant_exec(grant, WORKER_NAME, task);
+        grant_exec(grant, program, task);
     if (*pid == 0)
         _exit(1);
     close(ends[1]);

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "wire/crashes.h"
 
 #define KIND_NAME(constant, name, code) name,
 #define KIND_QUOTED(constant, name, code) " \"" name "\""
@@ -48,6 +49,10 @@ bool schema_is_container(const char *name) {
     return is_word(name, "-_.") && !strchr("-_.", *name) && strlen(name) <= NAME_MAX;
 }
 
+bool schema_is_crash(const char *id) {
+    return id && strlen(id) == CRASH_ID_LENGTH && strspn(id, "0123456789abcdef") == CRASH_ID_LENGTH;
+}
+
 READER(container) {
     return schema_is_container(store_text(slot, value, NAME_MAX)) ? NULL : "a container's name or id";
 }
@@ -64,6 +69,11 @@ READER(child) {
 
 READER(sha256) {
     return is_digest(store_text(slot, value, 64)) ? NULL : "64 hex digits";
+}
+
+READER(crash) {
+    const char *id = store_text(slot, value, CRASH_ID_LENGTH);
+    return schema_is_crash(id) ? NULL : "a crash's id, which is 12 hex digits";
 }
 
 READER(flag) {
@@ -207,8 +217,8 @@ static const struct field {
     size_t offset;
     unsigned allowed, required;
     unsigned not_with;
-} fields[] = {{"container", container, AT(container), ~(UPLOADS | IN(LIBRARIES) | LISTED_UPLOAD | LISTED_LIBRARY),
-               IN(REPORT), UNIT},
+} fields[] = {{"container", container, AT(container),
+               ~(UPLOADS | IN(LIBRARIES) | IN(CRASHES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT), UNIT},
               {"owner", folder_name, AT(owner), OWNED},
               {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
               {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD) | IN(STACK), IN(STACK), NONE},
@@ -251,6 +261,9 @@ static const struct field {
               {"columns", extent, AT(columns), SESSION},
               {"name", text, AT(name), IN(PROCESSES)},
               {"name", folder_name, AT(name), TREES},
+              {"id", crash, AT(crash), IN(CRASHES)},
+              {"unit", unit, AT(in_unit), IN(CRASHES)},
+              {"container", container, AT(in_container), IN(CRASHES)},
               {"host", text, AT(host), TREES},
               {"all", flag, AT(all), TREES},
               {"containers", flag, AT(containers), TREES},

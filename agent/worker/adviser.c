@@ -2,10 +2,10 @@
 #include "base/capabilities.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "probe/unit.h"
 #include "rules/access.h"
 #include "worker.h"
 #include "worker/attach/rights.h"
-#include "worker/attach/unit.h"
 
 #define TO_LOOK (CAP(SYS_PTRACE) | CAP(DAC_READ_SEARCH))
 

@@ -12,8 +12,8 @@
 #include "wire/services.h"
 #include "worker/attach/rights.h"
 #include "worker/container/stores.h"
+#include "worker/crash/catcher.h"
 #include "worker/service/takeover.h"
-#include "worker/session/catcher.h"
 #include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
 
@@ -70,7 +70,7 @@ static int do_job(const struct frame *request, bool outside) {
         [JOB_COMPARE] = job_compare,         [JOB_STORE] = job_store,       [JOB_LIBRARIES] = job_libraries,
         [JOB_PROCESSES] = job_processes,     [JOB_MIRROR] = job_mirror,     [JOB_LIST_TREES] = job_list_trees,
         [JOB_CLEAR_TREES] = job_clear_trees, [JOB_DOWNLOAD] = job_download, [JOB_RUN] = job_session,
-        [JOB_REPORT] = job_status,           [JOB_STACK] = job_stack};
+        [JOB_REPORT] = job_status,           [JOB_STACK] = job_stack,       [JOB_CRASHES] = job_crashes};
     enum job_kind kind = grant.request.kind;
     AUTO_FREE char *fault = description_read(kind, request->data, request->length, &asked);
     if (fault)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #include "base/buffer.h"
 
@@ -31,3 +32,5 @@ char *shell_quote(const char *text);
 bool is_utf8(const char *text);
 /* Valid UTF-8 on one line: control characters and stray bytes become \xNN. */
 char *printable(const char *text);
+/* In UTC, as in 2026-01-31T23:59:00Z. */
+char *time_text(time_t seconds);

@@ -8,3 +8,5 @@ unsigned core_machine(int fd);
  * for whole, finds no code, and shows wrong frames. This turns such a list into a note that no gdb reads. Returns 0 or
  * a negative errno, and writes only to a core that needs it. */
 int core_mend(const char *path);
+/* gdb writes the signal with which it stopped the process, which need not be the one that it died of. */
+void core_set_signal(const char *path, int number);

@@ -11,3 +11,6 @@
 /* Between packets: a thread's id in hex, a colon, the start of its registers as in a G packet, and a semicolon. */
 #define GUARD_REGISTERS "jd.registers:"
 enum { GUARD_REGISTERS_TEXT = 2 * 544 };
+
+/* Is set for a gdb that is to attach to a process of the session's own. */
+#define SHIM_ATTACH_VARIABLE "JETSON_DEBUG_MAY_ATTACH"

@@ -1,6 +1,7 @@
 /* The display, the GPU's timeouts, the kernel and the temporary folder. */
 #pragma once
 
+#include "probe/crashes.h"
 #include "probe/permissions.h"
 
 struct system_facts {
@@ -13,6 +14,7 @@ struct system_facts {
     unsigned timeout_ms; /* 0 when unknown */
 
     int yama;
+    struct crash_facts crashes;
     char *cpus_online, *cpus_present, *cpus_offline; /* lists such as "0-3", or null */
 
     struct path_facts tmpdir, debugger_folder; /* TMPDIR, and cuda-dbg in it */

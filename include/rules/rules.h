@@ -32,6 +32,7 @@ void rules_display(const struct facts *facts, struct findings *findings);
 void rules_driver(const struct facts *facts, struct findings *findings);
 void rules_cuda(const struct facts *facts, struct findings *findings);
 void rules_debugger(const struct facts *facts, struct findings *findings);
+void rules_crashes(const struct facts *facts, struct findings *findings);
 void rules_system(const struct facts *facts, struct findings *findings);
 /* After rules_gpu(). */
 void rules_tools(const struct facts *facts, struct findings *findings);

@@ -48,6 +48,9 @@ struct sign_scanner {
 
 /* Start with a zeroed scanner, and end with a piece of length 0. */
 void signs_scan(struct sign_scanner *scanner, const char *data, size_t length);
+/* The same for all of the last output of a program that has failed. Nuisances and harmless lines are no reason for
+ * that, and are left out. */
+void signs_scan_failure(struct sign_scanner *scanner, const char *data, size_t length);
 enum bearing {
     BEARS_NOT,    /* it was not seen, or only as a part of something that tells more */
     BEARS_PASSED, /* the program got past it */

@@ -50,9 +50,10 @@ bool grant_offer(const struct grant *grant);
 bool grant_receive(struct grant *grant);
 /* Becomes another of our programs, which is told the job's name; or `task`, if that is not null. */
 __attribute__((noreturn)) void grant_exec(const struct grant *grant, const char *program, const char *task);
-/* Starts a worker on that task as nobody, with these capabilities, and with a socket as descriptor `fd`. A process with
- * a capability cannot be traced by one without. Returns the socket's other end. */
-int grant_delegate(const struct grant *grant, const char *task, uint64_t capabilities, int fd, pid_t *pid);
+/* Starts a program on that task as nobody, with these capabilities, and with a socket as descriptor `fd`. A process
+ * with a capability cannot be traced by one without. Returns the socket's other end. */
+int grant_delegate(const struct grant *grant, const char *program, const char *task, uint64_t capabilities, int fd,
+                   pid_t *pid);
 /* False unless all of it comes in time. */
 bool receive_exactly(int fd, void *data, size_t length, int seconds);
 /* Tells the agent why there will be no job, and exits. */

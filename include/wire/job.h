@@ -31,12 +31,13 @@ enum job_kind {
     JOB_RUN,    /* a session that needs no debug node */
     JOB_REPORT, /* on a container; the board's own needs no broker */
     JOB_STACK,
+    JOB_CRASHES,
     JOB_KINDS
 };
 #define JOB_NAMES \
     { \
         "debug", "prove", "inspect", "compare", "store", "libraries", "processes", "mirror", "list-trees", \
-            "clear-trees", "download", "run", "report", "stack" \
+            "clear-trees", "download", "run", "report", "stack", "crashes" \
     }
 
 enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };

@@ -62,6 +62,7 @@ struct job_description {
 
     /* For the jobs on files and processes. */
     const char *folder, *name, *host;
+    const char *crash, *in_unit, *in_container; /* the last two only choose among the crashes */
     bool all, containers;
     struct described_file file;
     VEC(struct described_file) files;
@@ -80,3 +81,4 @@ bool description_debugs(const struct job_description *description);
 bool schema_has_owner(enum job_kind kind);
 /* Whether text has the form of a container's name or id, which is safe in a path, a URL and a command. */
 bool schema_is_container(const char *name);
+bool schema_is_crash(const char *id);

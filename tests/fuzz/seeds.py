@@ -43,6 +43,13 @@ SEEDS = {
     "config": [
         b"version = 1\nlisten-port = 2346 # x\nlisten-root='yes'\nhost-names = a, b\ntoolkit = /opt\nlink-timeout=3\n"
     ],
+    "crash": [
+        *(path.read_bytes().replace(b"{guilty}", b"7") for path in Path(__file__).parent.parent.glob("driver-lines/*")),
+        b"Killed process 7 (a) total-vm:1kB, anon-rss:1kB, UID:0\na: Failed with result 'signal'.\n"
+        b"a: Main process exited, code=killed, status=9/KILL\nNVRM: Xid (PCI:0): 31, pid=7, name=a, faulted @ 0x0.\n",
+        b"1 2 0:3 / / rw - overlay overlay rw,lowerdir=l/A:/b,upperdir=/c\n1000-2000 r-xp 0 08:01 5 /bin/true\n",
+        Path("/bin/true").read_bytes()[:2000].replace(b"\3\0>\0", b"\4\0>\0", 1),
+    ],
     "log": [b'&"\\e[31mCUDBG_ERROR_INVALID_\\n"\n\033[0mDEVICE \\342\\200', "Can’t kill process\r\n".encode("utf-16")],
     "packets": [
         b"+$qSupported:multiprocess+#00$vCont;c#00noise\n$W0* #00%Stop:X0b#00$1f:6162,:63#00\3",

@@ -13,7 +13,7 @@
 #include "elf/exports.h"
 #include "elf/mentions.h"
 #include "fuzz.h"
-#include "worker/attach/unit.h"
+#include "probe/unit.h"
 #include "worker/service/service.h"
 #include "worker/trees/record.h"
 

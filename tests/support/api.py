@@ -21,7 +21,7 @@ def check_against_openapi(method, path, reply):
     """Every reply that any test gets is held against the API's description."""
     parts = path.split("?")[0].split("/")
     parts = ["", "files", "{folder}", "{name}"] if parts[1] == "files" and len(parts) > 2 else parts
-    parts[2:3] = ["{id}"] if parts[1] == "sessions" and len(parts) > 2 else parts[2:3]
+    parts[2:3] = ["{id}"] if parts[1] in ("sessions", "crashes") and len(parts) > 2 else parts[2:3]
     parts[2:3] = ["{tree}"] if parts[1] == "trees" and len(parts) > 2 else parts[2:3]
     operation = OPENAPI["paths"].get("/".join(parts), {}).get(method.lower())
     if reply.status >= 400:

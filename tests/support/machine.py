@@ -84,6 +84,11 @@ class Machine(Orin):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key")
         self.put(self.folder / "key.pub", "/root/.ssh/authorized_keys")
         self.sh(f"ip link set eth0 name host0; install -D /opt/cuobjdump/bin/ptxas {DRIVER}/ptxas")
+        self.keep_no_cores()
+
+    def keep_no_cores(self):
+        """`fix` leaves an owner's choice alone, so a test of it installs nothing."""
+        self.sh("echo kernel.core_pattern=/dev/null >/etc/sysctl.d/own.conf; sysctl -p /etc/sysctl.d/own.conf")
 
     def take_port(self):
         self.port.write(repr(SERVER).encode() + b"\n")

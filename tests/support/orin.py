@@ -109,6 +109,16 @@ class Orin:
         self.configured = text != ""
         self.sh("systemctl restart jetson-debug-agent")
 
+    @contextlib.contextmanager
+    def yama(self):
+        """Only an ancestor may attach. A container cannot change that."""
+        switch = "sysctl kernel.yama.ptrace_scope={}" if TARGET.emulated else ""
+        self.sh(switch.format(1))
+        try:
+            yield
+        finally:
+            self.sh(switch.format(0))
+
     def traffic(self):
         """The bytes that it has received, and sent."""
         return [int(each) for each in self.sh("cat /sys/class/net/host0/statistics/[rt]x_bytes").stdout.split()]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support import doomed
 from support.gpu import compile_cuda, line_of
 from support.host import Terminal, batch
 from support.orin import ADDRESS, TOOLKIT
@@ -124,13 +125,15 @@ def test_a_crash_in_a_library_is_caught_and_its_core_opens_after_a_rebuild(orin,
 
 
 @pytest.mark.needs("x86-64")
-def test_a_core_of_release_1_1_still_opens(host):
+@pytest.mark.parametrize("release", ["1.1", "1.2"])
+def test_a_stored_core_still_opens(host, release):
     files = host.folder / "app.core.files"
     (files / "root/project").mkdir(parents=True)
-    shutil.copy(TOP / "tests/stored/1.1/core.json", files)
+    shutil.copy(TOP / f"tests/stored/{release}/core.json", files)
     app = compile_c("hello", files / "root/project/app")
     run("gdb", "-nx", *batch("break checkpoint", "run", "generate-core-file app.core"), app, cwd=host.folder)
-    assert "checkpoint (answer=42)" in host("core", "app.core", *batch("backtrace")).stdout
+    opened = host("core", "app.core", *batch("backtrace"))
+    assert "checkpoint (answer=42)" in opened.stdout and ("libstore.so" in opened.stderr) == (release == "1.2")
 
 
 def test_catch_changes_nothing_for_a_program_that_does_not_crash(paired):
@@ -141,6 +144,49 @@ def test_catch_changes_nothing_for_a_program_that_does_not_crash(paired):
         running.expect("up")
         running.process.terminate()
         assert running.process.wait(20) == 143 and not list(paired.folder.glob("*.core"))
+
+
+def test_catch_lets_many_children_come_and_go(paired):
+    line = "for i in $(seq 30); do (/bin/echo $i | cat) & done | wc -l; sh -c 'kill -TERM $$'; echo $?; su --version"
+    done = paired("exec", "--catch", "--remote", "bash", "-c", line)
+    assert done.stdout.startswith("30\n143\nsu from") and "Backtrace" not in done.stderr
+
+
+@pytest.mark.chosen("threads")
+@pytest.mark.parametrize("way, code", [("fault", 139), ("threads", 139), ("raise", 139), ("spin", 137)])
+def test_a_descendants_crash_is_caught_and_its_parent_goes_on(orin, paired, way, code):
+    doomed.deploy(orin, paired.folder, stripped=False)
+    line = f"env -i sh -c '{doomed.PROGRAM} {way}; echo code $?'; exit 5"
+    with orin.yama():
+        done = paired("exec", "--catch", "--remote", "sh", "-c", line, check=False)
+    assert done.returncode == 5 and done.stdout.endswith(f"code {code}\n"), done.stdout + done.stderr
+    assert re.search(f"(?s)\\(doomed\\) received signal SIGSEGV.* store .*{doomed.FAULT}", done.stderr)
+    opened = paired("core", "sh.core", *batch("frame function store", "print doubled")).stdout
+    assert "$1 = 42" in opened and "signal SIGSEGV" in opened
+
+
+def test_a_descendant_that_uses_the_gpu_is_caught_without_a_call_into_it(orin, paired):
+    orin.put(compile_cuda("kernel"), "/opt/kernel")
+    line = "/opt/kernel on >/tmp/out & until grep -qs kernel /tmp/out; do sleep 0.1; done; kill -ABRT $!; wait $!"
+    done = paired("exec", "--catch", "--remote", "sh", "-c", f"rm -f /tmp/out; {line}", check=False)
+    assert done.returncode == 134 and re.search(r"(?s)\(kernel\) received signal SIGABRT.* in main", done.stderr)
+
+
+@pytest.mark.parametrize("way, code, words", [("spin", 139, "has not returned"), ("leave", 11, "handler exits")])
+def test_a_crash_whose_handler_never_returns_is_caught(orin, paired, way, code, words):
+    doomed.deploy(orin, paired.folder, stripped=False)
+    done = paired("exec", "--catch", "--remote", doomed.PROGRAM, way, check=False)
+    assert done.returncode == code and re.search(f"(?s){words}.*<signal handler called>.*{doomed.FAULT}", done.stderr)
+    opened = paired("core", "doomed.core", *batch("frame function store", "print doubled")).stdout
+    assert "$1 = 42" in opened and "signal SIGSEGV" in opened
+
+
+def test_a_program_that_jumps_out_of_its_handler_is_left_alone(orin, paired):
+    """The signal stays blocked, as it is in a handler."""
+    doomed.deploy(orin, paired.folder, stripped=False)
+    line = f"{doomed.PROGRAM} jump & exec {doomed.PROGRAM} jump"
+    done = paired("exec", "--catch", "--sources", PROGRAMS, "--remote", "sh", "-c", line)
+    assert done.stdout.count("recovered\n") == 2 and done.stderr == ""
 
 
 def test_a_gpu_exception_is_caught_with_its_kernels_line(paired):

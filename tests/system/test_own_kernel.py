@@ -16,9 +16,8 @@ HELD = gdb_args("set breakpoint always-inserted on", "break tick", "continue", "
 
 @pytest.fixture
 def yama(orin):
-    orin.sh("sysctl kernel.yama.ptrace_scope=1")
-    yield
-    orin.sh("sysctl kernel.yama.ptrace_scope=0")
+    with orin.yama():
+        yield
 
 
 @pytest.mark.chosen()

@@ -377,3 +377,42 @@ def test_the_text_has_a_line_for_each_area_and_colour_only_on_a_terminal(simulat
 def test_a_wrong_call_exits_2_with_the_cause(arguments, cause):
     done = run(CLI, *arguments, check=False)
     assert done.returncode == 2 and cause in done.stderr and not done.stdout
+
+
+COREDUMP = "|/lib/systemd/systemd-coredump %P %u %g %s %t 9223372036854775808 %h"
+KEEPING = f"""{HEALTHY}
+    folder /run/systemd/system
+    folder /var/log/journal
+    file /lib/systemd/systemd-coredump
+    file /usr/lib/sysctl.d/50-coredump.conf 'kernel.core_pattern={COREDUMP}'
+    file /proc/sys/kernel/core_pattern '{COREDUMP}'"""
+APPORT = "file /usr/share/apport/apport"
+JOURNALD = "/etc/systemd/journald.conf"
+
+
+@pytest.mark.parametrize(
+    "steps, state, evidence, fixes",
+    [
+        ([], "pass", "", False),
+        ([APPORT], "warn", "at the next boot", True),
+        ([APPORT, "file /etc/default/apport '# Off.\\nenabled=0\\n'"], "pass", "", False),
+        ([APPORT, "link /etc/systemd/system/apport.service /dev/null"], "pass", "", False),
+        (["file /proc/sys/kernel/core_pattern '|/usr/share/apport/apport %p'"], "warn", "apport gets", True),
+        (["file /proc/sys/kernel/core_pattern core"], "warn", "does not get", True),
+        (["file /proc/sys/kernel/core_pattern /data/core.%p"], "warn", "has been set", False),
+        (["file /etc/sysctl.d/99-own.conf 'kernel.core_pattern = core'"], "warn", "has been set", False),
+        (["link /etc/sysctl.d/50-coredump.conf /dev/null"], "warn", "has been set", False),
+        (["file /etc/systemd/coredump.conf.d/a.conf '[Coredump]\\r\\nStorage = none\\r\\n'"], "warn", "Storage", False),
+        (["remove /var/log/journal"], "warn", "lost at each boot", True),
+        ([f"file {JOURNALD} Storage=volatile"], "warn", "lost at each boot", True),
+        ([f"file {JOURNALD} Storage=volatile", f"file {JOURNALD}.d/a.conf Storage=persistent"], "pass", "", False),
+        ([f"file {JOURNALD} '#Storage=volatile'"], "pass", "", False),
+        (["remove /run/systemd/system"], "skip", "", False),
+        (["remove /proc/sys/kernel/core_pattern"], "unknown", "", False),
+    ],
+)
+def test_whether_a_crash_would_be_kept_never_blocks(simulate, steps, state, evidence, fixes):
+    report = simulate("orin-jetpack6", KEEPING, *steps).check()
+    check = checks(report)["system.crashes"]
+    assert (report["verdict"], check["state"]) == ("ready", state) and evidence in " ".join(check["evidence"])
+    assert bool(check["fix"] and check["fix"]["commands"]) == fixes

@@ -1,7 +1,7 @@
 /* Reading a service's files, and the settings under which it is debugged. */
 #include "worker/service/service.h"
+#include "probe/unit.h"
 #include "unit.h"
-#include "worker/attach/unit.h"
 
 static void service_free(struct service *service) {
     strv_free(&service->commands);

@@ -9,10 +9,10 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "cli/crash/core_files.h"
 #include "cli/session/on_board.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
-#include "core.h"
 #include "probe/tools.h"
 
 enum { FIRST_WAIT_MS = 50, LONGEST_WAIT_MS = 1000 };

@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/crash/core_files.h"
 #include "cli/transfer/reports.h"
 #include "cli/transfer/results.h"
 #include "commands.h"
-#include "core.h"
 #include "probe/tools.h"
 
 static int send_files(const struct options *options, struct client *client) {

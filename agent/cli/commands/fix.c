@@ -26,7 +26,7 @@ static bool confirmed(void) {
 
 /* Runs the very commands that were shown. Returns how many succeeded. */
 static size_t apply(const struct strv *commands) {
-    char *environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
+    char *environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND=noninteractive", NULL};
     for (size_t done = 0; done < commands->count; done++) {
         /* Root needs no sudo, and an image may have none. */
         AUTO_FREE char *script = xformat("%s%s", geteuid() == 0 ? "sudo() { \"$@\"; }; " : "", commands->items[done]);
@@ -62,6 +62,10 @@ int command_fix(const struct options *options) {
         return -1;
     cure_nodes(local.facts, NODES_ALL, &cure);
     cure_tmpdir(local.facts, &cure);
+    /* The rest may need a network, and debugging works without it. */
+    size_t needed = cure.commands.count;
+    if (!options->no_crashes)
+        cure_crashes(local.facts, &cure);
     if (!cure.commands.count) {
         printf("There is nothing to change for %s.%s\n\n", local.facts->subject.user,
                local.facts->subject.identity.uid == 0 ? " Name another account with --user." : "");
@@ -75,7 +79,7 @@ int command_fix(const struct options *options) {
     if (!options->yes && !confirmed())
         return fail("nothing was changed. Answer y, or give --yes");
     size_t done = apply(&cure.commands);
-    int code = done < cure.commands.count ? -1 : check_again(options);
+    int code = done < needed ? -1 : check_again(options);
     if (done)
         print_list("\nTo undo:", "    ", cure.undo.items + (cure.undo.count - done));
     return code;

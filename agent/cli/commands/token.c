@@ -24,8 +24,7 @@ static int create_token(const struct options *options, const char *state, const 
                     user);
     if (geteuid() != 0 && (token.uid != geteuid() || token.allow_root))
         return fail("without root you can make a token only for yourself, and without --allow-root");
-    time_t now = time(NULL);
-    strftime(token.created, sizeof token.created, "%Y-%m-%dT%H:%M:%SZ", gmtime(&now));
+    snprintf(token.created, sizeof token.created, "%.20s", BRIEF(time_text(time(NULL))));
 
     AUTO_KEY gnutls_x509_privkey_t key = NULL;
     AUTO_FREE char *secret = NULL;

@@ -133,6 +133,16 @@ int debug_files_check(const struct options *options, const struct debug_files *f
     return 0;
 }
 
+void debug_files_check_crash(const struct options *options, const struct debug_files *files,
+                             const struct strv *loaded) {
+    bool any_fits = !options->symbols.count || !loaded->count;
+    STRV_FOREACH(id, *loaded)
+        any_fits |= json_object_get(files->paths, *id) != NULL;
+    if (!any_fits)
+        log_warning(
+            "nothing that --symbols names has the build id of a file that the program had loaded, so it is not used");
+}
+
 /* A link that is left from another time does no harm, since its reader compares the build id. */
 char *debug_files_link(const struct debug_files *files) {
     AUTO_FREE char *folder = path_under(BRIEF(xdg_folder("XDG_CACHE_HOME", ".cache")), "symbols");

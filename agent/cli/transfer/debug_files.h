@@ -22,6 +22,8 @@ json_t *debug_files_ids(const struct debug_files *files);
 int debug_files_check(const struct options *options, const struct debug_files *files, const struct strv *loaded,
                       bool is_starting);
 
+/* The same for a process that is dead, where it only warns. */
+void debug_files_check_crash(const struct options *options, const struct debug_files *files, const struct strv *loaded);
 /* Makes a folder in which gdb and libdw find them, and gives its path. Null after saying why. */
 char *debug_files_link(const struct debug_files *files);
 /* The commands that make the host's gdb use them. They must come before it reads the program. */

@@ -132,6 +132,7 @@ static void request(struct fetch *fetch, size_t needed) {
     AUTO_STRV struct strv stamps = {0};
     struct download download = {.client = sysroot->client,
                                 .pid = sysroot->pid,
+                                .as_root = sysroot->as_root,
                                 .label = "Libraries",
                                 .limit = sysroot->cap + ((uint64_t)4 << 30),
                                 .context = fetch,

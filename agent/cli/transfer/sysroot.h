@@ -11,6 +11,7 @@ struct sysroot {
     char *path;                  /* gdb's sysroot, inside that */
     char *scripts;               /* our own for gdb to load, beside that */
     uint64_t cap;
+    bool as_root;
     pid_t pid;    /* of an attached process, whose view of the files counts */
     json_t *seen; /* by normal path, whether this run has a current copy */
 };

@@ -118,6 +118,13 @@ void exchange_serve_trees(struct request *request) {
     begin_described(request, from_query(request, "container owner host name", "all containers"), &answer_events);
 }
 
+void exchange_serve_crashes(struct request *request) {
+    begin_described(request,
+                    request->id ? json_pack("{so}", "id", json_text(request->id))
+                                : from_query(request, "unit container", NULL),
+                    &answer_events);
+}
+
 void exchange_begin_report(struct request *request, const struct job_events *events) {
     request->kind = JOB_REPORT;
     begin_described(request, from_query(request, "container", NULL), events);

@@ -18,6 +18,7 @@ void exchange_serve_bundle(struct request *request);
 void exchange_begin_upload(struct request *request);
 void exchange_begin_archive(struct request *request);
 void exchange_serve_trees(struct request *request);
+void exchange_serve_crashes(struct request *request);
 /* Starts the job that reports on the query's container. */
 void exchange_begin_report(struct request *request, const struct job_events *events);
 void exchange_take_upload(struct request *request, const char *data, size_t length);

@@ -28,6 +28,8 @@ const struct route routes[] = {
     {"POST", "/inspections", exchange_serve, TOKEN_HOLDER, JOB_INSPECT},
     {"POST", "/processes", exchange_serve, TOKEN_HOLDER, JOB_PROCESSES},
     {"POST", "/stacks", exchange_serve, TOKEN_HOLDER, JOB_STACK},
+    {"GET", "/crashes", exchange_serve_crashes, TOKEN_HOLDER, JOB_CRASHES},
+    {"GET", "/crashes/*", exchange_serve_crashes, TOKEN_HOLDER, JOB_CRASHES},
     {"POST", "/libraries", exchange_serve_bundle, TOKEN_HOLDER, JOB_LIBRARIES},
     {"POST", "/files", exchange_serve, TOKEN_HOLDER, JOB_COMPARE},
     {"PUT", "/files/**", exchange_end_upload, TOKEN_HOLDER, JOB_STORE, exchange_begin_upload},

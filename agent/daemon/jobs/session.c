@@ -31,10 +31,8 @@ static void set_state(struct session *session, enum session_state state) {
     watch_cancel(&session->timer);
     if (names[state])
         json_set_text(session->document, "state", names[state]);
-    char now[32];
-    strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%SZ", gmtime(&(time_t){time(NULL)}));
     if (state == SESSION_WAITING || state == SESSION_ENDED)
-        json_set_text(session->document, state == SESSION_ENDED ? "ended" : "started", now);
+        json_set_text(session->document, state == SESSION_ENDED ? "ended" : "started", BRIEF(time_text(time(NULL))));
     tell_watchers(session);
 }
 

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/source_names.h"
+#include "preload/names.h"
 #include "wire/stdio.h"
 
 #define NEXT(name, type) ((type)dlsym(RTLD_NEXT, name))
@@ -122,7 +123,8 @@ char *our_canonicalize(const char *path) {
 /* Nobody could clear up after a gdb that traces someone's process by itself and is then killed. */
 long our_ptrace(int request, pid_t pid, void *address, void *data) STANDS_FOR("ptrace");
 long our_ptrace(int request, pid_t pid, void *address, void *data) {
-    if ((request != PTRACE_ATTACH && request != PTRACE_SEIZE) || !strstr(program_invocation_short_name, "gdb"))
+    if ((request != PTRACE_ATTACH && request != PTRACE_SEIZE) || !strstr(program_invocation_short_name, "gdb") ||
+        getenv(SHIM_ATTACH_VARIABLE))
         return NEXT("ptrace", long (*)(int, ...))(request, pid, address, data);
     fputs("jetson-debug: this session cannot make sure that it would leave that process unharmed. Use 'jetson-debug "
           "attach'\n",

@@ -9,7 +9,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
-#include "unit.h"
+#include "probe/unit.h"
 
 #define SYSTEM_SOCKET "/run/systemd/notify"
 enum { LONGEST_INTERVAL_MS = 200 };

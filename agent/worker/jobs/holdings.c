@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "worker/container/stores.h"
-#include "worker/session/catcher.h"
+#include "worker/crash/catcher.h"
 #include "worker/trees/label.h"
 #include "worker/trees/migrate.h"
 #include "worker/trees/store.h"

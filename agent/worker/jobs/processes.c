@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "probe/process.h"
+#include "probe/unit.h"
 #include "rules/access.h"
 #include "worker/attach/driver.h"
-#include "worker/attach/unit.h"
 #include "worker/worker.h"
 
 enum { MAX_LISTED = 2000, COMMAND_LIMIT = 200 };

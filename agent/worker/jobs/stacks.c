@@ -26,11 +26,11 @@ static int by_id(const void *one, const void *other) {
 }
 
 /* Threads that are at the same addresses share one. */
-static json_t *describe_stacks(const struct worker *worker, struct unwinder *unwinder) {
+static json_t *describe_stacks(const struct worker *worker, struct snapshot *snapshot, struct unwinder *unwinder) {
     AUTO_JSON json_t *known = json_object();
     json_t *stacks = json_array();
-    qsort(unwinder->snapshot->threads.items, unwinder->snapshot->threads.count, sizeof(struct thread_copy), by_id);
-    VEC_FOREACH(thread, unwinder->snapshot->threads) {
+    qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct thread_copy), by_id);
+    VEC_FOREACH(thread, snapshot->threads) {
         struct backtrace backtrace = {0};
         unwinder_trace(unwinder, thread, &backtrace);
         AUTO_FREE char *key = hex_encode(backtrace.addresses, backtrace.count * sizeof *backtrace.addresses);
@@ -52,15 +52,12 @@ static void cut_to_fit(json_t *stacks) {
                 json_object_set_new(stack, "cut", json_true());
 }
 
-static json_t *build_ids(pid_t pid, const char *root, const struct image *program) {
-    json_t *ids = program->build_id ? json_pack("[s]", program->build_id) : json_array();
-    FOREACH_IN(path, process_code_files(pid)) {
-        AUTO_IMAGE struct image image = {0};
-        image_read(rootfs_open(root, path, NULL), path, false, &image);
-        if (image.build_id && !streq(image.build_id, program->build_id))
-            json_array_append_new(ids, json_string(image.build_id));
-    }
-    return ids;
+static int add_build_id(Dwfl_Module *module, UNUSED void **context, const char *name, UNUSED Dwarf_Addr base,
+                        void *ids) {
+    AUTO_FREE char *id = *name == '/' ? module_build_id(module) : NULL;
+    if (id)
+        strv_add_unique(ids, id);
+    return DWARF_CB_OK;
 }
 
 /* Reading a process's memory takes the same permission as tracing it. The address is none of its. */
@@ -71,7 +68,7 @@ static bool may_trace(pid_t pid) {
 
 int job_stack(struct worker *worker) {
     static struct snapshot snapshot;
-    static struct unwinder unwinder = {.snapshot = &snapshot};
+    static struct unwinder unwinder;
     pid_t pid = snapshot.pid = worker->target;
     AUTO_PROCESS struct process process = {0};
     AUTO_IMAGE struct image image = {0};
@@ -87,17 +84,18 @@ int job_stack(struct worker *worker) {
     const char *fault = !may_trace(pid) ? "the kernel does not let it be traced. 'jetson-debug status' may say why"
                         : !program      ? "it is a thread of the kernel"
                         : !image.wide   ? "it is not a 64-bit program"
-                                        : unwinder_open(&unwinder);
+                                        : unwinder_open(&unwinder, &snapshot);
     if (fault)
         return worker_refuse("not-ready", NULL, "Cannot read the stacks of process %d: %s", worker->asked->pid, fault);
-    json_t *ids = build_ids(pid, unwinder.root, &image);
     snapshot_take(&snapshot);
     /* The process's own files say how to unwind it, and they may be anything. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || !capabilities_set(0, 0, 0))
         return worker_refuse("worker-failed", NULL, "Cannot give up the job's rights: %s", strerror(errno));
-    json_t *stacks = describe_stacks(worker, &unwinder);
+    json_t *stacks = describe_stacks(worker, &snapshot, &unwinder);
+    AUTO_STRV struct strv ids = strv_of(image.build_id, " ");
+    dwfl_getmodules(unwinder.session, add_build_id, &ids, 0);
     cut_to_fit(stacks);
     return worker_send(FRAME_REPLY,
                        json_pack("{sisosIsoso}", "pid", worker->asked->pid, "program", json_text(program), "stopped_us",
-                                 (json_int_t)snapshot.stopped_us, "build_ids", ids, "stacks", stacks));
+                                 (json_int_t)snapshot.stopped_us, "build_ids", json_texts(&ids), "stacks", stacks));
 }

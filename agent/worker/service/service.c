@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "probe/process.h"
 #include "probe/program.h"
+#include "probe/unit.h"
 #include "rules/access.h"
 #include "wire/grant.h"
-#include "worker/attach/unit.h"
 #include "worker/attach/watchdog.h"
 
 #define PROPERTIES \

@@ -14,8 +14,8 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "probe/process.h"
+#include "probe/unit.h"
 #include "wire/services.h"
-#include "worker/attach/unit.h"
 
 /* Lists the units that were running. It is written before anything is changed. */
 #define RUNNING "running"

@@ -36,10 +36,9 @@ static void copy_stack(struct thread_copy *thread) {
     buffer_add(&thread->stack, data, count > 0 ? (size_t)count : 0);
 }
 
-static void copy_stopped(struct thread_copy *thread) {
+void thread_take_registers(struct thread_copy *thread, const void *registers) {
     struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &(struct iovec){&r, sizeof r}) < 0)
-        return;
+    memcpy(&r, registers, sizeof r);
 #if defined(__aarch64__)
     memcpy(thread->registers, r.regs, sizeof r.regs);
     thread->registers[DWARF_SP] = r.sp;
@@ -51,6 +50,13 @@ static void copy_stopped(struct thread_copy *thread) {
     thread->pc = r.rip;
 #endif
     thread->known = KNOWN_ALL;
+}
+
+static void copy_stopped(struct thread_copy *thread) {
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}) < 0)
+        return;
+    thread_take_registers(thread, &registers);
     copy_stack(thread);
 }
 
@@ -119,11 +125,6 @@ void snapshot_take(struct snapshot *snapshot) {
             copy_blocked(snapshot->pid, thread);
 }
 
-bool snapshot_read(const struct snapshot *snapshot, const struct thread_copy *thread, uint64_t address,
-                   uint64_t *word) {
-    uint64_t offset = address - thread->stack_start;
-    if (offset >= thread->stack.length || thread->stack.length - offset < sizeof *word)
-        return read_memory(snapshot->pid, address, word, sizeof *word) == sizeof *word;
-    memcpy(word, thread->stack.data + offset, sizeof *word);
-    return true;
+bool snapshot_read(void *snapshot, uint64_t address, void *data, size_t length) {
+    return read_memory(((const struct snapshot *)snapshot)->pid, address, data, length) == (ssize_t)length;
 }

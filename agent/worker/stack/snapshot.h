@@ -32,5 +32,7 @@ struct snapshot {
 };
 
 void snapshot_take(struct snapshot *snapshot);
-/* From the copy if that has it, else from the process as it is now. */
-bool snapshot_read(const struct snapshot *snapshot, const struct thread_copy *thread, uint64_t address, uint64_t *word);
+/* From the process as it is now. */
+bool snapshot_read(void *snapshot, uint64_t address, void *data, size_t length);
+/* They are as in the kernel's struct user_regs_struct. */
+void thread_take_registers(struct thread_copy *thread, const void *registers);

@@ -1,4 +1,4 @@
-/* Turns a snapshot into backtraces, with libdw. */
+/* Turns a snapshot or a core into backtraces, with libdw. */
 #pragma once
 
 #include "elf/frames.h"
@@ -7,8 +7,10 @@
 enum { MAX_FRAMES = 256 };
 
 struct unwinder {
-    struct snapshot *snapshot;
     Dwfl *session;
+    bool (*read)(void *memory, uint64_t address, void *data, size_t length); /* for what a thread's copy lacks */
+    void *memory;
+    pid_t pid;
     const struct thread_copy *thread; /* the one at hand */
     char *root;                       /* leads to the process's files, whatever rights we give up */
 };
@@ -20,6 +22,10 @@ struct backtrace {
 };
 
 /* Opens the program and its libraries, which is all that takes the right to trace. Null, or why it failed. */
-const char *unwinder_open(struct unwinder *unwinder);
+const char *unwinder_open(struct unwinder *unwinder, struct snapshot *snapshot);
+/* In place of that, for a session to which the caller has reported the files. */
+bool unwinder_attach(struct unwinder *unwinder, pid_t pid);
 void unwinder_trace(struct unwinder *unwinder, const struct thread_copy *thread, struct backtrace *backtrace);
 json_t *unwinder_describe(const struct unwinder *unwinder, const struct backtrace *backtrace);
+/* In hex, or null. The module may be null. */
+char *module_build_id(Dwfl_Module *module);

@@ -45,10 +45,7 @@ static bool take_event(struct lookout *lookout, pid_t pid, int status) {
         lookout->error = errno;
         return false;
     }
-    /* With any other signal than SIGTRAP, that event is a stop which is to last. */
-    if (event != PTRACE_EVENT_EXEC || !tracee_let_gain_rights(pid))
-        ptrace(event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT, pid, 0L,
-               (long)(event ? 0 : WSTOPSIG(status)));
+    tracee_pass(pid, status);
     return true;
 }
 

@@ -83,20 +83,49 @@ bool held_release(struct held *held) {
     return done;
 }
 
-/* The address of the path that was given to exec(). */
-static uint64_t path_address(pid_t pid) {
+/* What the kernel told the program at its start. */
+static uint64_t auxiliary_value(pid_t pid, uint64_t type) {
     AUTO_BUFFER struct buffer bytes = {0};
     file_read(PATH("/proc/%d/auxv", pid), 1 << 16, &bytes);
     for (Elf64_auxv_t entry; bytes.length >= sizeof entry; buffer_drop(&bytes, sizeof entry)) {
         memcpy(&entry, bytes.data, sizeof entry);
-        if (entry.a_type == AT_EXECFN)
+        if (entry.a_type == type)
             return entry.a_un.a_val;
     }
     return 0;
 }
 
-/* A new stack starts with the number of arguments, the arguments and the variables. */
-bool tracee_let_gain_rights(pid_t pid) {
+static bool open_code(pid_t pid, uint64_t address, struct held *held) {
+    *held = (struct held){pid, open(PATH("/proc/%d/mem", pid), O_RDWR | O_CLOEXEC), address};
+    if (pread(held->memory, held->code, CODE_SIZE, (off_t)address) != CODE_SIZE)
+        closep(&held->memory);
+    return held->memory >= 0;
+}
+
+/* That file ends with the pc. */
+bool tracee_hold_child(pid_t pid, struct held *held) {
+    AUTO_FREE char *call = process_file(pid, "syscall");
+    return call && strrchr(call, ' ') && open_code(pid, strtoull(strrchr(call, ' '), NULL, 16), held) &&
+           put_code(held, JUMP_TO_ITSELF);
+}
+
+/* No thread runs the program's first instruction any more. */
+void tracee_admit_descendants(pid_t thread) {
+    struct user_regs_struct registers;
+    struct held entry;
+    if (yama_scope(NULL) != 1 || !get_registers(thread, &registers) ||
+        !open_code(thread, auxiliary_value(thread, AT_ENTRY), &entry))
+        return;
+    struct user_regs_struct at_entry = registers;
+    PC(at_entry) = entry.address;
+    admit_our_descendants(&entry, at_entry);
+    set_registers(thread, registers);
+    held_release(&entry);
+}
+
+/* The kernel withholds the rights of a setuid program from a traced process. If this is one, it is let go to start the
+ * program once more. A new stack starts with the number of arguments, the arguments and the variables. */
+static bool let_gain_rights(pid_t pid) {
     AUTO_FREE char *program = xformat("/proc/%d/exe", pid);
     struct user_regs_struct registers;
     struct held start = {.memory = -1};
@@ -107,8 +136,17 @@ bool tracee_let_gain_rights(pid_t pid) {
     bool can = has_rights && open_start(pid, &start, &registers) &&
                pread(start.memory, &count, sizeof count, (off_t)SP(registers)) == sizeof count;
     if (can)
-        SET_CALL(registers, SYS_execve, path_address(pid), SP(registers) + 8, SP(registers) + 8 * (count + 2));
+        SET_CALL(registers, SYS_execve, auxiliary_value(pid, AT_EXECFN), SP(registers) + 8,
+                 SP(registers) + 8 * (count + 2));
     can = can && put_code(&start, CALL_KERNEL) && set_registers(pid, registers);
     closep(&start.memory);
     return can && ptrace(PTRACE_DETACH, pid, 0L, 0L) == 0;
+}
+
+void tracee_pass(pid_t pid, int status) {
+    int event = status >> 16;
+    /* With any other signal than SIGTRAP, that event is a stop which is to last. */
+    if (event != PTRACE_EVENT_EXEC || !let_gain_rights(pid))
+        ptrace(event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP ? PTRACE_LISTEN : PTRACE_CONT, pid, 0L,
+               (long)(event ? 0 : WSTOPSIG(status)));
 }

@@ -1,4 +1,4 @@
-/* What is done to a process that we trace, at the stop that follows its exec(). */
+/* What is done to a process that we trace. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,11 +14,15 @@ struct held {
     char code[4];
 };
 
-/* Holds it in that way, and lets it go for our descendants to attach to. False for a 32-bit process. */
+/* At the stop that follows its exec(): holds it in that way, and lets it go for our descendants to attach to. False for
+ * a 32-bit process. */
 bool tracee_hold(pid_t pid, struct held *held);
 /* Once a debugger has stopped it, puts the instruction back. */
 bool held_release(struct held *held);
 
-/* The kernel withholds the rights of a setuid program from a traced process. If this is one, it is let go to start the
- * program once more. False for any other. */
-bool tracee_let_gain_rights(pid_t pid);
+/* The same for a new child, which another tracer has stopped and is about to let go. */
+bool tracee_hold_child(pid_t pid, struct held *held);
+/* At any stop: lets our descendants attach to its process in spite of Yama. */
+void tracee_admit_descendants(pid_t thread);
+/* Lets it go on from a stop as if it were not traced. */
+void tracee_pass(pid_t pid, int status);

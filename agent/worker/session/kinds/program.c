@@ -10,7 +10,7 @@
 #include "report/report.h"
 #include "rules/rules.h"
 #include "wire/stdio.h"
-#include "worker/session/catcher.h"
+#include "worker/crash/catcher.h"
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
 #include "worker/session/gdb.h"
@@ -124,16 +124,9 @@ static void start(struct session_job *job) {
     loop_end(&job->loop, CHILD_EXITED);
 }
 
-/* Nuisances and harmless lines are no reason for a failure. */
 static json_t *find_causes(const struct session_job *job) {
     AUTO_SCANNER struct sign_scanner scanner = {0};
-    signs_scan(&scanner, job->stdio.tail.data, job->stdio.tail.length);
-    signs_scan(&scanner, NULL, 0);
-    /* The exit code is one more line. */
-    scanner.last_failure = ++scanner.lines;
-    VEC_FOREACH(pattern, scanner.patterns)
-        if (pattern->count && (pattern->sign->harmless || pattern->sign->rank == SIGN_WEAK))
-            pattern->count = 0;
+    signs_scan_failure(&scanner, job->stdio.tail.data, job->stdio.tail.length);
     AUTO_JSON json_t *verdict = report_make(job->facts, &job->findings);
     AUTO_FINDINGS struct findings named = {0};
     if (signs_library(&scanner))

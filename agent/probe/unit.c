@@ -1,4 +1,4 @@
-#include "unit.h"
+#include "probe/unit.h"
 
 #include "base/path.h"
 #include "base/spawn.h"
@@ -10,7 +10,11 @@ enum { ANSWER_MS = 5000 };
 
 char *unit_of(pid_t pid) {
     AUTO_FREE char *text = rootfs_value(NULL, PATH("/proc/%d/cgroup", pid));
-    AUTO_STRV struct strv parts = strv_of(text, "/\n");
+    return cgroup_service(text);
+}
+
+char *cgroup_service(const char *cgroup) {
+    AUTO_STRV struct strv parts = strv_of(cgroup, "/\n");
     for (size_t i = parts.count; i-- > 0;)
         if (has_suffix(parts.items[i], ".service") && !after_prefix(parts.items[i], "user@"))
             return xstrdup(parts.items[i]);

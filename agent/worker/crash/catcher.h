@@ -1,6 +1,6 @@
-/* Runs a program under the board's cuda-gdb, unseen until it crashes. Then it prints the backtrace and has gdb write
- * the core, which neither core_pattern nor a limit can turn aside. It is a process, whose input, output and exit code
- * are the program's. */
+/* Runs a program under the board's cuda-gdb, unseen until it or a descendant crashes. Then it prints the backtrace and
+ * has gdb write the core, which neither core_pattern nor a limit can turn aside. It is a process, whose input, output
+ * and exit code are the program's. */
 #pragma once
 
 #include <stdbool.h>

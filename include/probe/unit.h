@@ -9,6 +9,7 @@
 
 /* The innermost service in the path of its cgroup, or null. */
 char *unit_of(pid_t pid);
+char *cgroup_service(const char *cgroup);
 
 /* The properties that are named between commas, as NAME=VALUE. None if systemd does not answer. */
 struct strv unit_show(const char *name, const char *properties);
