@@ -5,6 +5,9 @@
 
 #include "base/text.h"
 
+/* What a step has made is lost if it meets damage. */
+enum { STEP = 32 * 1024 };
+
 /* The sizes become what was made and taken. Each library returns 0 at the end of a frame. */
 static void step(struct unpacker *unpacker, char *out, size_t *made, size_t *taken) {
     const char *in = buffer_text(&unpacker->packed);
@@ -32,7 +35,7 @@ size_t unpacker_read(struct unpacker *unpacker, char *out, size_t length) {
     while (done < length && !unpacker->damaged) {
         if (!unpacker->packed.length)
             buffer_read(&unpacker->packed, unpacker->fd);
-        size_t made = length - done;
+        size_t made = min_size(length - done, STEP);
         size_t taken = unpacker->packed.length;
         step(unpacker, out + done, &made, &taken);
         buffer_drop(&unpacker->packed, taken);

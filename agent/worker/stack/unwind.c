@@ -100,11 +100,6 @@ static int take_frame(Dwfl_Frame *frame, void *context) {
 }
 
 #if defined(__aarch64__)
-static bool has_file(const struct unwinder *unwinder, uint64_t address) {
-    Dwfl_Module *module = dwfl_addrmodule(unwinder->session, address);
-    return after_prefix(dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, NULL), "/");
-}
-
 /* A signal's handler returns to two instructions that have no unwinding rules, so libdw would skip the function that
  * was interrupted. The kernel has put its registers on the stack, before those for floating point, which have a mark.
  */
@@ -116,8 +111,7 @@ static void pass_handler(struct unwinder *unwinder, struct backtrace *backtrace)
     uint64_t word = 0;
     size_t place = 1;
     for (; place < backtrace->count; place++)
-        if (!has_file(unwinder, backtrace->addresses[place]) &&
-            read_bytes(unwinder, (backtrace->addresses[place] + 1) & ~UINT64_C(3), &word, sizeof word) &&
+        if (read_bytes(unwinder, (backtrace->addresses[place] + 1) & ~UINT64_C(3), &word, sizeof word) &&
             word == return_from_signal)
             break;
     uint64_t start = interrupted.registers[DWARF_SP] & ~UINT64_C(15);
