@@ -25,9 +25,9 @@ int token_create(const char *state, struct token *token, char **secret) {
     AUTO_FREE char *text = xformat("jd_%s", BRIEF(random_hex(32)));
     token->hash = digest_of(text, strlen(text));
     snprintf(token->id, sizeof token->id, "%.*s", TOKEN_ID_LENGTH, token->hash.hex);
-    AUTO_FREE char *content =
-        xformat("version = 1\nuser = %s\nuid = %u\nallow-root = %s\ncreated = %s\nsha256 = %s\n", token->user,
-                token->uid, token->allow_root ? "yes" : "no", token->created, token->hash.hex);
+    AUTO_FREE char *content = xformat(
+        "version = 2\nuser = %s\nuid = %u\nallow-root = %s\ncreated = %s\nlabel = \"%s\"\nsha256 = %s\n", token->user,
+        token->uid, token->allow_root ? "yes" : "no", token->created, token->label, token->hash.hex);
     /* The folder is setgid, which gives each file to the agent's group. */
     int r = folder_make(BRIEF(token_folder(state)), 02750);
     if (r == 0)
@@ -37,16 +37,16 @@ int token_create(const char *state, struct token *token, char **secret) {
     return r;
 }
 
-enum field { VERSION, USER, UID, ALLOW_ROOT, CREATED, SHA256, FIELDS };
+enum field { VERSION, USER, UID, ALLOW_ROOT, CREATED, SHA256, LABEL, FIELDS };
 
 /* Longer than any good value. */
 typedef char field_text[sizeof(struct token)];
 
 static const char *read_field(void *context, const char *key, const char *value) {
-    static const char *const keys[FIELDS] = {"version", "user", "uid", "allow-root", "created", "sha256"};
+    static const char *const keys[FIELDS] = {"version", "user", "uid", "allow-root", "created", "sha256", "label"};
     field_text *values = context;
     for (enum field i = 0; i < FIELDS; i++)
-        if (streq(key, keys[i]) && !values[i][0] && snprintf(values[i], sizeof values[i], "%s", value) > 0)
+        if (streq(key, keys[i]) && !values[i][0] && snprintf(values[i], sizeof values[i], "%s", value) >= (i != LABEL))
             return NULL;
     return "bad";
 }
@@ -72,12 +72,13 @@ int token_load(const char *state, const char *id, struct token *token) {
     field_text values[FIELDS] = {0};
     uint64_t uid = 0;
     AUTO_FREE char *fault = settings_parse(text, read_field, values);
-    bool good = !fault && streq(values[VERSION], "1") && parse_number(values[UID], UINT32_MAX - 1, &uid) &&
+    bool good = !fault && is_one_of(values[VERSION], "1 2") && parse_number(values[UID], UINT32_MAX - 1, &uid) &&
                 settings_boolean(values[ALLOW_ROOT]) >= 0 && is_digest(values[SHA256]) &&
                 after_prefix(values[SHA256], id);
     *token = (struct token){.uid = (uid_t)uid, .allow_root = good && settings_boolean(values[ALLOW_ROOT]) > 0};
     return good && COPIED(token->id, id) && COPIED(token->user, values[USER]) &&
-                   COPIED(token->created, values[CREATED]) && COPIED(token->hash.hex, values[SHA256])
+                   COPIED(token->created, values[CREATED]) &&
+                   (!*values[LABEL] || COPIED(token->label, values[LABEL])) && COPIED(token->hash.hex, values[SHA256])
                ? 0
                : -EBADMSG;
 }

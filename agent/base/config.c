@@ -7,6 +7,8 @@
 #include "base/settings.h"
 #include "base/text.h"
 
+enum { DAY = 24 * 3600 };
+
 static bool set_number(unsigned *setting, const char *value, unsigned least, unsigned most) {
     uint64_t number = 0;
     if (!parse_number(value, most, &number) || number < least)
@@ -38,6 +40,8 @@ static const char *apply(void *context, const char *key, const char *value) {
         return set_seconds(&config->launch_link_timeout, value);
     if (streq(key, "connect-timeout"))
         return set_seconds(&config->connect_timeout, value);
+    if (streq(key, "detach-timeout"))
+        return set_number(&config->detach_timeout, value, 1, 365 * DAY) ? NULL : "expected seconds, from 1 to a year's";
     if (streq(key, "listen-root"))
         return set_boolean(&config->listen_root, value);
     if (streq(key, "public-status"))
@@ -56,8 +60,11 @@ static const char *apply(void *context, const char *key, const char *value) {
 }
 
 char *config_parse(struct config *config, const char *text) {
-    *config =
-        (struct config){.listen_port = 2346, .upload_quota_mb = 4096, .connect_timeout = 60, .public_status = true};
+    *config = (struct config){.listen_port = 2346,
+                              .upload_quota_mb = 4096,
+                              .connect_timeout = 60,
+                              .detach_timeout = 7 * DAY,
+                              .public_status = true};
     config->text = xstrdup(text);
     char *fault = settings_parse(text, apply, config);
     /* Whoever has set only link-timeout means it for every session. */

@@ -77,9 +77,12 @@ static int open_unix(const char *path, int type, bool listens) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if ((size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >= sizeof address.sun_path)
         return -ENAMETOOLONG;
+    socklen_t size = *path == '@' ? (socklen_t)(sizeof address.sun_family + strlen(path)) : sizeof address;
+    if (*path == '@')
+        address.sun_path[0] = '\0';
     AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    bool done = fd >= 0 && (listens ? bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 4) == 0
-                                    : connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    bool done = fd >= 0 && (listens ? bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, 4) == 0
+                                    : connect(fd, (struct sockaddr *)&address, size) == 0);
     return done ? take_fd(&fd) : -errno;
 }
 

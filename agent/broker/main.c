@@ -10,11 +10,13 @@
 #include <pwd.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/capabilities.h"
 #include "base/file.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
@@ -22,6 +24,7 @@
 #include "ceiling.h"
 #include "login.h"
 #include "wire/crashes.h"
+#include "wire/detached.h"
 #include "wire/services.h"
 
 enum { REQUEST_SECONDS = 5, ADVICE_SECONDS = 60 };
@@ -36,7 +39,8 @@ static void read_request(struct job_request *request) {
     if (memcmp(request->magic, JOB_MAGIC, sizeof request->magic) != 0 || kind >= JOB_KINDS ||
         request->wanted >= WANTED_KINDS || request->pid > INT_MAX || (request->pid && !of_process) ||
         (request->wanted != WANTS_AUTO && request->wanted != WANTS_CONTAINER && !has_choice) ||
-        request->token[sizeof request->token - 1] || request->container[sizeof request->container - 1])
+        (request->detached && kind != JOB_DEBUG && kind != JOB_RUN) || request->token[sizeof request->token - 1] ||
+        request->container[sizeof request->container - 1])
         deny("bad-request", "The request to the broker is malformed");
 }
 
@@ -77,6 +81,20 @@ static void take_advice(int fd, pid_t adviser, const struct token *token, struct
         deny("worker-failed", "The worker did not say which rights the job needs");
     advice.why_root[sizeof advice.why_root - 1] = '\0';
     grant->advice = advice;
+}
+
+/* Becomes the spooler, as the account. It returns in a child, whose agent that is from then on. */
+static void put_spooler_between(struct grant *grant, const char *state, const struct token *token) {
+    int listener = listen_at(PATH("%s%s/%s", BRIEF(detached_prefix(state)), token->id, BRIEF(random_hex(8))),
+                             SOCK_STREAM | SOCK_NONBLOCK);
+    int ends[2];
+    pid_t pid = listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (pid == 0 && dup2(ends[1], AGENT_FD) >= 0)
+        return;
+    if (pid <= 0 || dup2(ends[0], WORKER_FD) < 0 || dup2(listener, LISTENER_FD) < 0 ||
+        !rights_assume(*grant->rootfs ? &(struct rights){token->uid, NOBODY} : &grant->advice.rights))
+        deny("worker-failed", "Cannot start the job's spooler: %s", strerror(errno));
+    grant_exec(grant, WORKER_NAME, SPOOL_TASK);
 }
 
 /* A token that allows root may see any core. The worker opens it, and gives up that right before it reads. */
@@ -122,7 +140,8 @@ int main(int argc, char **argv) {
         return 1;
     snprintf(grant.rootfs, sizeof grant.rootfs, "%s", argc > 2 ? argv[2] : "");
     read_request(&grant.request);
-    authorise(argc > 1 ? argv[1] : STATE_DIR, &grant.request, &token);
+    const char *state = argc > 1 ? argv[1] : STATE_DIR;
+    authorise(state, &grant.request, &token);
     if (!*grant.rootfs)
         find_account(&token, &grant.advice.rights);
     memcpy(grant.user, token.user, sizeof grant.user);
@@ -131,6 +150,8 @@ int main(int argc, char **argv) {
     if (geteuid() == 0 && request->wanted != WANTS_USER)
         grant.ceiling = token.allow_root ? PRIVILEGE_ROOT : PRIVILEGE_GROUPS;
 
+    if (request->detached)
+        put_spooler_between(&grant, state, &token);
     bool enters = request->wanted == WANTS_CONTAINER;
     bool may_need_more = job_uses_gpu(request->kind) || request->pid || request->wanted == WANTS_ROOT;
     uint64_t to_look = CAP(DAC_READ_SEARCH) | (token.allow_root ? CAP(SYS_PTRACE) : 0);

@@ -4,10 +4,13 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "auth/token.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/project.h"
+#include "cli/session/lifeline.h"
 #include "cli/stdio/mi.h"
 #include "probe/proof.h"
 #include "wire/schema.h"
@@ -37,12 +40,13 @@ static const struct command {
     {"explain", "[FILE | MESSAGE]", 0, MANY, "root config board container user json", command_explain,
      "Name the cause of an error message, or of a whole log.",
      "explain cuda-gdb.log\nexplain CUDBG_ERROR_INVALID_DEVICE\nexplain --board orin < pasted.txt"},
-    {"pair", "USER@HOST | HOST --from FILE", 1, 1, "name from ssh-arg allow-root", command_pair,
+    {"pair", "USER@HOST | HOST --from FILE | localhost", 1, 1, "name label from ssh-arg allow-root", command_pair,
      "Get a token from a board over ssh, once, and remember it.",
-     "pair nvidia@192.168.55.1 --name orin\npair 192.168.55.1 --from token.json", "Connect to a board"},
+     "pair nvidia@192.168.55.1 --name orin --label Ada\npair 192.168.55.1 --from token.json\npair localhost",
+     "Connect to a board"},
     {"boards", "", 0, 0, "json", command_boards, "List the paired boards.", "boards"},
     {"unpair", "BOARD", 1, 1, "", command_unpair, "Forget a board.", "unpair orin"},
-    {"token", "create USER | list | revoke ID", 1, 2, "allow-root state-dir root json", command_token,
+    {"token", "create USER | list | revoke ID", 1, 2, "allow-root label state-dir root json", command_token,
      "Manage who may start sessions (as root). A token is a shell as its account.",
      "token create nvidia\ntoken list\ntoken revoke 3f9a0c51d2e7"},
     {"run", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS DEBUGGER_OPTIONS, command_run,
@@ -65,18 +69,21 @@ static const struct command {
      "ide vscode --add build/app\nide vscode --add --attach build/app\nide gdbinit build/app > app.gdb"},
     {"pipe", "PROGRAM [-- ARGS]", 1, MANY, LAUNCH_OPTIONS "attach cpu-only", command_pipe,
      "Be the other end of gdb's 'target extended-remote | COMMAND'.", "pipe --board orin ./app -- --frames 10"},
-    {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch", command_exec,
+    {"exec", "PROGRAM [ARGS]", 1, MANY, EXEC_OPTIONS "tool tool-arg catch detach", command_exec,
      "Send a build to the board and run it, plainly or under a sanitizer or profiler.",
-     "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app",
+     "exec ./app --frames 10\nexec --fetch out.png ./app\nexec --tool memcheck ./app\nexec --catch ./app\nexec "
+     "--detach --tool nsys ./app",
      "Run, profile and catch crashes"},
+    {"resume", "ID", 1, 1, "board", command_resume,
+     "Get the output, results and exit code of a job from 'exec --detach'.", "resume 7c1e44b09a2f"},
     {"crashes", "[ID]", 0, 1, "board unit container symbols json", command_crashes,
      "List what has died or faulted on the board, or tell the story of one.",
      "crashes\ncrashes --unit robot.service\ncrashes --symbols build 5be1c07a93d2"},
     {"core", "ID | FILE", 1, 1, "board symbols gdb gdb-arg ex x batch", command_core,
      "Open the core of such a crash, or one that 'exec --catch' brought back.",
      "core --symbols build 5be1c07a93d2\ncore app.core --batch -ex 'bt full'"},
-    {"sessions", "", 0, 0, "board json", command_sessions, "List your sessions on a board.", "sessions",
-     "Manage sessions and files"},
+    {"sessions", "", 0, 0, "board all json", command_sessions, "List your sessions on a board, or everybody's.",
+     "sessions\nsessions --all", "Manage sessions and files"},
     {"stop", "ID", 1, 1, "board", command_stop, "End a session.", "stop 7c1e44b09a2f"},
     {"files", "[send PROGRAM | fetch PATH... | clear]", 0, MANY,
      "board container send exclude directory privilege all json", command_files,
@@ -107,9 +114,8 @@ static void print_help(const struct command *command) {
 /* Those that report on a board, or on this machine, do not change with the folder. */
 static bool uses_project(const struct command *command, const struct options *options) {
     return strstr(command->options, "board") && !options->rootfs && command->run != command_status &&
-           command->run != command_explain && command->run != command_cache &&
-           (command->run != command_core ||
-            schema_is_crash(options->operands.count ? options->operands.items[0] : NULL));
+           command->run != command_explain && command->run != command_cache && command->run != command_resume &&
+           (command->run != command_core || schema_is_id(options->operands.count ? options->operands.items[0] : NULL));
 }
 
 static int refuse_for_held(const struct command *command, const struct options *options) {
@@ -138,6 +144,9 @@ static int carry_out(const struct command *command, struct options *options) {
         return -1;
     if (options->operands.count + (options->unit != NULL) < command->least || options->operands.count > command->most)
         return fail("usage: jetson-debug %s [OPTIONS] %s", command->name, command->operands);
+    if (options->label && (strlen(options->label) >= sizeof((struct token){0}.label) || strchr(options->label, '"') ||
+                           !streq(options->label, BRIEF(printable(options->label)))))
+        return fail("--label takes up to 63 bytes of text on one line, with no double quote");
     if (options->container && !schema_is_container(options->container))
         return fail("--container takes a container's name or id, as 'docker ps' shows them");
     if (options->container &&
@@ -179,6 +188,8 @@ static int run(int argc, char **argv) {
     }
     if (streq(argv[1], "--version"))
         return puts("jetson-debug " PROJECT_VERSION) < 0;
+    if (argc == 4 && streq(argv[1], HANG_UP_COMMAND))
+        return lifeline_hang_up(argv[2], argv[3]);
     if (argc == 3 && streq(argv[1], TRIAL_COMMAND))
         return trial_main(argv[2]);
 
@@ -191,7 +202,8 @@ static int run(int argc, char **argv) {
     for (size_t i = 0; i < COUNT(commands); i++)
         if (streq(commands[i].name, argv[1 + encoded])) {
             int code = dispatch(&commands[i], &arguments);
-            return code < 0 && commands[i].run == command_exec ? EXIT_OF_EXEC : code;
+            return code < 0 && (commands[i].run == command_exec || commands[i].run == command_resume) ? EXIT_OF_EXEC
+                                                                                                      : code;
         }
     return fail("there is no command '%s'. See 'jetson-debug --help'", argv[1 + encoded]);
 }

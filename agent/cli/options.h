@@ -7,13 +7,13 @@ struct options {
     struct strv operands;
     const char *allowed; /* the names of those that the command takes */
     const char *user, *rootfs, *config, *state_dir;
-    const char *board, *container, *name, *from;
+    const char *board, *container, *name, *from, *label;
     const char *gdb, *cwd, *input, *privilege, *toolkit, *directory, *setup, *tool, *child, *unit;
     struct strv gdb_args; /* with -ex, -x and --batch, in the order given */
     struct strv ssh_args, env, send, exclude, sources, symbols, fetch, tool_args;
     bool help, json, verbose, prove, dry_run, yes, allow_root;
     bool remote, force, display, software_preemption, break_on_launch, no_relay;
-    bool on_board, on_host, batch, has_gdb_arg, add, attach, catch, all, cpu_only;
+    bool on_board, on_host, batch, has_gdb_arg, add, attach, catch, detach, all, cpu_only;
     bool no_crashes, no_display, no_software_preemption, no_break_on_launch;
 
     size_t named_operands; /* those before any -- */

@@ -8,6 +8,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "engines.h"
+#include "wire/job.h"
 
 /* Deaths that are alike share a row while they are no further apart than this. systemd and the engines may wait long
  * before they start a program again. */
@@ -45,7 +46,7 @@ static char *summary_of(const struct death *death) {
 /* To know of the board's containers takes root. */
 static char *container_label(const struct question *question, const char *id) {
     char *name = id && question->sees_all ? engine_container_name(id) : NULL;
-    return name || !id ? name : xstrndup(id, CRASH_ID_LENGTH);
+    return name || !id ? name : xstrndup(id, ID_LENGTH);
 }
 
 static json_t *known(json_int_t number) {
@@ -53,7 +54,7 @@ static json_t *known(json_int_t number) {
 }
 
 static void add_occurrence(json_t *row, const char *id_key, const char *time_key, const struct death *death) {
-    json_set_text(row, id_key, PATH("%0*jx", CRASH_ID_LENGTH, (uintmax_t)death->id));
+    json_set_text(row, id_key, PATH("%0*jx", ID_LENGTH, (uintmax_t)death->id));
     json_set_text(row, time_key, BRIEF(time_text((time_t)(death->at.real / SECONDS(1)))));
 }
 

@@ -41,13 +41,13 @@ static json_t *answer(const struct grant *grant, const struct job_description *a
     if (r < 0)
         return json_pack("{ss}", "error", strerror(-r));
     deaths_find(journal, !asked->in_unit && !asked->in_container, &deaths);
-    if (!asked->crash)
+    if (!asked->id)
         return answer_list(&question, journal, &deaths);
-    json_t *story = answer_story(&question, journal, &deaths, asked->crash);
+    json_t *story = answer_story(&question, journal, &deaths, asked->id);
     if (!story && deaths.whole_since) {
         deaths_free(&deaths);
         deaths_find(journal, false, &deaths);
-        story = answer_story(&question, journal, &deaths, asked->crash);
+        story = answer_story(&question, journal, &deaths, asked->id);
     }
     return story ? story : json_object();
 }

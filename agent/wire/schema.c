@@ -5,7 +5,6 @@
 #include "base/digest.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "wire/crashes.h"
 
 #define KIND_NAME(constant, name, code) name,
 #define KIND_QUOTED(constant, name, code) " \"" name "\""
@@ -49,8 +48,8 @@ bool schema_is_container(const char *name) {
     return is_word(name, "-_.") && !strchr("-_.", *name) && strlen(name) <= NAME_MAX;
 }
 
-bool schema_is_crash(const char *id) {
-    return id && strlen(id) == CRASH_ID_LENGTH && strspn(id, "0123456789abcdef") == CRASH_ID_LENGTH;
+bool schema_is_id(const char *id) {
+    return id && strlen(id) == ID_LENGTH && strspn(id, "0123456789abcdef") == ID_LENGTH;
 }
 
 READER(container) {
@@ -71,9 +70,12 @@ READER(sha256) {
     return is_digest(store_text(slot, value, 64)) ? NULL : "64 hex digits";
 }
 
-READER(crash) {
-    const char *id = store_text(slot, value, CRASH_ID_LENGTH);
-    return schema_is_crash(id) ? NULL : "a crash's id, which is 12 hex digits";
+READER(id) {
+    return schema_is_id(store_text(slot, value, ID_LENGTH)) ? NULL : "12 hex digits";
+}
+
+READER(object) {
+    return json_is_object(*(json_t **)slot = value) ? NULL : "an object";
 }
 
 READER(flag) {
@@ -168,7 +170,7 @@ READER(environment) {
 /* The objects in which a field may stand: a job's request, or an item of one's list of files. */
 #define IN(job) (1U << JOB_##job)
 enum {
-    SESSION = IN(DEBUG) | IN(RUN),
+    SESSION = IN(DEBUG) | IN(RUN) | IN(RESUME),
     PROGRAM = SESSION | IN(INSPECT),
     UPLOADS = IN(COMPARE) | IN(STORE),
     TREES = IN(LIST_TREES) | IN(CLEAR_TREES),
@@ -208,6 +210,8 @@ enum {
     LAUNCH = ATTACH << 1,
     CATCH = ATTACH << 2,
     UNIT = ATTACH << 3,
+    RESUME = ATTACH << 4,
+    DETACH = ATTACH << 5,
 };
 
 #define AT(member) offsetof(struct job_description, member)
@@ -218,13 +222,13 @@ static const struct field {
     unsigned allowed, required;
     unsigned not_with;
 } fields[] = {{"container", container, AT(container),
-               ~(UPLOADS | IN(LIBRARIES) | IN(CRASHES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT), UNIT},
+               ~(UPLOADS | IN(LIBRARIES) | IN(CRASHES) | LISTED_UPLOAD | LISTED_LIBRARY), IN(REPORT), UNIT | RESUME},
               {"owner", folder_name, AT(owner), OWNED},
-              {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD)},
+              {"privilege", privilege, AT(privilege), SESSION | IN(PROVE) | IN(DOWNLOAD), .not_with = RESUME},
               {"pid", pid, AT(pid), SESSION | IN(LIBRARIES) | IN(MIRROR) | IN(DOWNLOAD) | IN(STACK), IN(STACK), NONE},
               {"toolkit", release, AT(toolkit), PROGRAM | IN(PROVE)},
               {"probe", opposite, AT(server_was_tried), SESSION},
-              {"program", program, AT(program), PROGRAM, .not_with = ATTACH},
+              {"program", program, AT(program), PROGRAM, .not_with = ATTACH | RESUME},
               {"child", child, AT(child), SESSION, .not_with = ATTACH | NONE},
               {"unit", unit, AT(unit), SESSION, .not_with = ATTACH | NONE},
               {"library", library_name, AT(library), IN(INSPECT)},
@@ -245,26 +249,30 @@ static const struct field {
               {"debug_files", arguments, AT(debug_files), SESSION, .not_with = NONE},
               {"gdb_args", arguments, AT(gdb_args), SESSION, .not_with = SERVER | NONE},
               {"mi", flag, AT(mi), SESSION, .not_with = SERVER | NONE},
-              {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH},
+              {"tool", tool, AT(tool), SESSION, .not_with = SERVER | BOARD | CATCH | RESUME},
               {"tool_args", arguments, AT(tool_args), SESSION, .not_with = SERVER | BOARD},
               {"catch", flag, AT(catch), SESSION, .not_with = SERVER | BOARD},
               {"force", flag, AT(force), SESSION},
-              {"gpu_taken", flag, AT(gpu_taken), SESSION},
+              {"detach", flag, AT(detach), SESSION, .not_with = SERVER | BOARD | RESUME},
+              {"kept", object, AT(kept), SESSION},
+              {"resume", id, AT(resume), SESSION, .not_with = SERVER | BOARD},
+              {"gpu_taken", text, AT(gpu_taken), SESSION},
               {"listen", flag, AT(listen), SESSION, .not_with = BOARD | NONE},
               {"interactive", flag, AT(interactive), SESSION, .not_with = BOARD | NONE | ATTACH},
               {"terminals", descriptors, AT(terminals), SESSION, .not_with = SERVER},
               {"merge_stderr", flag, AT(merge_stderr), SESSION, .not_with = SERVER},
-              {"hold", flag, AT(hold), SESSION, .not_with = SERVER},
+              {"hold", flag, AT(hold), SESSION, .not_with = SERVER | DETACH},
               {"start", flag, AT(start), SESSION, .not_with = SERVER | BOARD},
               {"term", text, AT(term), SESSION},
               {"rows", extent, AT(rows), SESSION},
               {"columns", extent, AT(columns), SESSION},
               {"name", text, AT(name), IN(PROCESSES)},
               {"name", folder_name, AT(name), TREES},
-              {"id", crash, AT(crash), IN(CRASHES)},
+              {"id", id, AT(id), SESSION | IN(CRASHES)},
               {"unit", unit, AT(in_unit), IN(CRASHES)},
               {"container", container, AT(in_container), IN(CRASHES)},
               {"host", text, AT(host), TREES},
+              {"jobs", flag, AT(jobs), TREES},
               {"all", flag, AT(all), TREES},
               {"containers", flag, AT(containers), TREES},
               {"files", uploads, 0, IN(COMPARE), IN(COMPARE)},
@@ -303,14 +311,16 @@ static char *check_session(const struct job_description *session) {
     } facts[] = {{1U << session->debugger, "that \"debugger\""},
                  {session->pid ? ATTACH : LAUNCH, session->pid ? "\"pid\"" : "\"program\""},
                  {session->catch ? CATCH : 0, "\"catch\""},
-                 {session->unit ? UNIT : 0, "\"unit\""}};
+                 {session->unit ? UNIT : 0, "\"unit\""},
+                 {session->resume ? RESUME : 0, "\"resume\""},
+                 {session->detach ? DETACH : 0, "\"detach\""}};
     for (size_t i = 0; i < COUNT(facts); i++)
         for (const struct field *field = fields; field->name; field++)
             if (field->not_with & facts[i].fact && json_object_get(session->json, field->name))
                 return xformat("\"%s\" does not go with %s", field->name, facts[i].words);
     if (session->unit && session->privilege == WANTS_USER)
         return xstrdup("\"unit\" takes root, and does not go with that \"privilege\"");
-    return session->pid || session->program || session->unit
+    return session->pid || session->program || session->unit || session->resume
                ? NULL
                : xstrdup("Give \"program\" to launch, or \"pid\" to attach");
 }

@@ -9,10 +9,12 @@
 #include "base/text.h"
 #include "keeper.h"
 #include "probe/proof.h"
+#include "wire/detached.h"
 #include "wire/services.h"
 #include "worker/attach/rights.h"
 #include "worker/container/stores.h"
 #include "worker/crash/catcher.h"
+#include "worker/detached/spool.h"
 #include "worker/service/takeover.h"
 #include "worker/session/gdb_requests.h"
 #include "worker/session/launch.h"
@@ -64,13 +66,16 @@ static int report(const struct frame *request) {
     return !worker.user || find_account(json_get_number(subject, "uid")) ? job_status(&worker) : 0;
 }
 
-static int do_job(const struct frame *request, bool outside) {
+static int do_job(const struct frame *request, bool outside, bool spools) {
     static int (*const jobs[JOB_KINDS])(struct worker *) = {
-        [JOB_DEBUG] = job_session,           [JOB_PROVE] = job_prove,       [JOB_INSPECT] = job_inspect,
-        [JOB_COMPARE] = job_compare,         [JOB_STORE] = job_store,       [JOB_LIBRARIES] = job_libraries,
-        [JOB_PROCESSES] = job_processes,     [JOB_MIRROR] = job_mirror,     [JOB_LIST_TREES] = job_list_trees,
-        [JOB_CLEAR_TREES] = job_clear_trees, [JOB_DOWNLOAD] = job_download, [JOB_RUN] = job_session,
-        [JOB_REPORT] = job_status,           [JOB_STACK] = job_stack,       [JOB_CRASHES] = job_crashes};
+        [JOB_DEBUG] = job_session,         [JOB_PROVE] = job_prove,
+        [JOB_INSPECT] = job_inspect,       [JOB_COMPARE] = job_compare,
+        [JOB_STORE] = job_store,           [JOB_LIBRARIES] = job_libraries,
+        [JOB_PROCESSES] = job_processes,   [JOB_MIRROR] = job_mirror,
+        [JOB_LIST_TREES] = job_list_trees, [JOB_CLEAR_TREES] = job_clear_trees,
+        [JOB_DOWNLOAD] = job_download,     [JOB_RUN] = job_session,
+        [JOB_REPORT] = job_status,         [JOB_STACK] = job_stack,
+        [JOB_CRASHES] = job_crashes,       [JOB_RESUME] = job_resume};
     enum job_kind kind = grant.request.kind;
     AUTO_FREE char *fault = description_read(kind, request->data, request->length, &asked);
     if (fault)
@@ -83,6 +88,10 @@ static int do_job(const struct frame *request, bool outside) {
         return 0;
     if (!worker.container)
         settle_on_board(&worker);
+    if (spools)
+        return asked.detach && asked.id && asked.kept
+                   ? spooler_serve(&worker)
+                   : worker_refuse("bad-request", NULL, "The job is not a detached one");
     worker.target = grant.target ? grant.target : asked.pid;
     return *grant.not_running && (kind == JOB_MIRROR || kind == JOB_DOWNLOAD) && !stores_enter(&worker)
                ? 0
@@ -124,7 +133,8 @@ int main(int argc, char **argv) {
     if (grant.advice.rights.capabilities && !rights_settle())
         return 1;
     signal(SIGPIPE, SIG_IGN);
-    worker.cleanup = outside ? NULL : keeper_start();
+    bool spools = streq(task, SPOOL_TASK);
+    worker.cleanup = outside || spools ? NULL : keeper_start();
     struct frame request;
-    return !read_request(inside, &request) ? 0 : reports ? report(&request) : do_job(&request, outside);
+    return !read_request(inside, &request) ? 0 : reports ? report(&request) : do_job(&request, outside, spools);
 }

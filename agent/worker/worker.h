@@ -72,6 +72,7 @@ int job_libraries(struct worker *worker);
 int job_processes(struct worker *worker);
 int job_stack(struct worker *worker);
 int job_crashes(struct worker *worker);
+int job_resume(struct worker *worker);
 int job_mirror(struct worker *worker);
 int job_list_trees(struct worker *worker);
 int job_clear_trees(struct worker *worker);

@@ -16,6 +16,7 @@ struct token {
     uid_t uid;
     bool allow_root;
     char created[24];
+    char label[64]; /* whose it is; may be empty */
 };
 
 /* Fills in the id and hash of a token whose other fields are set, stores it, and gives the secret. */

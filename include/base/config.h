@@ -7,7 +7,7 @@ struct config {
     unsigned listen_port;
     unsigned upload_quota_mb;
     unsigned link_timeout, launch_link_timeout;
-    unsigned connect_timeout;
+    unsigned connect_timeout, detach_timeout;
     bool listen_root;
     bool public_status;
     struct strv host_names;

@@ -18,7 +18,8 @@ int read_exactly(int fd, void *data, size_t length, int64_t deadline);
 int set_nonblocking(int fd);
 /* A descriptor for the same output that buffer_pour() does not wait on. */
 int open_outlet(int fd);
-/* Unix sockets, of a type as socket() takes it. These return the descriptor. */
+/* Unix sockets, of a type as socket() takes it. A path that starts with @ is an abstract one. These return the
+ * descriptor. */
 int listen_at(const char *path, int type);
 int connect_to(const char *path, int type);
 /* Turns off Nagle's delay, and has the kernel drop a link that was silent for about this long. */

@@ -7,6 +7,6 @@
 #define CORES_FOLDER "/var/lib/systemd/coredump"
 /* The worker's end. It sends a FRAME_REQUEST, and gets JSON. For one crash that has a "record" if systemd-coredump made
  * one: the core's "file", the "seconds" of the crash, and the process's "maps" and "mounts" as /proc had them. */
-enum { JOURNAL_FD = 10, CRASH_ID_LENGTH = 12 };
+enum { JOURNAL_FD = 10 };
 #define CAUSE_NAMES "signal", "gpu-fault", "out-of-memory", "watchdog", "exit"
 enum cause_of_death { BY_SIGNAL, BY_GPU_FAULT, BY_MEMORY, BY_WATCHDOG, BY_EXIT, CAUSES };

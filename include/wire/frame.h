@@ -30,6 +30,12 @@ enum frame_type {
     ARCHIVE_VOID = 'v',
     ARCHIVE_NOTE = 'n', /* JSON; it ends a list of entries */
 
+    /* A lasting stream (see wire/lasting.h). All but the first start with a place in it, in 64 bits, big-endian. */
+    LASTING_DOCUMENT = 'J', /* from the board, first on each connection: the session, as JSON */
+    LASTING_DATA = 'd',
+    LASTING_ACK = 'A', /* all before that place has come */
+    LASTING_END = 'X',
+
     /* The stream of a session's input and output (see wire/stdio.h). Numbers are decimal text. To the board: */
     STDIO_INPUT = '0',  /* empty at the end */
     STDIO_RESIZE = 'w', /* rows, a space, columns */

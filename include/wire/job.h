@@ -32,13 +32,17 @@ enum job_kind {
     JOB_REPORT, /* on a container; the board's own needs no broker */
     JOB_STACK,
     JOB_CRASHES,
+    JOB_RESUME,
     JOB_KINDS
 };
 #define JOB_NAMES \
     { \
         "debug", "prove", "inspect", "compare", "store", "libraries", "processes", "mirror", "list-trees", \
-            "clear-trees", "download", "run", "report", "stack", "crashes" \
+            "clear-trees", "download", "run", "report", "stack", "crashes", "resume" \
     }
+
+/* Of a session's id and a crash's, in hex digits. */
+enum { ID_LENGTH = 12 };
 
 enum wanted_rights { WANTS_AUTO, WANTS_USER, WANTS_ROOT, WANTS_CONTAINER, WANTED_KINDS };
 
@@ -49,6 +53,7 @@ struct job_request {
     uint32_t pid; /* the process to attach to or to share the files of, or 0 */
     char token[TOKEN_TEXT_SIZE];
     char container[256]; /* the broker only passes it on, and only for a token that allows root */
+    uint32_t detached;
 };
 
 static inline bool job_uses_gpu(uint32_t kind) {

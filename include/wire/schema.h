@@ -8,6 +8,7 @@
 
 /* Every answer has the number in this header. A command line and an agent work together only if theirs are equal. */
 enum { API_VERSION = 3 };
+#define NAME_HEADER "Jetson-Debug-Host" /* for a token's holder: the board's own name */
 #define API_HEADER "Jetson-Debug-Api"
 
 enum { MAX_BODY = 1 << 20, MAX_ARGUMENTS = 4096, MAX_LISTED_FILES = 4096, MAX_ARGUMENT_SIZE = 100000 };
@@ -36,6 +37,7 @@ struct job_description {
 
     /* Where, and for whom. */
     const char *container, *owner;
+    const char *id; /* of the session, or of a crash */
     enum wanted_rights privilege;
     pid_t pid;
     struct version toolkit;
@@ -53,17 +55,21 @@ struct job_description {
     const char *symbols;
     const struct tool *tool;
     struct strv gdb_args, tool_args, debug_files;
-    bool force, mi, catch, gpu_taken;
+    bool force, mi, catch;
+    const char *gpu_taken; /* by whom */
 
     /* Its stream. */
     bool listen, interactive, merge_stderr, hold, start, terminals[3];
+    bool detach;
+    json_t *kept;       /* the agent's own, for a detached job */
+    const char *resume; /* the id of such a job */
     const char *term;
     unsigned short rows, columns;
 
     /* For the jobs on files and processes. */
     const char *folder, *name, *host;
-    const char *crash, *in_unit, *in_container; /* the last two only choose among the crashes */
-    bool all, containers;
+    const char *in_unit, *in_container; /* the last two only choose among the crashes */
+    bool all, containers, jobs;
     struct described_file file;
     VEC(struct described_file) files;
 };
@@ -81,4 +87,4 @@ bool description_debugs(const struct job_description *description);
 bool schema_has_owner(enum job_kind kind);
 /* Whether text has the form of a container's name or id, which is safe in a path, a URL and a command. */
 bool schema_is_container(const char *name);
-bool schema_is_crash(const char *id);
+bool schema_is_id(const char *id);

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "report/report.h"
 #include "wire/frame.h"
+#include "wire/lasting.h"
 #include "wire/schema.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -12,10 +13,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_add(&in, data, size);
     while (frame_take(&in, &frame) > 0)
         require(frame.length <= size);
+    struct lasting stream = {0};
+    buffer_add(&stream.kept, data, size);
+    buffer_clear(&in);
+    buffer_add(&in, data, size);
+    lasting_read(&stream, &in, &out);
+    require(stream.received == out.length && lasting_unsent(&stream) <= size);
+    lasting_free(&stream);
+    buffer_clear(&out);
     for (enum job_kind kind = 0; kind < JOB_KINDS; kind++) {
         AUTO_DESCRIPTION struct job_description asked = {0};
         AUTO_FREE char *fault = description_read(kind, (const char *)data, size, &asked);
-        require(fault || kind != JOB_DEBUG || !asked.pid != !asked.program);
+        require(fault || kind != JOB_DEBUG || !asked.pid != !asked.program || asked.unit || asked.resume);
     }
     struct mi_commands commands = {.attaches = size % 2};
     AUTO_BUFFER struct buffer passed = {0};

@@ -53,3 +53,13 @@ def round_trip(milliseconds, folder, megabits=None):
         stop(helpers)
         ip("link del slow; link del near; link del far")
         ip(f"addr add {HOST}/24 dev out0; addr add {OTHER_HOST}/24 dev out0")
+
+
+@contextmanager
+def new_address():
+    """The host's old ones go without a word to the board, as when it joins another network."""
+    ip("addr flush dev out0; addr add 10.77.0.9/24 dev out0")
+    try:
+        yield
+    finally:
+        ip(f"addr flush dev out0; addr add {HOST}/24 dev out0; addr add {OTHER_HOST}/24 dev out0")

@@ -1,5 +1,8 @@
-"""A slow link on loopback."""
+"""Links on loopback: a slow one, and one that is reset."""
+import contextlib
+import select
 import socket
+import struct
 import threading
 import time
 
@@ -40,3 +43,58 @@ class Throttle:
             sink.shutdown(socket.SHUT_RDWR)
         except OSError:
             pass
+
+
+class Resetter:
+    """Forwards a port. Each new connection takes the first of `budgets`, and is reset at both ends once that many bytes
+    have passed, in the two directions together. While it is `shut`, each is reset at once."""
+
+    def __init__(self, host, port):
+        self.target, self.budgets, self.resets, self.shut, self.round = (host, port), [], 0, False, 0
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self.listener.getsockname()[1]
+        self.threads = []
+
+    def __enter__(self):
+        threading.Thread(target=self.accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+    def reset(self):
+        """All that are open."""
+        threads, self.threads = self.threads, []
+        self.round += 1
+        for thread in threads:
+            thread.join()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while near := self.listener.accept()[0]:
+                budget = 0 if self.shut else self.budgets.pop(0) if self.budgets else 1 << 60
+                thread = threading.Thread(target=self.carry, args=(near, budget, self.round), daemon=True)
+                thread.start()
+                self.threads.append(thread)
+
+    def carry(self, near, budget, born):
+        with near, socket.create_connection(self.target) as far:
+            other, queued = {near: far, far: near}, {near: b"", far: b""}
+            for end in other:
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                end.setblocking(False)
+            with contextlib.suppress(OSError):
+                while (budget or any(queued.values())) and born == self.round:
+                    readers = [end for end in other if budget and not queued[other[end]]]
+                    readable, writable, _ = select.select(readers, [end for end in other if queued[end]], [], 0.02)
+                    for end in writable:
+                        queued[end] = queued[end][end.send(queued[end]):]
+                    for end in readable[:1]:
+                        queued[other[end]] = end.recv(min(budget, 65536))
+                        budget -= len(queued[other[end]])
+                        if not queued[other[end]]:
+                            return
+            self.resets += not budget
+            for end in other:
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -13,8 +13,8 @@ DEBUG, INSPECT = 0, 2
 ROOT, CONTAINER = 2, 3
 
 
-def request(token, kind=DEBUG, wanted=0, pid=0, magic=b"jdjob-2", container=b""):
-    return struct.pack("8sIII80s256s", magic, kind, wanted, pid, token.encode(), container)
+def request(token, kind=DEBUG, wanted=0, pid=0, magic=b"jdjob-2", container=b"", detached=0):
+    return struct.pack("8sIII80s256sI", magic, kind, wanted, pid, token.encode(), container, detached)
 
 
 def frame(letter, payload):
@@ -70,6 +70,7 @@ def test_malformed_requests_are_refused(orin):
         request(token, pid=1 << 31),
         request(token, INSPECT, wanted=ROOT),
         request(token, INSPECT, pid=1),
+        request(token, INSPECT, detached=1),
         request("x" * 80),
         request(token, container=b"x" * 256),
         b"\xff" * 50000,

@@ -202,7 +202,7 @@ def replay(orin, release, **values):
 
 
 @pytest.mark.needs("kernel")
-@pytest.mark.chosen("36")
+@pytest.mark.chosen("36-read address")
 @pytest.mark.parametrize("release, words", [("32", "use address 0x7f0000"), ("35", "misaligned"), ("36", "read address")])
 def test_a_gpu_fault_is_tied_to_the_process_that_the_log_proves(orin, paired, symbols, release, words):
     def main_pid(unit):

@@ -52,7 +52,7 @@ def page(name):
 
 
 def test_the_man_pages_have_every_command_and_option():
-    assert len(commands()) == 22 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
+    assert len(commands()) == 23 and run(CLI, "--version").stdout.split()[1] in (TOP / "debian/changelog").read_text()
     for command in commands():
         text = run(CLI, command, "--help").stdout
         assert f"Examples:\n  jetson-debug {command}" in text and f"\n.B {command}" in page("jetson-debug.1").replace(

@@ -38,6 +38,7 @@ static inline void bench_init(struct bench *bench) {
                                 .server = &bench->toolkit.server},
                        .system = {.processes_seen = true,
                                   .cpus_offline = "",
+                                  .crashes = {HANDLER_SYSTEMD, .stores_cores = true, .journal_lasts = true},
                                   .tmpdir = {"/tmp", 0, {&bench->tmp, 1}},
                                   .debugger_folder = {"/tmp/cuda-dbg", -ENOENT}}};
 }

@@ -87,7 +87,7 @@ static void expect_end(const struct session *session, const char *reason) {
 static int connect_debugger(struct session *session) {
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    assert_true(transport_adopt(&session->transport, ends[0], NULL, "+", 1));
+    assert_true(transport_adopt(&session->transport, ends[0], NULL, NULL, "+", 1));
     close(ends[0]);
     assert_int_equal(last_state, SESSION_CONNECTED);
     return ends[1];

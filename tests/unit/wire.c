@@ -1,5 +1,6 @@
 #include "unit.h"
 #include "wire/frame.h"
+#include "wire/lasting.h"
 #include "wire/schema.h"
 
 TEST(a_frame_is_taken_only_when_whole_and_within_the_limit) {
@@ -32,10 +33,71 @@ TEST(a_wrong_request_names_the_field) {
     }
 }
 
+struct end {
+    struct lasting stream;
+    struct buffer wire, arrived; /* on its way to the other end; from there, and not yet read */
+    struct buffer given, got;
+};
+
+static size_t chance(size_t below) {
+    static unsigned seed = 27;
+    return (size_t)rand_r(&seed) % below;
+}
+
+static void carry(struct end *from, struct end *to) {
+    lasting_write(&from->stream, &from->wire);
+    size_t count = chance(from->wire.length + 1);
+    buffer_add(&to->arrived, from->wire.data, count);
+    buffer_drop(&from->wire, count);
+    assert_true(lasting_read(&to->stream, &to->arrived, &to->got));
+}
+
+TEST(a_lasting_stream_is_exact_wherever_its_connections_break) {
+    struct end ends[2] = {0};
+    for (int turn = 0; !ends[0].stream.other_ended || !ends[1].stream.other_ended; turn++) {
+        struct end *end = &ends[chance(2)];
+        assert_in_range(turn, 0, 10000);
+        end->stream.ends = turn > 2000;
+        for (size_t count = end->stream.ends ? 0 : chance(3000); count; count--) {
+            char byte = (char)chance(256);
+            buffer_add(&end->given, &byte, 1);
+            buffer_add(&end->stream.kept, &byte, 1);
+        }
+        carry(end, end == ends ? &ends[1] : ends);
+        for (size_t i = chance(20) ? COUNT(ends) : 0; i < COUNT(ends); i++) {
+            buffer_clear(&ends[i].wire);
+            buffer_clear(&ends[i].arrived);
+            lasting_restart(&ends[i].stream, &ends[i].wire);
+        }
+    }
+    for (size_t i = 0; i < COUNT(ends); i++) {
+        assert_int_equal(ends[i].got.length, ends[!i].given.length);
+        assert_memory_equal(ends[i].got.data, ends[!i].given.data, ends[i].got.length);
+        assert_in_range(ends[i].stream.kept.length, 0, ends[i].given.length / 10);
+    }
+    for (struct end *end = ends; end < ends + COUNT(ends); end++) {
+        lasting_free(&end->stream);
+        FREE_ALL(end->wire.block, end->arrived.block, end->given.block, end->got.block);
+    }
+}
+
+TEST(a_lasting_stream_takes_no_gap_and_no_word_of_what_was_never_sent) {
+    static const enum frame_type types[] = {LASTING_DATA, LASTING_END, LASTING_ACK};
+    for (size_t i = 0; i < COUNT(types); i++) {
+        AUTO_BUFFER struct buffer wire = {0};
+        AUTO_BUFFER struct buffer got = {0};
+        frame_add(&wire, types[i], "\0\0\0\0\0\0\0\1x", 9);
+        assert_false(lasting_read(&(struct lasting){0}, &wire, &got));
+        assert_int_equal(got.length, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_is_taken_only_when_whole_and_within_the_limit),
         cmocka_unit_test(a_wrong_request_names_the_field),
+        cmocka_unit_test(a_lasting_stream_is_exact_wherever_its_connections_break),
+        cmocka_unit_test(a_lasting_stream_takes_no_gap_and_no_word_of_what_was_never_sent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,12 +31,17 @@ static char *board_path(const char *name) {
 }
 
 void board_clear(struct board *board) {
-    FREE_ALL(board->name, board->host, board->token, board->token_id, board->pin, board->user, board->mark);
+    FREE_ALL(board->name, board->host, board->token, board->token_id, board->pin, board->user, board->mark,
+             board->paired_host, board->own_name);
     *board = (struct board){0};
 }
 
 bool board_name_is_valid(const char *name) {
     return is_word(name, "-_.:") && name[0] != '.' && name[0] != '-' && strlen(name) <= 100;
+}
+
+bool board_is_own_name(const char *name) {
+    return is_word(name, "-_") && *name != '-' && strlen(name) < 64;
 }
 
 static bool is_host(const char *host) {
@@ -106,20 +111,33 @@ int board_load(const char *name, struct board *board) {
         return fail("cannot use %s: %s. Run 'jetson-debug unpair %s', and pair again", path, file_error(r), name);
     replace(&board->name, xstrdup(name));
     replace(&board->host, xstrdup(json_get_text(json, "host")));
+    replace(&board->paired_host,
+            xstrdup(is_host(json_get_text(json, "paired_host")) ? json_get_text(json, "paired_host") : board->host));
+    replace(&board->own_name,
+            xstrdup(board_is_own_name(json_get_text(json, "own_name")) ? json_get_text(json, "own_name") : NULL));
     replace(&board->mark, xstrdup(json_get_text_or(json, "mark", board->token_id)));
     return 0;
 }
 
+const char *board_default(void) {
+    const char *name = getenv("JETSON_DEBUG_BOARD");
+    return name && *name ? name : NULL;
+}
+
 int board_choose(const char *name, struct board *board) {
     AUTO_STRV struct strv names = {0};
+    if (!name && (name = board_default()) && !board_exists(name))
+        return fail("JETSON_DEBUG_BOARD is '%s', but no board of that name is paired. 'jetson-debug boards' lists them",
+                    name);
     if (name)
         return board_load(name, board);
     board_names(&names);
     if (names.count == 1)
         return board_load(names.items[0], board);
     AUTO_FREE char *list = strv_join(&names, ", ");
-    return names.count ? fail("several boards are paired (%s); choose one with --board", list)
-                       : fail("no board is paired yet. Run 'jetson-debug pair USER@HOST'");
+    return names.count
+               ? fail("several boards are paired (%s); choose one with --board, or set JETSON_DEBUG_BOARD", list)
+               : fail("no board is paired yet. Run 'jetson-debug pair USER@HOST'");
 }
 
 /* The file may have been copied to another machine, with the rest of a home folder. */
@@ -129,15 +147,26 @@ char *board_owner(const struct board *board) {
     return xstrndup(digest_of(both, strlen(both)).hex, 16);
 }
 
-int board_save(const struct board *board) {
-    AUTO_FREE char *path = board_path(board->name);
-    AUTO_JSON json_t *json =
-        json_pack("{sisssissssssssss}", "version", FORMAT_VERSION, "host", board->host, "port", (int)board->port, "pin",
-                  board->pin, "user", board->user, "id", board->token_id, "token", board->token, "mark", board->mark);
+static int write_board_file(const struct board *board) {
+    AUTO_JSON json_t *json = json_pack(
+        "{sisssissssssssssssso}", "version", FORMAT_VERSION, "host", board->host, "port", (int)board->port, "pin",
+        board->pin, "user", board->user, "id", board->token_id, "token", board->token, "mark", board->mark,
+        "paired_host", board->paired_host ? board->paired_host : board->host, "own_name", json_text(board->own_name));
     int r = folder_make(BRIEF(board_path(NULL)), 0700);
-    if (r == 0)
-        r = json_write_file(path, json);
-    return r < 0 ? fail("cannot write %s: %s", path, strerror(-r)) : 0;
+    return r < 0 ? r : json_write_file(BRIEF(board_path(board->name)), json);
+}
+
+int board_save(const struct board *board) {
+    int r = write_board_file(board);
+    return r < 0 ? fail("cannot write %s: %s", BRIEF(board_path(board->name)), strerror(-r)) : 0;
+}
+
+/* It may have been paired anew since it was loaded. */
+void board_update(const struct board *board) {
+    AUTO_JSON json_t *json = NULL;
+    if (board->mark && read_board_file(BRIEF(board_path(board->name)), &json) == 0 &&
+        streq(json_get_text(json, "token"), board->token))
+        write_board_file(board);
 }
 
 int board_forget(const char *name) {

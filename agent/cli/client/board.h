@@ -8,6 +8,7 @@ struct board {
     char *name, *host;
     unsigned port;
     char *token, *token_id, *pin, *user; /* all null for a host that is not paired */
+    char *paired_host, *own_name;        /* where else to look for it; the second may be null */
     char *mark; /* tells this pairing's files on the board from those of other hosts; it outlasts the token */
 };
 
@@ -23,11 +24,16 @@ bool board_set_credentials(struct board *board, const json_t *json);
 bool board_exists(const char *name);
 void board_names(struct strv *names);
 int board_load(const char *name, struct board *board);
-/* The named board, or with null the only one. */
+/* The one that JETSON_DEBUG_BOARD names, or null. */
+const char *board_default(void);
+/* The named board; with null the default one, or else the only one. */
 int board_choose(const char *name, struct board *board);
 /* What the board knows this host by. */
 char *board_owner(const struct board *board);
 int board_save(const struct board *board);
+/* The same for one that is paired, and in silence: what it has learnt is not needed for the command at hand. */
+void board_update(const struct board *board);
+bool board_is_own_name(const char *name);
 int board_forget(const char *name);
 /* Adds the names of the other boards that were paired at this one's address. */
 void board_neighbours(const struct board *board, struct strv *names);

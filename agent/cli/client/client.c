@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/ports.h"
 #include "base/text.h"
+#include "search.h"
 #include "wire/schema.h"
 
 enum { ANSWER_LIMIT = 16 << 20, CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
@@ -23,9 +24,13 @@ int client_open(struct client *client, const struct options *options) {
     return board_choose(options->board, &client->board);
 }
 
-void client_close(struct client *client) {
-    curl_easy_cleanup(client->curl);
+void client_disconnect(struct client *client) {
+    curl_easy_cleanup(TAKE(client->curl));
     runner_free(&client->runner);
+}
+
+void client_close(struct client *client) {
+    client_disconnect(client);
     curl_slist_free_all(client->headers);
     buffer_free(&client->body);
     board_clear(&client->board);
@@ -58,54 +63,63 @@ static void aim(CURL *curl, const struct board *board, const char *path) {
     }
 }
 
-CURL *client_handle(const struct board *board, const char *path) {
-    CURL *curl = curl_easy_init();
-    if (!curl)
-        abort();
-    aim(curl, board, path);
-    return curl;
+static const char *header_value(const char *line, const char *name) {
+    return strncasecmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ':' ? line + strlen(name) + 1 : NULL;
 }
 
-static long status_of(const struct client *client) {
-    long status = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-    return status;
+void client_take_header(struct client *client, const char *line) {
+    AUTO_STRV struct strv name = strv_of(header_value(line, NAME_HEADER), " .\r\n");
+    if (after_prefix(line, "HTTP/") && strchr(line, ' '))
+        client->status = strtol(strchr(line, ' '), NULL, 10);
+    if (header_value(line, API_HEADER))
+        client->api = strtol(header_value(line, API_HEADER), NULL, 10);
+    if (name.count && client->board.pin && board_is_own_name(name.items[0]) &&
+        !streq(name.items[0], client->board.own_name)) {
+        replace(&client->board.own_name, xstrdup(name.items[0]));
+        board_update(&client->board);
+    }
 }
 
-static size_t on_header(char *data, size_t size, size_t count, void *context) {
-    struct client *client = context;
+static size_t on_header(char *data, size_t size, size_t count, void *client) {
     AUTO_FREE char *line = xstrndup(data, size * count);
-    if (strncasecmp(line, API_HEADER ":", sizeof API_HEADER) == 0)
-        client->api = strtol(line + sizeof API_HEADER, NULL, 10);
+    client_take_header(client, line);
     return size * count;
 }
 
 static size_t on_data(char *data, size_t size, size_t count, void *context) {
     struct client *client = context;
-    if (client->call.sink && status_of(client) == 200 && client->api == API_VERSION)
+    if (client->call.sink && client->status == 200 && client->api == API_VERSION)
         return client->call.sink(client->call.context, data, size * count) ? size * count : 0;
     buffer_add(&client->body, data, size * count);
     return client->body.length <= ANSWER_LIMIT ? size * count : 0;
 }
 
+char *client_prepare(struct client *client, const struct call *call) {
+    AUTO_JSON json_t *body = json_deep_copy(call->json);
+    client->call = *call;
+    client->refused_as_expected = client->must_wait = client->must_repeat = false;
+    client->status = client->api = 0;
+    buffer_clear(&client->body);
+    if (client->container)
+        json_set_text(body, "container", client->container);
+    return json_dumps(body, JSON_COMPACT);
+}
+
 void client_begin(struct client *client, const struct call *call) {
+    AUTO_FREE char *body = client_prepare(client, call);
     if (client->curl)
         curl_multi_remove_handle(client->runner.multi, client->curl);
-    else
-        client->curl = client_handle(&client->board, "/");
+    else if (!(client->curl = curl_easy_init()))
+        abort();
     if (!client->headers) {
         AUTO_FREE char *authorization =
-            client->board.pin ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
+            client->board.token ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
         /* The agent turns away names that it does not know, against web pages. It cannot know all of its aliases. */
         const char *headers[] = {"Host: localhost", "Expect:", "Content-Type: application/json", authorization};
         for (size_t i = 0; i < COUNT(headers) && headers[i]; i++)
             client->headers = curl_slist_append(client->headers, headers[i]);
     }
     CURL *curl = client->curl;
-    client->call = *call;
-    client->refused_as_expected = client->must_wait = false;
-    client->api = 0;
-    buffer_clear(&client->body);
     /* A reset keeps the connection. */
     curl_easy_reset(curl);
     AUTO_FREE char *path =
@@ -124,13 +138,9 @@ void client_begin(struct client *client, const struct call *call) {
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, call->seconds ? call->seconds : SILENT_SECONDS);
     if (!call->sink)
         curl_easy_setopt(curl, CURLOPT_TIMEOUT, call->seconds ? call->seconds : SILENT_SECONDS);
-    if (call->json) {
-        AUTO_JSON json_t *body = json_deep_copy(call->json);
-        if (client->container)
-            json_set_text(body, "container", client->container);
-        AUTO_FREE char *text = json_dumps(body, JSON_COMPACT);
-        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, text);
-    }
+    if (body)
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
+    curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, (long)call->connects_only);
     if (call->source) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, call->source);
@@ -151,9 +161,10 @@ static char *changed_key(const struct board *board) {
                    board->host, board->name, hint, board->name);
 }
 
-char *client_trouble(const struct board *board, CURL *curl, CURLcode result) {
+static char *trouble(const struct board *board, CURL *curl, CURLcode result) {
     long error = 0;
-    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
+    if (curl)
+        curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &error);
     if (result == CURLE_SSL_PINNEDPUBKEYNOTMATCH)
         return changed_key(board);
     if (result == CURLE_COULDNT_RESOLVE_HOST)
@@ -177,10 +188,10 @@ char *client_trouble(const struct board *board, CURL *curl, CURLcode result) {
 static char *refusal(const struct client *client, const json_t *problem) {
     const struct board *board = &client->board;
     const char *detail = json_get_text(problem, "detail");
-    if (!detail || status_of(client) < 400)
+    if (!detail || client->status < 400)
         return xformat("what answers at %s port %u is not a jetson-debug agent (HTTP status %ld). Check the address",
-                       board->host, board->port, status_of(client));
-    if (status_of(client) == 401)
+                       board->host, board->port, client->status);
+    if (client->status == 401)
         return xformat("%s: %.2000s. Pair %s with 'jetson-debug pair %s@%s'", board->name, detail,
                        board->pin ? "again" : "first", board->user ? board->user : "USER", board->host);
     return xformat("%s: %.2000s", board->name, detail);
@@ -193,7 +204,7 @@ static json_t *read_answer(const struct client *client) {
 
 /* Null unless one side is too old. The board's own report reads the same in every release. */
 static char *release_fault(const struct client *client) {
-    if (client->api == API_VERSION || !client->board.pin || !status_of(client) ||
+    if (client->api == API_VERSION || !client->board.pin || !client->status ||
         (after_prefix(client->call.path, "/status") && !client->container))
         return NULL;
     return client->api < API_VERSION
@@ -205,24 +216,41 @@ static char *release_fault(const struct client *client) {
                          client->board.name);
 }
 
+/* Whether nothing was sent, because the board is not at its address. */
+static bool has_missed(const struct client *client) {
+    CURLcode result = client->runner.result;
+    long sent = 0;
+    if (!client->curl || !client->board.mark || is_one_of(client->board.host, "localhost 127.0.0.1 ::1"))
+        return false;
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent);
+    return result == CURLE_SSL_PINNEDPUBKEYNOTMATCH || result == CURLE_COULDNT_CONNECT ||
+           result == CURLE_COULDNT_RESOLVE_HOST || (result == CURLE_OPERATION_TIMEDOUT && !sent);
+}
+
 json_t *client_finish(struct client *client, char **error) {
-    while (client->runner.busy)
-        loop_turn();
+    for (bool may_search = true;; may_search = false) {
+        while (client->runner.busy)
+            loop_turn();
+        struct call call = client->call;
+        if (!may_search || !has_missed(client) || !board_search(&client->board))
+            break;
+        client_begin(client, &call);
+    }
     if ((*error = release_fault(client))) {
         buffer_clear(&client->body);
         return NULL;
     }
     if (client->runner.result != CURLE_OK) {
-        *error = client_trouble(&client->board, client->curl, client->runner.result);
+        *error = trouble(&client->board, client->curl, client->runner.result);
         return NULL;
     }
-    long status = status_of(client);
-    if (status == 204 || (status == 200 && client->call.sink))
+    long status = client->status;
+    if (client->call.connects_only || status == 204 || (status == 200 && client->call.sink))
         return json_object();
     AUTO_JSON json_t *answer = read_answer(client);
     bool is_report = after_prefix(client->call.path, "/status") || streq(client->call.path, "/proofs") ||
                      streq(client->call.path, "/inspections");
-    if (status / 100 == 2 && answer &&
+    if ((status / 100 == 2 || status == 101) && answer &&
         (!is_report || (json_get_text(answer, "verdict") && json_array_size(json_object_get(answer, "checks")))))
         return TAKE(answer);
     *error = refusal(client, answer);
@@ -240,15 +268,27 @@ json_t *client_call(struct client *client, const struct call *call) {
     json_t *answer = client_finish(client, &error);
     if (call->progress)
         progress_end(call->progress);
-    if (answer)
-        return answer;
+    if (!answer)
+        client_complain(client, error);
+    return answer;
+}
+
+/* A connection that fails to come about has been searched for, and is no break. */
+static bool has_broken(const struct client *client) {
+    CURLcode result = client->runner.result;
+    return result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR || result == CURLE_PARTIAL_FILE ||
+           result == CURLE_GOT_NOTHING || result == CURLE_SEND_FAIL_REWIND || result == CURLE_SSL_CONNECT_ERROR;
+}
+
+void client_complain(struct client *client, const char *error) {
+    enum { MOST_BREAKS = 5 };
     AUTO_JSON json_t *problem = read_answer(client);
     const char *code = json_get_text_or(problem, "code", "?");
-    client->refused_as_expected = streq(code, call->expected);
+    client->refused_as_expected = streq(code, client->call.expected);
     client->must_wait = client->can_wait && (streq(code, "too-many") || streq(code, "busy"));
-    if (client->refused_as_expected || client->must_wait)
-        return NULL;
+    client->must_repeat = client->call.repeats && has_broken(client) && client->breaks++ < MOST_BREAKS;
+    if (client->refused_as_expected || client->must_wait || client->must_repeat)
+        return;
     console_checks(json_object_get(problem, "checks"), STATE_FAIL);
     log_error("%s", error);
-    return NULL;
 }

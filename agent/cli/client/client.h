@@ -22,7 +22,9 @@ struct call {
     bool (*sink)(void *context, const char *data, size_t length);
     void *context;
     const char *expected; /* the code of a refusal that the caller deals with, so that nothing is said */
-    long seconds;         /* of silence to bear; 0 for the usual */
+    bool connects_only;
+    bool repeats; /* the caller makes it again if the link breaks, so that nothing is said */
+    long seconds; /* of silence to bear; 0 for the usual */
 };
 
 struct client {
@@ -34,7 +36,10 @@ struct client {
     struct call call;
     struct buffer body;
     bool refused_as_expected; /* at the last call */
+    bool must_repeat;
     bool can_wait, must_wait; /* the caller bears a full board; the last call met one, and said nothing */
+    long status;              /* of the last answer; 0 if none came */
+    unsigned breaks;          /* of the link, in calls that were then made again */
     long api;                 /* of the agent that answered last; 0 if it did not say */
 };
 
@@ -55,7 +60,11 @@ char *client_refusal(const struct client *client, const char *member);
 void client_begin(struct client *client, const struct call *call);
 json_t *client_finish(struct client *client, char **error);
 
-/* A new handle for the board, without its headers. */
-CURL *client_handle(const struct board *board, const char *path);
-/* What a failed transfer means, and what to do about it. */
-char *client_trouble(const struct board *board, CURL *curl, CURLcode result);
+/* Says why a call has failed, unless that was expected. */
+void client_complain(struct client *client, const char *error);
+/* The next call takes a new connection. */
+void client_disconnect(struct client *client);
+
+/* For a call that is made without libcurl. The first gives its body, if it has one. */
+char *client_prepare(struct client *client, const struct call *call);
+void client_take_header(struct client *client, const char *line);

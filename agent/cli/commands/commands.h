@@ -24,6 +24,7 @@ int command_status(const struct options *options);
 int command_run(const struct options *options);
 int command_attach(const struct options *options);
 int command_exec(const struct options *options);
+int command_resume(const struct options *options);
 int command_crashes(const struct options *options);
 int command_core(const struct options *options);
 int command_pipe(const struct options *options);

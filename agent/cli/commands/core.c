@@ -111,7 +111,7 @@ static int open_core(const struct options *options, const char *name) {
 
 int command_core(const struct options *options) {
     const char *named = options->operands.items[0];
-    if (path_exists(named) || !schema_is_crash(named))
+    if (path_exists(named) || !schema_is_id(named))
         return open_core(options, named);
     AUTO_FREE char *core = xformat("%s.core", named);
     bool is_here = path_exists(core) && path_exists(PATH("%s.files/core.json", core));

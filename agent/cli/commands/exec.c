@@ -10,10 +10,12 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/crash/core_files.h"
+#include "cli/session/detached.h"
 #include "cli/session/on_board.h"
 #include "cli/transfer/reports.h"
 #include "commands.h"
 #include "probe/tools.h"
+#include "wire/schema.h"
 
 enum { FIRST_WAIT_MS = 50, LONGEST_WAIT_MS = 1000 };
 
@@ -28,9 +30,13 @@ static int try_to_start(struct host_session *session, struct host_stdio *stdio) 
         json_object_set_new(request, "tool_args", json_texts(&options->tool_args));
     }
     json_object_set_new(request, "catch", json_boolean(options->catch));
+    if (options->detach) {
+        json_object_set_new(request, "detach", json_true());
+        return host_session_start(session, &session->client, request, NULL, NULL);
+    }
     json_object_set_new(request, "hold", json_boolean(options->fetch.count || options->tool || options->catch));
     terminal_describe(&stdio->terminal, stdio->takes_input, false, request);
-    return host_session_start(session, &session->client, request, NULL);
+    return host_session_start(session, &session->client, request, NULL, &stdio->tunnel);
 }
 
 /* Where a limit allows fewer runs at once than are asked for, the rest wait their turn. */
@@ -40,8 +46,10 @@ static int start(struct host_session *session, struct host_stdio *stdio) {
          pause += pause < LONGEST_WAIT_MS ? pause / 2 : 0) {
         if (!session->client.must_wait)
             return -1;
-        if (pause == FIRST_WAIT_MS && isatty(STDERR_FILENO))
-            log_info("waiting for another session on %s to end", session->client.board.name);
+        AUTO_FREE char *why =
+            pause == FIRST_WAIT_MS && isatty(STDERR_FILENO) ? client_refusal(&session->client, "detail") : NULL;
+        if (why)
+            log_info("waiting for another session on %s to end: %s", session->client.board.name, why);
         loop_await(-1, now_ms() + pause + getpid() % pause);
     }
     return 0;
@@ -116,6 +124,17 @@ static int fetch_reports(struct host_session *session, const json_t *outcome) {
     return 0;
 }
 
+static int follow(struct host_session *session, struct host_stdio *stdio, bool *is_whole) {
+    int code = on_board_carry(session, stdio);
+    bool fetched = (stdio->resumes && !stdio->outcome) ||
+                   (fetch_reports(session, stdio->outcome) | host_session_fetch(session)) == 0;
+    tell_death(session->options, stdio->outcome);
+    tell_cause(stdio->outcome);
+    on_board_leave(session, stdio);
+    *is_whole = fetched && stdio->outcome && !stdio->failed;
+    return !fetched && code == 0 ? -1 : code;
+}
+
 int command_exec(const struct options *options) {
     AUTO_SESSION struct host_session session = {0};
     AUTO_HOST_STDIO struct host_stdio stdio = {.takes_input = !options->input};
@@ -125,11 +144,44 @@ int command_exec(const struct options *options) {
         return fail("give --tool or --catch, not both: the GPU takes one tool at a time");
     if (host_session_open(&session, options, false) < 0 || start(&session, &stdio) < 0)
         return -1;
-    int code = on_board_carry(&session, &stdio);
-    if ((fetch_reports(&session, stdio.outcome) | host_session_fetch(&session)) < 0 && code == 0)
-        code = -1;
-    tell_death(options, stdio.outcome);
-    tell_cause(stdio.outcome);
-    on_board_leave(&session, &stdio);
+    if (!options->detach)
+        return follow(&session, &stdio, &(bool){false});
+    if (detached_start(&session) < 0)
+        return -1;
+    puts(session.id);
+    if (isatty(STDERR_FILENO))
+        log_info("the job runs on by itself. Get its output and results with: jetson-debug resume %s", session.id);
+    return 0;
+}
+
+/* With no note, nothing says where the results belong. */
+int command_resume(const struct options *typed) {
+    const char *id = typed->operands.items[0];
+    AUTO_JSON json_t *note = NULL;
+    CLEANUP(options_free) struct options options = {.allowed = "", .board = typed->board};
+    AUTO_SESSION struct host_session session = {0};
+    AUTO_HOST_STDIO struct host_stdio stdio = {.resumes = true};
+    AUTO_JSON json_t *request = json_pack("{soss}", "resume", json_text(id), "debugger", "none");
+    bool is_whole = false;
+    if (!schema_is_id(id))
+        return fail("'%s' is not a job's id; 'jetson-debug sessions' lists them", id);
+    if (detached_recall(id, &note, &options) < 0 || host_session_open(&session, &options, false) < 0)
+        return -1;
+    /* The output lies on the board itself. */
+    session.client.container = NULL;
+    if (host_session_start(&session, &session.client, request, NULL, &stdio.tunnel) < 0)
+        return -1;
+    session.client.container = options.container;
+    session.upload.tree = tree_make(&options);
+    json_object_set(session.document, "release", json_object_get(note, "release"));
+    detached_restore(note, &session.results);
+    int code = follow(&session, &stdio, &is_whole);
+    JSON_FOREACH(result, note ? NULL : json_object_get(stdio.outcome, "results"))
+        log_info("another host has started this job, so %s stays on the board",
+                 json_is_string(result) ? json_string_value(result) : "?");
+    if (is_whole && note)
+        detached_forget(&session.client, id);
+    else if (!stdio.outcome)
+        log_info("the job is not ended by this. Come back to it with: jetson-debug resume %s", id);
     return code;
 }

@@ -46,6 +46,36 @@ static void relay_prompts(int fd, struct buffer *raw) {
         }
 }
 
+static char *token_command(const struct options *options) {
+    AUTO_FREE char *label = options->label ? xformat("--label=%s", options->label) : NULL;
+    return xformat("sh -c 'command -v jetson-debug >/dev/null || exit 127; s=sudo; [ \"$(id -u)\" != 0 ] || s=; "
+                   "exec $s jetson-debug token create \"$(id -un)\" --json \"$@\"' sh%s %s",
+                   options->allow_root ? " --allow-root" : "", label ? QUOTED(label) : "");
+}
+
+/* Gives the exit code. */
+static int run_for_token(char *const *argv, struct buffer *raw) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail("cannot make a pipe: %s", strerror(errno));
+    pid_t pid = spawn(&(struct spawn){.argv = argv, .fds = {STDIN_FILENO, ends[1], STDERR_FILENO, -1}});
+    close(ends[1]);
+    relay_prompts(ends[0], raw);
+    close(ends[0]);
+    return pid < 0 ? 255 : spawn_wait(pid);
+}
+
+static int ask_here(const struct options *options, struct buffer *raw) {
+    AUTO_FREE char *command = token_command(options);
+    if (!path_exists(STATE_DIR))
+        return fail("this machine has no agent. Run 'sudo apt install jetson-debug-agent'");
+    if (getenv("SUDO_USER") && geteuid() == 0)
+        return fail("run this without sudo, so that the pairing is your own account's. It calls sudo itself");
+    return run_for_token((char *[]){"/bin/sh", "-c", command, NULL}, raw) == 0
+               ? 0
+               : fail("no token was made. That takes sudo, and a terminal if sudo asks for a password");
+}
+
 static int ask_over_ssh(const struct options *options, struct board *board, const char *destination,
                         struct buffer *raw) {
     AUTO_STRV struct strv found = {0};
@@ -76,19 +106,8 @@ static int ask_over_ssh(const struct options *options, struct board *board, cons
     if (neighbours.count)
         strv_format(&ssh, "-oHostKeyAlias=jetson-debug-%s", board->name);
     STRV_ADD_ALL(&ssh, isatty(STDIN_FILENO) ? "-t" : "-T", "-oLogLevel=ERROR", "--", destination);
-    strv_format(&ssh,
-                "sh -c 'command -v jetson-debug >/dev/null || exit 127; s=sudo; [ \"$(id -u)\" != 0 ] || s=; "
-                "exec $s jetson-debug token create \"$(id -un)\" --json%s'",
-                options->allow_root ? " --allow-root" : "");
-
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail("cannot make a pipe: %s", strerror(errno));
-    pid_t pid = spawn(&(struct spawn){.argv = ssh.items, .fds = {STDIN_FILENO, ends[1], STDERR_FILENO, -1}});
-    close(ends[1]);
-    relay_prompts(ends[0], raw);
-    close(ends[0]);
-    int code = pid < 0 ? 255 : spawn_wait(pid);
+    strv_take(&ssh, token_command(options));
+    int code = run_for_token(ssh.items, raw);
     if (code == 127)
         return fail("jetson-debug is not installed on %s. There, run 'sudo apt install jetson-debug-agent'",
                     board->host);
@@ -143,8 +162,10 @@ int command_pair(const struct options *options) {
     struct board *board = &client.board;
     const char *operand = options->operands.items[0];
     const char *at = strrchr(operand, '@');
-    if (options->from && options->allow_root)
-        return fail("with --from the token is made already; give --allow-root to 'token create'");
+    bool is_here = streq(operand, "localhost") && !options->ssh_args.count;
+    if (options->from && (options->allow_root || options->label))
+        return fail("with --from the token is made already; give --%s to 'token create'",
+                    options->label ? "label" : "allow-root");
     if (board_set_address(board, at ? at + 1 : operand) < 0)
         return -1;
     unsigned chosen_port = board->port;
@@ -152,7 +173,9 @@ int command_pair(const struct options *options) {
     if (!board_name_is_valid(board->name))
         return fail("'%s' cannot name a board; give --name, with letters, digits, '-', '_' and '.'", board->name);
     AUTO_FREE char *destination = xformat("%.*s%s", at ? (int)(at + 1 - operand) : 0, operand, board->host);
-    if (options->from ? read_file(options->from, &raw) : ask_over_ssh(options, board, destination, &raw))
+    if (options->from ? read_file(options->from, &raw)
+        : is_here     ? ask_here(options, &raw)
+                      : ask_over_ssh(options, board, destination, &raw))
         return -1;
 
     AUTO_JSON json_t *made = find_json(&raw);

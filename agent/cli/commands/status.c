@@ -81,6 +81,8 @@ int command_status(const struct options *options) {
     if (options->board)
         strv_add(&names, options->board);
     strv_extend(&names, options->operands.items);
+    if (!names.count && board_default())
+        strv_add(&names, board_default());
     if (!names.count)
         board_names(&names);
     bool guessed = !names.count;

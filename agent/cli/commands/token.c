@@ -24,6 +24,7 @@ static int create_token(const struct options *options, const char *state, const 
                     user);
     if (geteuid() != 0 && (token.uid != geteuid() || token.allow_root))
         return fail("without root you can make a token only for yourself, and without --allow-root");
+    snprintf(token.label, sizeof token.label, "%s", options->label ? options->label : "");
     snprintf(token.created, sizeof token.created, "%.20s", BRIEF(time_text(time(NULL))));
 
     AUTO_KEY gnutls_x509_privkey_t key = NULL;
@@ -54,21 +55,23 @@ static int list_tokens(const struct options *options, const char *state) {
     int r = token_list(state, &ids);
     if (r < 0)
         return fail("cannot read the tokens in %s: %s", state, strerror(-r));
-    AUTO_JSON json_t *rows = json_pack("[[ssss]]", "ID", "USER", "ROOT", "CREATED");
+    AUTO_JSON json_t *rows = json_pack("[[sssss]]", "ID", "USER", "ROOT", "CREATED", "LABEL");
     AUTO_JSON json_t *list = json_pack("{s[]}", "tokens");
     STRV_FOREACH(id, ids) {
         struct token token = {0};
         r = token_load(state, *id, &token);
-        json_array_append_new(
-            rows, json_pack("[soso]", *id, json_text(r ? NULL : token.user),
-                            r                  ? "-"
-                            : token.allow_root ? "yes"
-                                               : "no",
-                            json_text(r ? "damaged or unsafe, and not accepted; revoke it" : token.created)));
+        json_array_append_new(rows,
+                              json_pack("[sosoo]", *id, json_text(r ? NULL : token.user),
+                                        r                  ? "-"
+                                        : token.allow_root ? "yes"
+                                                           : "no",
+                                        json_text(r ? "damaged or unsafe, and not accepted; revoke it" : token.created),
+                                        json_text(*token.label ? token.label : NULL)));
         json_array_append_new(json_object_get(list, "tokens"),
-                              json_pack("{sssososbsosb}", "id", *id, "user", json_text(r ? NULL : token.user), "uid",
+                              json_pack("{sssososbsosbso}", "id", *id, "user", json_text(r ? NULL : token.user), "uid",
                                         r ? json_null() : json_integer(token.uid), "allow_root", token.allow_root,
-                                        "created", json_text(r ? NULL : token.created), "damaged", r != 0));
+                                        "created", json_text(r ? NULL : token.created), "damaged", r != 0, "label",
+                                        json_text(*token.label ? token.label : NULL)));
     }
     if (options->json)
         json_print(list);

@@ -93,7 +93,7 @@ int core_fetch(struct sysroot *sysroot, const char *board_path, const json_t *cr
 
 json_t *crash_ask(struct client *client, const char *id) {
     AUTO_FREE char *path = xformat("/crashes/%s", id);
-    if (schema_is_crash(id))
+    if (schema_is_id(id))
         return client_call(client, &(struct call){.path = path, .seconds = PATIENT_SECONDS});
     log_error("'%s' is not a crash's id; 'jetson-debug crashes' lists them", id);
     return NULL;

@@ -29,9 +29,9 @@ static void on_gdb(void *owner) {
     pump_move(pump);
 }
 
-static void on_board(void *owner) {
+void pump_receive(void *owner) {
     struct pump *pump = owner;
-    pump->board_gone |= !tunnel_receive(&pump->tunnel, &pump->shortcuts.from_link.in);
+    tunnel_receive(&pump->tunnel, &pump->shortcuts.from_link.in);
     pump_move(pump);
 }
 
@@ -40,7 +40,7 @@ static void on_keys(void *owner) {
     AUTO_BUFFER struct buffer line = {0};
     struct termios modes;
     /* If the program has just stopped, the line is gdb's. So it is after `continue &`, when gdb leaves line mode. */
-    on_board(pump);
+    pump_receive(pump);
     if (pump->relay.program_reads && tcgetattr(STDIN_FILENO, &modes) == 0 && modes.c_lflag & ICANON &&
         buffer_read(&line, STDIN_FILENO) >= 0) {
         AUTO_FREE char *hex = hex_encode(line.data, line.length);
@@ -63,13 +63,9 @@ void pump_move(void *owner) {
     pump->gdb_gone |= !flush(pump, &pump->gdb_out, relay->output.length ? &(struct buffer){0} : &ends->to_gdb);
     relay_pace(relay);
     shortcuts_send(&pump->shortcuts, ends);
-    /* What the board has said may still wait to be read. */
-    if (pump->board_gone || !tunnel_send(&pump->tunnel, to_link))
-        buffer_clear(to_link);
-    bool room = relay->output.length + ends->to_gdb.length < QUEUE_LIMIT;
-    watch_events(&pump->board, (room ? EPOLLIN : 0) | (to_link->length ? EPOLLOUT : 0));
-    if (pump->board_gone)
-        watch_cancel(&pump->board);
+    tunnel_send(&pump->tunnel, to_link);
+    tunnel_watch(&pump->tunnel, relay->output.length + ends->to_gdb.length < QUEUE_LIMIT, pump_receive, pump);
+    pump->board_gone = pump->tunnel.state == TUNNEL_OVER;
     if (pump->gdb_gone)
         watch_cancel(&pump->gdb);
     watch_fd(&pump->keys, relay->program_reads && !pump->board_gone ? STDIN_FILENO : -1, EPOLLIN, on_keys, pump);
@@ -80,12 +76,11 @@ void pump_start(struct pump *pump, int gdb_in, int gdb_out, int output) {
     pump->gdb_out.fd = open_outlet(gdb_out);
     pump->output.fd = open_outlet(output);
     pump->gdb_gone = watch_fd(&pump->gdb, gdb_in, EPOLLIN, on_gdb, pump) < 0;
-    pump->board_gone = watch_fd(&pump->board, pump->tunnel.fd, EPOLLIN, on_board, pump) < 0;
     pump->relay.ends.from_board.has_runs = true;
     rsp_add_notice(&pump->relay.ends.to_board, RSP_OURS "hello");
     if (pump->shortcuts.enabled)
         rsp_add_notice(&pump->relay.ends.to_board, RSP_OURS "ahead");
-    pump_move(pump);
+    pump_receive(pump);
 }
 
 bool pump_is_done(const struct pump *pump) {
@@ -93,7 +88,7 @@ bool pump_is_done(const struct pump *pump) {
 }
 
 void pump_stop(struct pump *pump) {
-    struct watch *watches[] = {&pump->gdb, &pump->board, &pump->keys, &pump->gdb_out.watch, &pump->output.watch};
+    struct watch *watches[] = {&pump->gdb, &pump->tunnel.watch, &pump->keys, &pump->gdb_out.watch, &pump->output.watch};
     for (size_t i = 0; i < COUNT(watches); i++)
         watch_cancel(watches[i]);
     closep(&pump->gdb_out.fd);

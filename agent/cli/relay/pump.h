@@ -17,7 +17,7 @@ struct pump {
     struct tunnel tunnel;
     int gdb_in;
     struct outlet gdb_out, output;
-    struct watch gdb, board, keys;
+    struct watch gdb, keys;
     bool failed, gdb_gone, board_gone;
 };
 
@@ -25,6 +25,8 @@ struct pump {
 void pump_start(struct pump *pump, int gdb_in, int gdb_out, int output);
 /* Call after telling the relay something. */
 void pump_move(void *owner);
+/* Call after the tunnel has been opened again. */
+void pump_receive(void *owner);
 /* Whether gdb is gone, or the board is and gdb has had all that it sent. */
 bool pump_is_done(const struct pump *pump);
 void pump_stop(struct pump *pump);

@@ -16,7 +16,7 @@
 #include "wire/schema.h"
 #include "wire/stdio.h"
 
-enum { PROBE_SECONDS = 4 };
+enum { PROBE_SECONDS = 4, FIRST_LINK_SECONDS = 30 };
 
 int host_session_open(struct host_session *session, const struct options *options, bool attaches) {
     const char *privilege = options->privilege;
@@ -28,6 +28,8 @@ int host_session_open(struct host_session *session, const struct options *option
         sysroot_open(&session->sysroot, &session->client, options->container) < 0)
         return -1;
     session->sysroot.upload = &session->upload;
+    session->id = random_hex(ID_LENGTH / 2);
+    session->lifeline = (struct lifeline){session->client.board.name, session->id, .seconds = FIRST_LINK_SECONDS};
     return 0;
 }
 
@@ -225,19 +227,46 @@ static int require_same_build(const struct host_session *session) {
     return 0;
 }
 
-int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected) {
-    if (session->options->child && isatty(STDERR_FILENO))
-        log_info("waiting for %s to be started", session->options->child);
-    AUTO_JSON json_t *document = client_call(
-        client,
-        &(struct call){
-            .method = "POST", .path = "/sessions", .json = request, .seconds = PATIENT_SECONDS, .expected = expected});
+/* The board may have started the program before the link broke, so then we ask for the session by its id. */
+static json_t *start_with_stream(struct host_session *session, const struct call *call, struct tunnel *tunnel) {
+    AUTO_FREE char *error = NULL;
+    json_t *document = tunnel_open(tunnel, &session->client, call, STDIO_PROTOCOL, &error);
+    if (!document && tunnel->state != TUNNEL_LOST)
+        client_complain(&session->client, error);
+    bool was_lost = tunnel->state == TUNNEL_LOST;
+    while (tunnel->state == TUNNEL_LOST)
+        document = lifeline_mend(&session->lifeline, tunnel, &session->client, NULL);
+    if (was_lost && !document)
+        log_error("%s", error);
+    return document;
+}
+
+int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected,
+                       struct tunnel *tunnel) {
+    const struct options *options = session->options;
+    const struct call call = {
+        .method = "POST", .path = "/sessions", .json = request, .seconds = PATIENT_SECONDS, .expected = expected};
+    bool starts_at_once = tunnel && !session->attaches && !options->fetch.count && !options->symbols.count &&
+                          !options_hold_program(options) && !options->software_preemption && !options->break_on_launch;
+    if (options->child && isatty(STDERR_FILENO))
+        log_info("waiting for %s to be started", options->child);
+    json_set_text(request, "id", session->id);
+    session->lifeline.of_gdb = !json_get_text(request, "debugger");
+    /* The standard error of a program that merely runs is its own. */
+    session->lifeline.speaks = isatty(STDERR_FILENO) || !streq(json_get_text(request, "debugger"), "none");
+    lifeline_guard(&session->lifeline);
+    AUTO_JSON json_t *document =
+        starts_at_once ? start_with_stream(session, &call, tunnel) : client_call(client, &call);
+    session->is_over = !document && client->status;
     if (!document)
         return -1;
-    if (!is_word(json_get_text(document, "id"), ""))
+    if (!streq(json_get_text(document, "id"), session->id))
         return fail(
             "%s answered with a session that makes no sense. Install the same release on the host and the board",
             client->board.name);
+    /* We bear a lost link for as long as the board does. */
+    json_int_t seconds = json_get_number(document, "link_timeout");
+    session->lifeline.seconds = seconds > 0 && seconds <= 3600 ? (unsigned)seconds : FIRST_LINK_SECONDS;
     session->document = TAKE(document);
     session->holds = json_get_flag(request, "hold");
     if (session->options->unit)
@@ -251,17 +280,17 @@ int host_session_start(struct host_session *session, struct client *client, json
                                                            after_prefix(cwd, "/") ? cwd : "/");
 }
 
-int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel,
-                         struct buffer *in) {
-    bool of_gdb = streq(json_get_text_or(session->document, "debugger", "server"), "server");
-    AUTO_FREE char *path = xformat("/sessions/%s/%s", json_get_text(session->document, "id"), of_gdb ? "gdb" : "stdio");
-    json_int_t seconds = json_get_number(session->document, "link_timeout");
-    if (!tunnel->curl && tunnel_open(tunnel, client, path, of_gdb ? "gdb-remote" : STDIO_PROTOCOL, in) < 0)
-        return -1;
-    /* We bear a silent link for as long as the board does. */
-    if (seconds > 0 && seconds <= 3600)
-        tune_tcp(tunnel->fd, (unsigned)seconds);
-    return 0;
+int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel) {
+    AUTO_FREE char *error = NULL;
+    AUTO_JSON json_t *document =
+        tunnel->state == TUNNEL_NEW ? lifeline_connect(&session->lifeline, tunnel, client, &error) : NULL;
+    return tunnel->state != TUNNEL_NEW ? 0
+                                       : fail("%s. 'jetson-debug sessions' shows what became of the session",
+                                              error ? error : "the board did not open the stream");
+}
+
+void host_session_mend(struct host_session *session, struct tunnel *tunnel, struct own_terminal *terminal) {
+    json_decref(lifeline_mend(&session->lifeline, tunnel, &session->client, terminal));
 }
 
 static void tell_how_to_fetch(const struct host_session *session) {
@@ -282,10 +311,12 @@ int host_session_fetch(struct host_session *session) {
 
 /* Asks about the session, or deletes it, and says nothing if that fails: the board ends it by itself. */
 static json_t *call_quietly(struct host_session *session, const char *method, long seconds) {
-    AUTO_FREE char *path = xformat("/sessions/%s", json_get_text(session->document, "id"));
+    AUTO_FREE char *path = xformat("/sessions/%s", session->id);
     AUTO_FREE char *error = NULL;
     client_begin(&session->client, &(struct call){.method = method, .path = path, .seconds = seconds});
-    return client_finish(&session->client, &error);
+    json_t *answer = client_finish(&session->client, &error);
+    session->is_over |= method && answer;
+    return answer;
 }
 
 static const char *words_for(const char *reason) {
@@ -294,6 +325,9 @@ static const char *words_for(const char *reason) {
         {"agent-stopped", "the session was ended because the board's agent was stopped or upgraded"},
         {"not-found", "the session was ended because the board's agent was restarted"},
         {"stopped", "the session was ended on the board, by a signal or a shutdown"},
+        {"revoked", "the session was ended because its token was revoked"},
+        {"abandoned", "the job was ended because nobody had resumed it within the board's detach-timeout"},
+        {"vanished", "the job was cut off, as by a reboot of the board. The end of its output may be missing"},
         {"unauthorized", "the session was ended because its token was revoked"},
         {"debugger-left", "the session was ended because the link to the board was lost"},
         {"timeout", "the session was ended because no debugger connected in time"},
@@ -332,6 +366,8 @@ void host_session_end(struct host_session *session, bool unexpected) {
 
 void host_session_close(struct host_session *session) {
     host_session_end(session, false);
+    lifeline_release(&session->lifeline, session->is_over);
+    free(session->id);
     json_decref(session->document);
     debug_files_free(&session->debug_files);
     results_free(&session->results);

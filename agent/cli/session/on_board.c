@@ -12,12 +12,18 @@
 
 enum { CLOSING_MS = 2000 };
 
+static void mend(void *session, struct host_stdio *stdio) {
+    host_session_mend(session, &stdio->tunnel, &stdio->terminal);
+}
+
 int on_board_carry(struct host_session *session, struct host_stdio *stdio) {
     stdio->sources.upload = &session->upload;
     stdio->sources.options = session->options;
     stdio->sources.debug_files = &session->debug_files;
-    if (host_session_connect(session, &session->client, &stdio->tunnel, &stdio->from_board) < 0)
+    if (host_session_connect(session, &session->client, &stdio->tunnel) < 0)
         return -1;
+    stdio->mend = mend;
+    stdio->context = session;
     host_stdio_run(stdio);
     const char *reason = json_get_text(stdio->outcome, "reason");
     int code = (int)(json_get_number(stdio->outcome, "exit_code") & 0xff);
@@ -38,13 +44,15 @@ int on_board_carry(struct host_session *session, struct host_stdio *stdio) {
 /* The board closes the stream when nothing of the session is left, which saves a connection to ask it. */
 void on_board_leave(struct host_session *session, struct host_stdio *stdio) {
     for (int64_t deadline = now_ms() + CLOSING_MS; !session->ended && stdio->outcome && !session->holds &&
-                                                   !stdio->board_gone && loop_await(stdio->tunnel.fd, deadline);) {
+                                                   stdio->tunnel.state == TUNNEL_OPEN &&
+                                                   loop_await(stdio->tunnel.fd, deadline);) {
         buffer_clear(&stdio->from_board);
-        stdio->board_gone = !tunnel_receive(&stdio->tunnel, &stdio->from_board);
+        tunnel_receive(&stdio->tunnel, &stdio->from_board);
     }
     tunnel_close(&stdio->tunnel);
     /* Putting a service back takes longer. */
     session->ended |= stdio->outcome && !session->holds && !session->options->unit;
+    session->is_over |= stdio->tunnel.stream.other_ended;
 }
 
 /* Gives the answer: empty on failure, and for a debug file its path on the board. */
@@ -118,7 +126,7 @@ static int debug(struct host_session *session, struct host_stdio *stdio) {
     json_object_set_new(request, "mi", json_boolean(stdio->mi));
     json_object_set_new(request, "hold", json_boolean(options->fetch.count));
     terminal_describe(&stdio->terminal, stdio->takes_input, true, request);
-    if (host_session_start(session, &session->client, request, "no-debugger") < 0)
+    if (host_session_start(session, &session->client, request, "no-debugger", &stdio->tunnel) < 0)
         return session->client.refused_as_expected ? explain_refusal(session) : -1;
     struct gdb_traits traits = traits_of(json_get_version(session->document, "release"), (struct version){0});
     if (gdb_refuses_options("the board's gdb", &traits, options))
@@ -136,7 +144,6 @@ int on_board_debug(struct host_session *session) {
                                                .mi = mi_is_asked(&session->options->gdb_args),
                                                .commands.attaches =
                                                    session->attaches || options_hold_program(session->options),
-                                               .send_build = send_build,
-                                               .context = session};
+                                               .send_build = send_build};
     return debug(session, &stdio);
 }

@@ -75,8 +75,7 @@ static void fetch_first_files(struct host_session *session) {
 }
 
 static int connect_tunnel(struct relayed *relayed) {
-    return host_session_connect(relayed->session, &relayed->control, &relayed->pump.tunnel,
-                                &relayed->pump.shortcuts.from_link.in);
+    return host_session_connect(relayed->session, &relayed->control, &relayed->pump.tunnel);
 }
 
 static int start_session(struct relayed *relayed) {
@@ -85,7 +84,7 @@ static int start_session(struct relayed *relayed) {
     if (!session->options->toolkit &&
         streq(json_get_text(report_check(relayed->report, "debugger.server"), "state"), "pass"))
         json_object_set_new(relayed->request, "probe", json_false());
-    return session->document ? 0 : host_session_start(session, &relayed->control, relayed->request, NULL);
+    return session->document ? 0 : host_session_start(session, &relayed->control, relayed->request, NULL, NULL);
 }
 
 int relayed_find_process(struct relayed *relayed) {
@@ -148,6 +147,15 @@ static void transfer(struct relayed *relayed, int gdb_out) {
     pump_move(&relayed->pump);
 }
 
+static void mend(struct relayed *relayed, int gdb_out) {
+    struct pump *pump = &relayed->pump;
+    pid_t keepalive = keepalive_start(gdb_out);
+    while (pump->tunnel.state == TUNNEL_LOST && !pump->gdb_gone)
+        host_session_mend(relayed->session, &pump->tunnel, NULL);
+    keepalive_stop(keepalive);
+    pump_receive(pump);
+}
+
 int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output) {
     struct host_session *session = relayed->session;
     struct pump *pump = &relayed->pump;
@@ -163,7 +171,9 @@ int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output) 
     if (connect_tunnel(relayed) < 0)
         return -1;
     for (pump_start(pump, gdb_in, gdb_out, output); !pump_is_done(pump);)
-        if (!pump->board_gone && (relay->next_run || relay->exec_path || relay->libraries.state == LIST_FETCHING))
+        if (pump->tunnel.state == TUNNEL_LOST)
+            mend(relayed, gdb_out);
+        else if (!pump->board_gone && (relay->next_run || relay->exec_path || relay->libraries.state == LIST_FETCHING))
             transfer(relayed, gdb_out);
         else
             loop_turn();

@@ -14,6 +14,7 @@
 enum { QUEUE_LIMIT = 32 << 20, PATIENCE = 3 };
 
 static void move(void *owner);
+static void on_board(void *owner);
 
 /* Takes the text. */
 static void tell(struct host_stdio *stdio, enum frame_type type, char *text) {
@@ -35,6 +36,10 @@ static bool write_output(struct host_stdio *stdio) {
         return false;
     if (r < 0 && r != -EPIPE && fd >= 0)
         note_failure(stdio, "write the output", r);
+    if (r < 0 && stdio->resumes) {
+        stdio->quit_by = SIGPIPE;
+        return false;
+    }
     if (r < 0) {
         closep(&stdio->outlets[stdio->outlet]);
         tell(stdio, STDIO_CLOSE, xformat("%d", stdio->outlet + 1));
@@ -124,16 +129,13 @@ static void move(void *owner) {
     int r = 0;
     while (write_output(stdio) && !stdio->outcome && (r = frame_take(&stdio->from_board, &frame)) > 0)
         take_frame(stdio, &frame);
-    stdio->board_gone |= r < 0;
-    /* What the board has said may still wait to be read. */
-    if (!tunnel_send(&stdio->tunnel, &stdio->to_board))
-        buffer_clear(&stdio->to_board);
-    watch_events(&stdio->board,
-                 (stdio->from_board.length < QUEUE_LIMIT ? EPOLLIN : 0) | (stdio->to_board.length ? EPOLLOUT : 0));
-    if (stdio->board_gone)
-        watch_cancel(&stdio->board);
+    if (r < 0)
+        tunnel_close(&stdio->tunnel);
+    tunnel_send(&stdio->tunnel, &stdio->to_board);
+    tunnel_watch(&stdio->tunnel, stdio->from_board.length < QUEUE_LIMIT, on_board, stdio);
     /* A regular file is always ready, and cannot be watched. */
-    if (!stdio->takes_input || stdio->unacknowledged >= STDIO_WINDOW || stdio->board_gone || stdio->wants_build)
+    if (!stdio->takes_input || stdio->unacknowledged >= STDIO_WINDOW || stdio->tunnel.state == TUNNEL_OVER ||
+        stdio->wants_build)
         watch_cancel(&stdio->input);
     else if (watch_fd(&stdio->input, STDIN_FILENO, EPOLLIN, on_input, stdio) < 0)
         watch_soon(&stdio->input, on_input, stdio);
@@ -142,7 +144,7 @@ static void move(void *owner) {
 static void on_board(void *owner) {
     struct host_stdio *stdio = owner;
     size_t before = stdio->from_board.length;
-    stdio->board_gone |= !tunnel_receive(&stdio->tunnel, &stdio->from_board);
+    tunnel_receive(&stdio->tunnel, &stdio->from_board);
     stdio->unanswered_signals *= stdio->from_board.length == before;
     move(stdio);
 }
@@ -153,7 +155,8 @@ static void on_signal(void *owner) {
     int number = (int)forwarder->watch.seen;
     if (number == SIGWINCH)
         tell(stdio, STDIO_RESIZE, terminal_size());
-    else if ((stdio->of_debugger && number != SIGINT) || ++stdio->unanswered_signals == PATIENCE)
+    else if ((stdio->of_debugger && number != SIGINT) || (stdio->resumes && (number == SIGHUP || number == SIGTERM)) ||
+             ++stdio->unanswered_signals == PATIENCE)
         stdio->quit_by = number;
     else
         tell(stdio, STDIO_SIGNAL, xformat("%d", number));
@@ -172,7 +175,7 @@ static void send_build(struct host_stdio *stdio) {
 
 static void stop_watching(struct host_stdio *stdio) {
     sigset_t none;
-    watch_cancel(&stdio->board);
+    watch_cancel(&stdio->tunnel.watch);
     watch_cancel(&stdio->input);
     watch_cancel(&stdio->output);
     for (size_t i = 0; i < COUNT(stdio->signals); i++)
@@ -199,14 +202,19 @@ void host_stdio_run(struct host_stdio *stdio) {
     stdio->outlets[0] = open_outlet(STDOUT_FILENO);
     stdio->outlets[1] = open_outlet(STDERR_FILENO);
     terminal_set_raw(&stdio->terminal, true);
-    stdio->board_gone = watch_fd(&stdio->board, stdio->tunnel.fd, EPOLLIN, on_board, stdio) < 0;
     if (!stdio->takes_input)
         frame_add(&stdio->to_board, STDIO_INPUT, NULL, 0);
-    for (move(stdio); !stdio->quit_by && !stdio->outcome && (!stdio->board_gone || stdio->writing.length);)
-        if (stdio->wants_build)
+    /* Something may have come with the board's answer. */
+    for (on_board(stdio);
+         !stdio->quit_by && !stdio->outcome && (stdio->tunnel.state != TUNNEL_OVER || stdio->writing.length);)
+        if (stdio->tunnel.state == TUNNEL_LOST) {
+            stdio->mend(stdio->context, stdio);
+            on_board(stdio);
+        } else if (stdio->wants_build) {
             send_build(stdio);
-        else
+        } else {
             loop_turn();
+        }
     stop_watching(stdio);
 }
 

@@ -14,8 +14,10 @@ struct host_stdio {
     struct own_terminal terminal;
     struct sources sources;
     bool takes_input, of_debugger, mi;
+    bool resumes; /* the job is to go on when we are told to leave, or our output is closed */
     struct mi_commands commands;
     char *(*send_build)(void *context, const char *build_id); /* with an id, it is a debug file that is wanted */
+    void (*mend)(void *context, struct host_stdio *stdio);    /* the tunnel, which was lost */
     void *context;
 
     json_t *outcome; /* the board's last word */
@@ -32,8 +34,8 @@ struct host_stdio {
     unsigned unanswered_signals;
     enum { AT_LINE_START, AFTER_TILDE, IN_LINE } typing;
     char *wants_build; /* the build id, which may be empty; null when nothing is wanted */
-    bool board_gone, input_is_terminal;
-    struct watch board, input, output;
+    bool input_is_terminal;
+    struct watch input, output;
     struct forwarder {
         struct watch watch;
         struct host_stdio *stdio;

@@ -49,12 +49,13 @@ static bool take_entry(struct download_round *round) {
         (round->announced += round->entry.size * (round->entry.kind == ENTRY_FILE)) > download->limit)
         return false;
     struct download_file *file = round->asked.items[round->answered++];
-    file->changed = round->entry.kind == ENTRY_CHANGED;
+    file->changed |= round->entry.kind == ENTRY_CHANGED;
     if (round->entry.kind == ENTRY_FILE) {
         int r = download->prepare(download->context, file, &round->entry);
         incoming_begin(&round->incoming, r < 0 ? NULL : file->copy, &round->entry, basis_of(file));
         round->incoming.error = r < 0 ? r : round->incoming.error;
-    } else if (!file->changed) {
+    } else if (round->entry.kind != ENTRY_CHANGED) {
+        file->done = true;
         download->finish(download->context, file, &round->entry, 0, NULL);
     }
     return true;
@@ -77,7 +78,7 @@ static bool take_answer(void *context, const struct frame *frame) {
         return entry_read(frame, &round->entry) && take_entry(round);
     if ((frame->type == ARCHIVE_SEAL || frame->type == ARCHIVE_LOOSE) && round->download->place && !incoming->error)
         choose_place(round, frame);
-    if (incoming_take(&round->incoming, frame))
+    if ((round->asked.items[round->answered - 1]->done = incoming_take(&round->incoming, frame)))
         round->download->finish(round->download->context, round->asked.items[round->answered - 1], &round->entry,
                                 incoming->error, incoming->error ? NULL : &incoming->digest);
     double of_this = incoming->active ? (double)incoming->left / (double)(round->entry.size + 1) : 0;
@@ -94,7 +95,7 @@ static int take_turn(struct download *download, bool second) {
     struct download_round round = {.download = download, .second = second, .progress = progress_begin(download->label)};
     AUTO_FREE char *path = route(download->pid, download->as_root);
     VEC_FOREACH(file, download->files)
-        if (!second || file->changed)
+        if (!file->done && (!second || file->changed))
             *VEC_ADD(round.asked) = file;
     int r = round.asked.count ? exchange_run(download->client, &(struct exchange){"POST", path, add_request,
                                                                                   take_answer, &round, &round.progress})
@@ -102,7 +103,7 @@ static int take_turn(struct download *download, bool second) {
     incoming_drop(&round.incoming);
     entry_free(&round.entry);
     free(round.asked.items);
-    return r;
+    return r < 0 && download->client->must_repeat ? take_turn(download, second) : r;
 }
 
 int download_run(struct download *download) {
@@ -175,8 +176,9 @@ int download_list(struct client *client, const char *path, bool as_root, struct 
     struct inquiry inquiry = {path, listing};
     struct exchange exchange = {"POST", address, add_folder, take_listed, &inquiry, .expected = "too-many"};
     for (int tries = 1; exchange_run(client, &exchange) < 0; tries++) {
-        if (!client->refused_as_expected)
+        if (!client->refused_as_expected && !client->must_repeat)
             return -1;
+        listing_free(listing);
         exchange.expected = tries < TRIES ? exchange.expected : NULL;
         loop_await(-1, now_ms() + PAUSE_MS);
     }

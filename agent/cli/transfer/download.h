@@ -7,12 +7,12 @@
 #include "cli/client/client.h"
 
 struct download_file {
-    const char *path;  /* on the board */
-    const char *stamp; /* the board's, of the copy that we have; or null */
-    char *copy;        /* where that is, and the file goes */
-    const char *basis; /* a file that is likely to have the same content; null for the copy */
-    void *context;     /* the caller's */
-    bool changed;      /* for download.c */
+    const char *path;   /* on the board */
+    const char *stamp;  /* the board's, of the copy that we have; or null */
+    char *copy;         /* where that is, and the file goes */
+    const char *basis;  /* a file that is likely to have the same content; null for the copy */
+    void *context;      /* the caller's */
+    bool changed, done; /* for download.c */
 };
 
 struct download {

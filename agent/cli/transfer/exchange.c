@@ -40,6 +40,7 @@ int exchange_run(struct client *client, const struct exchange *exchange) {
                                                                 .context = &running,
                                                                 .progress = exchange->progress,
                                                                 .seconds = PATIENT_SECONDS,
+                                                                .repeats = true,
                                                                 .expected = exchange->expected});
     archive_writer_free(&running.writer);
     archive_reader_free(&running.reader);

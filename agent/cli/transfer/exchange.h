@@ -13,5 +13,5 @@ struct exchange {
     const char *expected; /* as in a call */
 };
 
-/* 0, or -1 after saying why. */
+/* 0, or -1 after saying why. Nothing is said where the client's `must_repeat` is then set. */
 int exchange_run(struct client *client, const struct exchange *exchange);

@@ -222,7 +222,7 @@ static int take_turn(struct tree_round round, struct client *client, struct debt
     outgoing_drop(&round.outgoing);
     json_decref(round.note);
     free(round.failure);
-    if (r == 0 || !client->refused_as_expected)
+    if (r == 0 || !(client->refused_as_expected || client->must_repeat))
         return r;
     /* The run that we wait for may need the lock to end. */
     tree_unlock(tree);

@@ -36,6 +36,8 @@ static bool watch_tokens(const struct api *api) {
 
 bool authorize_open(struct api *api) {
     api->token_changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    /* The detached jobs that we adopt have shown their tokens to another agent. */
+    watch_tokens(api);
     return watch_fd(&api->token_watch, api->token_changes, EPOLLIN, on_change, api) >= 0;
 }
 

@@ -64,6 +64,8 @@ static void on_bundle(void *owner, const char *data, size_t length) {
 /* Once it has begun, a bundle that ends short is how the client learns of a failure. */
 static void on_bundle_end(void *owner) {
     struct request *request = owner;
+    if (!request->job->problem.code && request->kind == JOB_MIRROR)
+        jobs_expect(&request->api->jobs);
     if (!request->job->problem.code)
         on_bundle(request, NULL, 0);
     else if (request->status)
@@ -115,7 +117,7 @@ void exchange_begin_archive(struct request *request) {
 }
 
 void exchange_serve_trees(struct request *request) {
-    begin_described(request, from_query(request, "container owner host name", "all containers"), &answer_events);
+    begin_described(request, from_query(request, "container owner host name", "all containers jobs"), &answer_events);
 }
 
 void exchange_serve_crashes(struct request *request) {

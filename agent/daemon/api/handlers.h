@@ -10,8 +10,15 @@ void sessions_create(struct request *request);
 void sessions_serve_list(struct request *request);
 void sessions_serve_one(struct request *request);
 void sessions_delete(struct request *request);
-void sessions_serve_stream(struct request *request);
 void sessions_serve_output(struct request *request);
+void sessions_start(struct request *request);
+/* The session that the path names, or null after a refusal. */
+struct session *sessions_require(struct request *request);
+
+/* streams.c: the upgrade to a session's stream. */
+void sessions_serve_stream(struct request *request);
+bool stream_is_asked_for(struct request *request, enum debugger debugger);
+void stream_open(struct request *request, const struct session *session);
 /* exchanges.c: the routes that are one job and one answer. */
 void exchange_serve(struct request *request);
 void exchange_serve_bundle(struct request *request);

@@ -67,6 +67,9 @@ void request_reply(struct request *request, unsigned status, const char *type, s
         abort();
     AUTO_FREE char *api = xformat("%d", API_VERSION);
     MHD_add_response_header(response, API_HEADER, api);
+    char name[HOST_NAME_MAX + 1] = "";
+    if (request->credentials.secret && gethostname(name, HOST_NAME_MAX) == 0)
+        MHD_add_response_header(response, NAME_HEADER, name);
     if (type) {
         MHD_add_response_header(response, "Content-Type", type);
         MHD_add_response_header(response, "Cache-Control", "no-store");

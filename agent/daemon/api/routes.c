@@ -21,6 +21,7 @@ const struct route routes[] = {
     {"GET", "/sessions", sessions_serve_list, TOKEN_HOLDER},
     {"GET", "/sessions/*", sessions_serve_one, TOKEN_HOLDER},
     {"DELETE", "/sessions/*", sessions_delete, TOKEN_HOLDER},
+    {"POST", "/sessions/*/start", sessions_start, TOKEN_HOLDER},
     {"GET", "/sessions/*/gdb", sessions_serve_stream, TOKEN_HOLDER},
     {"GET", "/sessions/*/stdio", sessions_serve_stream, TOKEN_HOLDER},
     {"GET", "/sessions/*/output", sessions_serve_output, TOKEN_HOLDER},
@@ -135,7 +136,10 @@ bool api_open(struct api *api, struct peers *peers, int listener) {
     TAILQ_INIT(&api->sessions.all);
     api->http = (struct http){
         .peers = peers, .serve = on_request, .abandon = request_abandon, .finish = request_free, .owner = api};
-    return authorize_open(api) && http_start(&api->http, listener);
+    if (!authorize_open(api))
+        return false;
+    sessions_adopt(&api->sessions, &api->jobs);
+    return http_start(&api->http, listener);
 }
 
 void api_close(struct api *api) {
@@ -143,6 +147,7 @@ void api_close(struct api *api) {
     sessions_free(&api->sessions);
     http_stop(&api->http);
     reports_free(&api->reports);
+    jobs_drop_spare(&api->jobs);
     watch_cancel(&api->token_watch);
     closep(&api->token_changes);
 }

@@ -14,7 +14,10 @@ static void on_created(void *owner, struct session *session) {
     struct request *request = owner;
     AUTO_FREE char *location = xformat("/sessions/%s", json_get_text(session->document, "id"));
     session_unwatch(&request->watcher);
-    if (session->state == SESSION_WAITING) {
+    if (session->state == SESSION_WAITING && request_query(request, "lasting") && !session->starts_alone &&
+        !session->detached && stream_is_asked_for(request, session->debugger)) {
+        stream_open(request, session);
+    } else if (session->state == SESSION_WAITING) {
         request_reply_json(request, 201, json_incref(session->document));
         MHD_add_response_header(request->response, "Location", location);
     } else if (session->job->problem.code) {
@@ -28,21 +31,27 @@ void sessions_create(struct request *request) {
     if (!request_read_body(request, &asked))
         return;
     AUTO_FREE char *program = shell_quote(asked.program ? asked.program : "");
-    replace(&request->subject, asked.pid ? xformat("pid=%d", asked.pid) : xformat("program=%.500s", program));
+    replace(&request->subject, asked.resume ? xformat("resume=%s", asked.resume)
+                               : asked.pid  ? xformat("pid=%d", asked.pid)
+                                            : xformat("program=%.500s", program));
     if (asked.unit)
         replace(&request->subject, xformat("unit=%s %s", asked.unit, request->subject));
     if (asked.container)
         replace(&request->subject, xformat("container=%s %s", asked.container, request->subject));
     struct session_order order = {&request->credentials, request->peer->address, request->peer->local, &asked,
                                   request->subject};
-    if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN)
+    if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN + (asked.resume != NULL))
         request_refuse(request, "too-many", "This token has %d sessions already. End one with 'jetson-debug stop ID'",
                        MAX_SESSIONS_PER_TOKEN);
+    else if (asked.kept || asked.gpu_taken)
+        request_refuse(request, "bad-request", "\"kept\" and \"gpu_taken\" are for the agent to set");
+    else if (sessions_have(&api->sessions, asked.id))
+        request_refuse(request, "bad-request", "Another session has that \"id\"");
     else
         watch(request, session_start(&api->sessions, &api->jobs, &order), on_created);
 }
 
-static struct session *find(struct request *request) {
+struct session *sessions_require(struct request *request) {
     struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
     if (!session)
         request_refuse(request, "not-found", "This token has no such session; 'jetson-debug sessions' lists them");
@@ -50,14 +59,26 @@ static struct session *find(struct request *request) {
 }
 
 void sessions_serve_list(struct request *request) {
-    json_t *list = sessions_list(&request->api->sessions, &request->credentials.token);
+    json_t *list =
+        sessions_list(&request->api->sessions, &request->credentials.token, streq(request_query(request, "all"), "1"));
     request_reply_json(request, 200, json_pack("{so}", "sessions", list));
 }
 
 void sessions_serve_one(struct request *request) {
-    struct session *session = find(request);
+    struct session *session = sessions_require(request);
     if (session)
         request_reply_json(request, 200, json_incref(session->document));
+}
+
+void sessions_start(struct request *request) {
+    struct session *session = sessions_require(request);
+    if (session && session->detached && session->state == SESSION_WAITING)
+        session_connect(session);
+    if (session && session->detached && session->state == SESSION_CONNECTED)
+        request_reply_json(request, 200, json_incref(session->document));
+    else if (session)
+        request_refuse(request, session->detached ? "ended" : "bad-request",
+                       "This is not a detached session that waits");
 }
 
 /* The answer waits until nothing of the session is left. */
@@ -75,10 +96,13 @@ static void on_deleted(void *owner, struct session *session) {
 }
 
 void sessions_delete(struct request *request) {
-    struct session *session = find(request);
+    struct session *session = sessions_require(request);
     if (!session)
         return;
-    session_end(session, "deleted");
+    bool hangs_up = request_query(request, "hang_up");
+    if (hangs_up)
+        transport_close(&session->transport);
+    session_end(session, hangs_up ? "debugger-left" : "deleted");
     watch(request, session, on_deleted);
     on_deleted(request, session);
 }
@@ -112,7 +136,7 @@ static void on_output(void *request, UNUSED struct session *session) {
 }
 
 void sessions_serve_output(struct request *request) {
-    struct session *session = find(request);
+    struct session *session = sessions_require(request);
     if (!session)
         return;
     request->watcher.reads = true;
@@ -123,51 +147,4 @@ void sessions_serve_output(struct request *request) {
                               session->transport.link_timeout + STALLED_SECONDS);
     request_reply(request, 200, "text/plain; charset=utf-8",
                   MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16384, read_output, request, NULL));
-}
-
-struct upgrade {
-    struct loan loan;
-    struct MHD_UpgradeResponseHandle *handle;
-    struct http *http;
-};
-
-static void close_upgrade(struct loan *loan) {
-    AUTO_FREE struct upgrade *upgrade = (struct upgrade *)loan;
-    MHD_upgrade_action(upgrade->handle, MHD_UPGRADE_ACTION_CLOSE);
-    http_wake(upgrade->http);
-}
-
-static void on_upgraded(void *owner, UNUSED struct MHD_Connection *connection, UNUSED void *context, const char *early,
-                        size_t early_size, MHD_socket fd, struct MHD_UpgradeResponseHandle *handle) {
-    struct request *request = owner;
-    struct upgrade *upgrade = xzalloc(sizeof *upgrade);
-    *upgrade = (struct upgrade){{close_upgrade}, handle, &request->api->http};
-    /* The session may have changed while the reply was on its way. */
-    struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
-    if (!session || session->state != SESSION_WAITING ||
-        !transport_adopt(&session->transport, fd, &upgrade->loan, early, early_size))
-        close_upgrade(&upgrade->loan);
-}
-
-void sessions_serve_stream(struct request *request) {
-    bool of_gdb = has_suffix(request->path, "/gdb");
-    const char *protocol = of_gdb ? "gdb-remote" : STDIO_PROTOCOL;
-    struct session *session = find(request);
-    const char *upgrade = request_header(request, "Upgrade");
-    if (!session)
-        return;
-    if (session->state >= SESSION_ENDING) {
-        request_refuse(request, "ended", "The session has ended");
-    } else if (session->state == SESSION_CONNECTED) {
-        request_refuse(request, "already-connected", "The session has a debugger already");
-    } else if (of_gdb != (session->debugger == DEBUGGER_SERVER)) {
-        request_refuse(request, "bad-request", "This session's stream is at /%s", of_gdb ? "stdio" : "gdb");
-    } else if (!upgrade || strcasecmp(upgrade, protocol) != 0) {
-        request_refuse(request, "bad-request", "This takes the headers 'Connection: Upgrade' and 'Upgrade: %s'",
-                       protocol);
-    } else {
-        tune_tcp(request->peer->fd, session->transport.link_timeout);
-        request_reply(request, 101, NULL, MHD_create_response_for_upgrade(on_upgraded, request));
-        MHD_add_response_header(request->response, "Upgrade", protocol);
-    }
 }

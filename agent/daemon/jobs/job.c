@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -159,6 +160,36 @@ static bool has_room(const struct jobs *jobs, const struct token *token) {
     return all < MAX_JOBS && own < MAX_JOBS_PER_TOKEN;
 }
 
+void jobs_drop_spare(void *owner) {
+    struct jobs *jobs = owner;
+    if (jobs->spare_timer.source)
+        closep(&jobs->spare);
+    watch_cancel(&jobs->spare_timer);
+}
+
+static int take_broker(struct jobs *jobs) {
+    const struct setup *setup = jobs->setup;
+    int fd = jobs->spare_timer.source && wait_for(jobs->spare, POLLIN, 0) < 0 ? take_fd(&jobs->spare) : -1;
+    jobs_drop_spare(jobs);
+    return fd >= 0         ? fd
+           : setup->broker ? connect_to(setup->broker, SOCK_STREAM | SOCK_NONBLOCK)
+                           : start_helper(setup, "jetson-debug-broker", setup->state);
+}
+
+void jobs_expect(struct jobs *jobs) {
+    enum { SPARE_MS = 500 };
+    jobs->spare = take_broker(jobs);
+    watch_time(&jobs->spare_timer, SPARE_MS, jobs_drop_spare, jobs);
+}
+
+struct job *job_adopt(struct jobs *jobs, const struct token *token, int fd, const struct job_events *events,
+                      void *owner) {
+    struct job *job = job_new(jobs, events, owner);
+    job->token = *token;
+    open_channel(job, fd, "job");
+    return job;
+}
+
 struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
                       const struct job_description *asked, const struct job_events *events, void *owner) {
     const struct setup *setup = jobs->setup;
@@ -170,13 +201,13 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
         return job;
     }
     job->token = credentials->token;
-    open_channel(job,
-                 setup->broker ? connect_to(setup->broker, SOCK_STREAM | SOCK_NONBLOCK)
-                               : start_helper(setup, "jetson-debug-broker", setup->state),
-                 "broker");
+    open_channel(job, take_broker(jobs), "broker");
 
-    struct job_request order = {
-        .magic = JOB_MAGIC, .kind = kind, .wanted = description_rights(asked), .pid = (uint32_t)asked->pid};
+    struct job_request order = {.magic = JOB_MAGIC,
+                                .kind = kind,
+                                .wanted = description_rights(asked),
+                                .pid = (uint32_t)asked->pid,
+                                .detached = asked->detach};
     snprintf(order.token, sizeof order.token, "%s", credentials->secret);
     snprintf(order.container, sizeof order.container, "%s", asked->container ? asked->container : "");
     buffer_add(&job->channel.out, &order, sizeof order);

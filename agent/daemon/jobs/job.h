@@ -24,6 +24,8 @@ struct credentials {
 struct jobs {
     const struct setup *setup;
     LIST_HEAD(, job) all;
+    int spare; /* a connection to a broker that has started already, while the timer is on */
+    struct watch spare_timer;
 };
 
 /* All but the last may be null, and only the last may free the job. */
@@ -53,6 +55,12 @@ struct job {
 /* These always give a job. One that cannot start ends soon, with a problem. */
 struct job *job_start(struct jobs *jobs, const struct credentials *credentials, enum job_kind kind,
                       const struct job_description *asked, const struct job_events *events, void *owner);
+/* For a job that goes on from an earlier agent. Takes the connection. */
+struct job *job_adopt(struct jobs *jobs, const struct token *token, int fd, const struct job_events *events,
+                      void *owner);
+/* Starts a broker for a job that is about to be asked for, while the answer to the last one is on its way. */
+void jobs_expect(struct jobs *jobs);
+void jobs_drop_spare(void *jobs);
 /* A report only reads the board, so it needs neither a token nor the broker. */
 struct job *job_start_report(struct jobs *jobs, const struct credentials *credentials, const struct job_events *events,
                              void *owner);

@@ -12,7 +12,7 @@
 static void log_event(const struct session *session, const char *event, const char *reason) {
     AUTO_FREE char *more = reason ? xformat("reason=%s ", reason) : xstrdup("");
     log_info("session %s %s: user=%s token=%s from=%s privilege=%s %s%s", json_get_text(session->document, "id"), event,
-             session->token.user, session->token.id, address_text(&session->from, false).text,
+             session->token.user, session->token.id, json_get_text_or(session->document, "from", "-"),
              json_get_text(session->document, "privilege"), more, session->subject);
 }
 
@@ -31,7 +31,7 @@ static void set_state(struct session *session, enum session_state state) {
     watch_cancel(&session->timer);
     if (names[state])
         json_set_text(session->document, "state", names[state]);
-    if (state == SESSION_WAITING || state == SESSION_ENDED)
+    if ((state == SESSION_WAITING && !session->adopted) || state == SESSION_ENDED)
         json_set_text(session->document, state == SESSION_ENDED ? "ended" : "started", BRIEF(time_text(time(NULL))));
     tell_watchers(session);
 }
@@ -74,11 +74,9 @@ void session_end(struct session *session, const char *reason) {
         return;
     session->reason = session->job->result ? NULL : reason;
     /* A debugger that is still there gets the program's last output, and the reason. */
-    if (session->transport.state == TRANSPORT_OPEN && !session->transport.channel.ended)
-        session->transport.channel.paused = false;
-    else
+    if (session->transport.state != TRANSPORT_OPEN || session->transport.left)
         transport_close(&session->transport);
-    if (!streq(reason, "debugger-left"))
+    if (!streq(reason, "debugger-left") || session->detached)
         job_send(session->job, FRAME_STOP, reason, strlen(reason));
     job_end(session->job);
     set_state(session, SESSION_ENDING);
@@ -126,15 +124,28 @@ static bool describe(struct session *session, const json_t *ready) {
     return true;
 }
 
-static bool gpu_is_taken(const struct sessions *sessions) {
+/* Who holds the GPU, or with a pid that process; null for nobody. */
+static char *holder_of(const struct sessions *sessions, json_int_t pid) {
     const struct session *other = NULL;
     TAILQ_FOREACH(other, &sessions->all, entry)
-        if (is_open(other) && other->debugs)
-            return true;
-    return false;
+        if (is_open(other) && (pid ? json_get_number(other->document, "pid") == pid : other->debugs))
+            return session_holder(other);
+    return NULL;
 }
 
-static void set_connected(struct session *session) {
+/* A spooler is as little trusted as a worker. */
+static bool recall(struct session *session, const json_t *kept) {
+    const char *id = json_get_text(kept, "id");
+    if (!schema_is_id(id) || sessions_have(session->sessions, id) || json_dumpb(kept, NULL, 0, 0) > 16384)
+        return false;
+    FOREACH_IN(key, strv_of("id command from started", " "))
+        json_set_text(session->document, key, json_get_text(kept, key));
+    session->debugs = json_get_flag(kept, "debugs");
+    session->transport.name = json_get_text(session->document, "id");
+    return true;
+}
+
+void session_connect(struct session *session) {
     set_state(session, SESSION_CONNECTED);
     job_send(session->job, FRAME_CONNECT, NULL, 0);
 }
@@ -153,11 +164,10 @@ static uint64_t unread_output(const struct session *session) {
 /* Sends what is queued either way, and pauses whichever side is ahead. */
 static void balance(void *owner) {
     struct session *session = owner;
-    struct channel *debugger = &session->transport.channel;
-    debugger->paused = is_open(session) && job_is_behind(session->job);
-    channel_flush(debugger);
-    job_pause(session->job,
-              debugger->out.length >= BACKLOG || (is_open(session) && unread_output(session) >= MAX_OUTPUT_KEPT));
+    struct transport *transport = &session->transport;
+    transport_flush(transport, !is_open(session) || !job_is_behind(session->job));
+    job_pause(session->job, (transport_is_behind(transport) && (is_open(session) || transport->channel.open)) ||
+                                (is_open(session) && unread_output(session) >= MAX_OUTPUT_KEPT));
 }
 
 static void stop_awaiting_reader(void *owner) {
@@ -175,15 +185,18 @@ static void on_started(void *owner, const json_t *ready) {
     struct session *session = owner;
     unsigned port = session->config->listen_port;
     int r = 0;
+    AUTO_FREE char *holder =
+        json_get_flag(ready, "exclusive") && !session->adopted ? holder_of(session->sessions, 0) : NULL;
     address_set_port(&session->at, port);
     if (session->sessions->stopping)
         job_fail(session->job, "busy", "The agent is stopping. Try again once it is back");
-    else if (!describe(session, ready))
+    else if ((session->adopted && !recall(session, json_object_get(ready, "kept"))) || !describe(session, ready))
         job_blame_worker(session->job, "sent nonsense");
-    else if (json_get_flag(ready, "exclusive") && gpu_is_taken(session->sessions))
+    else if (holder)
         job_fail(session->job, "busy",
-                 "This GPU takes one debug session at a time, and one is running. 'jetson-debug sessions' lists yours, "
-                 "and 'jetson-debug stop ID' ends one");
+                 "This GPU takes one debug session at a time, and has that of %s. 'jetson-debug sessions --all' "
+                 "shows it, and 'jetson-debug stop ID' ends one of yours",
+                 holder);
     else if (session->wants_port && (r = transport_listen(&session->transport, &session->at, &session->from)) < 0)
         job_fail(session->job, r == -EADDRINUSE ? "busy" : "worker-failed",
                  "Cannot open port %u: %s. Another session may be waiting on it; 'jetson-debug sessions' lists yours",
@@ -191,20 +204,19 @@ static void on_started(void *owner, const json_t *ready) {
     if (session->job->problem.code)
         return;
     json_object_set_new(session->document, "port", session->wants_port ? json_integer(port) : json_null());
-    session->sessions->started++;
-    log_event(session, "started", NULL);
+    json_object_set_new(session->document, "debugs", json_boolean(session->debugs));
+    session->sessions->started += !session->adopted;
+    log_event(session, session->adopted ? "adopted" : "started", NULL);
     set_state(session, SESSION_WAITING);
     watch_time(&session->timer, (int64_t)session->config->connect_timeout * 1000, on_nobody_came, session);
     if (session->starts_alone) {
-        set_connected(session);
+        session_connect(session);
         watch_time(&session->first_reader, FIRST_READER_MS, stop_awaiting_reader, session);
     }
 }
 
 static void on_data(void *owner, const char *data, size_t length) {
-    struct session *session = owner;
-    if (session->transport.state == TRANSPORT_OPEN)
-        buffer_add(&session->transport.channel.out, data, length);
+    transport_add(&((struct session *)owner)->transport, data, length);
 }
 
 static void on_output(void *owner, const char *data, size_t length) {
@@ -222,23 +234,24 @@ static void on_output(void *owner, const char *data, size_t length) {
 
 static void on_debugger(void *owner) {
     struct session *session = owner;
-    struct channel *debugger = &session->transport.channel;
+    struct transport *debugger = &session->transport;
     if (session->state == SESSION_WAITING)
-        set_connected(session);
+        session_connect(session);
     if (debugger->in.length)
         job_send(session->job, FRAME_DATA, debugger->in.data, debugger->in.length);
     buffer_clear(&debugger->in);
-    if (debugger->ended) {
-        transport_close(&session->transport);
+    json_object_set_new(session->document, "link_lost", json_boolean(!debugger->channel.open));
+    if (debugger->left || debugger->given_up)
         session_end(session, "debugger-left");
-    }
+    if (debugger->left)
+        transport_close(debugger);
     balance(session);
 }
 
 /* Again, only what a worker may say. */
 static void describe_end(struct session *session) {
-    static const char *const reasons[] = {"program-exited", "server-exited", "stopped", "debugger-left",
-                                          "container-stopped"};
+    static const char *const reasons[] = {"program-exited", "server-exited",     "stopped",
+                                          "debugger-left",  "container-stopped", "abandoned"};
     static const char *const lists[] = {"causes", "results"};
     const json_t *end = session->job->result;
     const char *detail = json_get_text_or(end, "detail", session->job->problem.detail);
@@ -268,7 +281,7 @@ static void drop_oldest_ended(struct sessions *sessions) {
     /* One that still has something to deliver stays for its ten minutes. */
     TAILQ_FOREACH(session, &sessions->all, entry)
         if (session->state == SESSION_ENDED && !session->transport.channel.out.length &&
-            LIST_EMPTY(&session->watchers) && ended++ == 0)
+            !session->transport.stream.kept.length && LIST_EMPTY(&session->watchers) && ended++ == 0)
             oldest = session;
     if (ended >= MAX_ENDED_SESSIONS)
         session_free(oldest);
@@ -276,6 +289,19 @@ static void drop_oldest_ended(struct sessions *sessions) {
 
 static void on_ended(void *owner) {
     struct session *session = owner;
+    struct problem *problem = &session->job->problem;
+    json_int_t pid = json_get_number(session->document, "pid");
+    AUTO_FREE char *holder = pid && streq(problem->code, "busy") ? holder_of(session->sessions, pid) : NULL;
+    if (holder)
+        replace(
+            &problem->detail,
+            xformat(
+                "Process %lld is already being debugged, in the session of %s. 'jetson-debug sessions --all' shows it",
+                pid, holder));
+    /* Unlike a worker, a spooler goes on when its connection closes. */
+    const char *reason = streq(problem->code, "unauthorized") ? "revoked" : "worker-failed";
+    if (session->detached && problem->code)
+        job_send(session->job, FRAME_STOP, reason, strlen(reason));
     if (session->state == SESSION_STARTING) {
         session_free(session);
         return;
@@ -291,56 +317,110 @@ static void on_ended(void *owner) {
     watch_time(&session->timer, SESSION_KEPT_MS, session_free, session);
 }
 
-struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
-    static const struct job_events events = {on_started, on_data, on_output, balance, on_ended};
-    const struct job_description *asked = order->asked;
+static const struct job_events session_events = {on_started, on_data, on_output, balance, on_ended};
+
+static struct session *session_new(struct session model, unsigned link_timeout, const char *id) {
     struct session *session = xzalloc(sizeof *session);
-    *session = (struct session){.sessions = sessions,
-                                .config = &jobs->setup->config,
-                                .token = order->credentials->token,
-                                .from = order->from,
-                                .at = order->at,
-                                .subject = xstrdup(order->subject),
-                                .debugger = asked->debugger,
-                                .debugs = description_debugs(asked),
-                                .starts_alone = asked->start,
-                                .wants_port = asked->listen};
-    unsigned link_timeout =
-        asked->pid || asked->unit ? session->config->link_timeout : session->config->launch_link_timeout;
-    session->document = json_pack("{sssnsnsnsnsosnsnsnsnsnsi}", "id", BRIEF(random_hex(6)), "state", "uid", "privilege",
-                                  "port", "pid", asked->pid ? json_integer(asked->pid) : json_null(), "reason",
-                                  "detail", "exit_code", "started", "ended", "link_timeout", (int)link_timeout);
-    json_set_text(session->document, "debugger", debugger_names[session->debugger]);
+    *session = model;
+    session->document =
+        json_pack("{sosisssssososb}", "id", json_text(id), "link_timeout", (int)link_timeout, "debugger",
+                  debugger_names[model.debugger], "user", model.token.user, "label",
+                  json_text(*model.token.label ? model.token.label : NULL), "from",
+                  json_text(model.adopted ? NULL : address_text(&model.from, false).text), "detached", model.detached);
+    FOREACH_IN(key, strv_of("state uid privilege port pid reason detail exit_code started ended", " "))
+        json_object_set_new(session->document, key, json_null());
     session->transport = (struct transport){.name = json_get_text(session->document, "id"),
                                             .link_timeout = link_timeout,
                                             .moved = on_debugger,
                                             .owner = session};
-    if (asked->pid)
-        json_object_set_new(asked->json, "gpu_taken", json_boolean(gpu_is_taken(sessions)));
-    session->job = job_start(jobs, order->credentials, session->debugs ? JOB_DEBUG : JOB_RUN, asked, &events, session);
-    TAILQ_INSERT_TAIL(&sessions->all, session, entry);
+    TAILQ_INSERT_TAIL(&model.sessions->all, session, entry);
     return session;
 }
 
-static bool is_visible(const struct session *session, const struct token *token) {
+static char *command_of(const struct job_description *asked) {
+    enum { LONGEST = 1000 };
+    AUTO_BUFFER struct buffer text = {0};
+    if (asked->resume || asked->unit)
+        buffer_format(&text, "%s %s ", asked->resume ? "resume" : "--unit",
+                      asked->resume ? asked->resume : asked->unit);
+    if (asked->pid)
+        buffer_format(&text, "attach %d ", asked->pid);
+    if (asked->tool)
+        buffer_format(&text, "%s ", asked->tool->name);
+    buffer_add_text(&text, asked->program ? QUOTED(asked->tree ? basename(asked->program) : asked->program) : "");
+    STRV_FOREACH(word, asked->args)
+        buffer_format(&text, " %s", text.length < LONGEST ? QUOTED(*word) : "");
+    return xstrndup(trim(text.data), LONGEST);
+}
+
+struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order) {
+    const struct job_description *asked = order->asked;
+    const struct config *config = &jobs->setup->config;
+    AUTO_FREE char *id = asked->id ? xstrdup(asked->id) : random_hex(ID_LENGTH / 2);
+    AUTO_FREE char *command = command_of(asked);
+    AUTO_FREE char *holder = asked->pid ? holder_of(sessions, 0) : NULL;
+    struct session *session =
+        session_new((struct session){.sessions = sessions,
+                                     .config = config,
+                                     .token = order->credentials->token,
+                                     .from = order->from,
+                                     .at = order->at,
+                                     .subject = xstrdup(order->subject),
+                                     .debugger = asked->debugger,
+                                     .debugs = description_debugs(asked),
+                                     .starts_alone = asked->start,
+                                     .wants_port = asked->listen,
+                                     .detached = asked->detach},
+                    asked->pid || asked->unit ? config->link_timeout : config->launch_link_timeout, id);
+    json_object_set_new(session->document, "pid", asked->pid ? json_integer(asked->pid) : json_null());
+    json_set_text(session->document, "command", command);
+    json_set_text(asked->json, "id", id);
+    if (holder)
+        json_set_text(asked->json, "gpu_taken", holder);
+    if (asked->detach)
+        json_object_set_new(asked->json, "kept",
+                            json_pack("{sssosOsssbsb}", "id", id, "command", json_text(command), "from",
+                                      json_object_get(session->document, "from"), "started",
+                                      BRIEF(time_text(time(NULL))), "debugs", session->debugs, "detached", true));
+    session->job = job_start(jobs, order->credentials,
+                             asked->resume     ? JOB_RESUME
+                             : session->debugs ? JOB_DEBUG
+                                               : JOB_RUN,
+                             asked, &session_events, session);
+    return session;
+}
+
+void session_adopt(struct sessions *sessions, struct jobs *jobs, const struct token *token, int fd) {
+    struct session *session = session_new((struct session){.sessions = sessions,
+                                                           .config = &jobs->setup->config,
+                                                           .token = *token,
+                                                           .subject = xstrdup("detached"),
+                                                           .debugger = DEBUGGER_NONE,
+                                                           .starts_alone = true,
+                                                           .detached = true,
+                                                           .adopted = true},
+                                          0, NULL);
+    session->job = job_adopt(jobs, token, fd, &session_events, session);
+}
+
+bool session_is_of(const struct session *session, const struct token *token) {
     return session->state != SESSION_STARTING && streq(session->token.hash.hex, token->hash.hex);
+}
+
+bool sessions_have(const struct sessions *sessions, const char *id) {
+    const struct session *session = NULL;
+    TAILQ_FOREACH(session, &sessions->all, entry)
+        if (streq(json_get_text(session->document, "id"), id))
+            break;
+    return session;
 }
 
 struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id) {
     struct session *session = NULL;
     TAILQ_FOREACH(session, &sessions->all, entry)
-        if (is_visible(session, token) && streq(json_get_text(session->document, "id"), id))
+        if (session_is_of(session, token) && streq(json_get_text(session->document, "id"), id))
             break;
     return session;
-}
-
-json_t *sessions_list(const struct sessions *sessions, const struct token *token) {
-    json_t *list = json_array();
-    const struct session *session = NULL;
-    TAILQ_FOREACH(session, &sessions->all, entry)
-        if (is_visible(session, token))
-            json_array_append(list, session->document);
-    return list;
 }
 
 unsigned sessions_live(const struct sessions *sessions, const struct token *token) {
@@ -352,16 +432,21 @@ unsigned sessions_live(const struct sessions *sessions, const struct token *toke
 }
 
 void sessions_stop(struct sessions *sessions) {
-    struct session *session = NULL;
     sessions->stopping = true;
-    TAILQ_FOREACH(session, &sessions->all, entry)
-        session_end(session, "agent-stopped");
+    for (struct session *session = TAILQ_FIRST(&sessions->all), *next = NULL; session; session = next) {
+        next = TAILQ_NEXT(session, entry);
+        if (session->detached && session->state == SESSION_CONNECTED)
+            session_free(session);
+        else
+            session_end(session, "agent-stopped");
+    }
 }
 
 bool sessions_are_delivering(const struct sessions *sessions) {
     const struct session *session = NULL;
     TAILQ_FOREACH(session, &sessions->all, entry)
-        if (session->transport.state == TRANSPORT_DRAINING || !LIST_EMPTY(&session->watchers))
+        if ((session->transport.state == TRANSPORT_DRAINING && session->transport.channel.open) ||
+            !LIST_EMPTY(&session->watchers))
             return true;
     return false;
 }

@@ -47,7 +47,7 @@ struct session {
     struct address from, at;
     char *subject;
     enum debugger debugger;
-    bool wants_port, starts_alone, debugs;
+    bool wants_port, starts_alone, debugs, detached, adopted;
 
     enum session_state state;
     const char *reason;
@@ -63,6 +63,13 @@ struct session {
 };
 
 struct session *session_start(struct sessions *sessions, struct jobs *jobs, const struct session_order *order);
+/* For a detached job of an earlier agent's. Takes the connection. */
+void session_adopt(struct sessions *sessions, struct jobs *jobs, const struct token *token, int fd);
+/* Starts one that waits, with no stream. */
+void session_connect(struct session *session);
+bool session_is_of(const struct session *session, const struct token *token);
+/* sharing.c: whose it is, and since when. */
+char *session_holder(const struct session *session);
 /* Tells the worker to end. The session has ended once the worker has cleared up. The first reason stands. */
 void session_end(struct session *session, const char *reason);
 void session_watch(struct session *session, struct session_watcher *watcher);
@@ -70,12 +77,16 @@ void session_unwatch(struct session_watcher *watcher);
 /* After a reader has moved its position. */
 void session_output_taken(struct session *session);
 
+bool sessions_have(const struct sessions *sessions, const char *id);
 /* The token's session of that id, or null. */
 struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id);
-json_t *sessions_list(const struct sessions *sessions, const struct token *token);
+/* sharing.c: the token's own; or everybody's that have not ended, as far as it may see them. */
+json_t *sessions_list(const struct sessions *sessions, const struct token *token, bool of_all);
+/* adoption.c: returns once the detached jobs have answered. */
+void sessions_adopt(struct sessions *sessions, struct jobs *jobs);
 /* The sessions that have not ended, of one token or with null of all. */
 unsigned sessions_live(const struct sessions *sessions, const struct token *token);
-/* Ends them all because the agent is stopping, and lets no more start. */
+/* Ends them all because the agent is stopping, and lets no more start. It lets go of the detached ones. */
 void sessions_stop(struct sessions *sessions);
 /* Whether a client has yet to take the end of one's stream or output. */
 bool sessions_are_delivering(const struct sessions *sessions);

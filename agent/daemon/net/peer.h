@@ -31,6 +31,10 @@ struct peer {
     int http_fd;    /* what libmicrohttpd reads: the same, or our end of the TLS front; -1 with none */
     int offered_fd; /* that end, until the library says that it has it; else -1 */
     bool over_tls, trusted;
+    /* Once its TLS connection is gone: whether that was not closed in good order, and for how long it had been silent.
+     */
+    bool broken;
+    unsigned silent_ms;
     struct tls_front *front;
     struct request *request;
     struct watch deadline;

@@ -1,6 +1,7 @@
 #include "tls.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 
 #include "auth/key.h"
 #include "base/io.h"
@@ -64,6 +65,11 @@ static bool have_credentials(struct tls_server *server) {
 /* Closes the connection, and releases its peer. */
 static void tls_front_free(struct tls_front *front) {
     struct peer *peer = front->peer;
+    struct tcp_info link = {0};
+    getsockopt(front->fd, IPPROTO_TCP, TCP_INFO, &link, &(socklen_t){sizeof link});
+    peer->broken = link.tcpi_state == TCP_CLOSE;
+    peer->silent_ms =
+        link.tcpi_last_ack_recv < link.tcpi_last_data_recv ? link.tcpi_last_ack_recv : link.tcpi_last_data_recv;
     channel_close(&front->plain);
     watch_cancel(&front->watch);
     if (front->session)

@@ -141,8 +141,8 @@ int job_crashes(struct worker *worker) {
                              json_get_text_or(answer, "error", "its reader gave no answer"));
     if (!json_object_size(answer))
         return worker_refuse("not-found", NULL, "The journal has no crash %s%s. 'jetson-debug crashes' lists them",
-                             worker->asked->crash, sees_all ? "" : " of your account's");
-    if (!worker->asked->crash)
+                             worker->asked->id, sees_all ? "" : " of your account's");
+    if (!worker->asked->id)
         return worker_send(FRAME_REPLY, TAKE(answer));
     AUTO_JSON json_t *record = json_incref(json_object_get(answer, "record"));
     AUTO_JSON json_t *blank =

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "wire/detached.h"
 #include "worker/container/stores.h"
 #include "worker/crash/catcher.h"
 #include "worker/trees/label.h"
@@ -22,6 +23,7 @@ static json_t *describe(const struct worker *worker, const char *path, bool in_u
                             json_text(json_get_text(label, "program")), "project",
                             json_text(json_get_text(label, "project")), "host", json_text(json_get_text(label, "host")),
                             "sent", sent, "written", held > sent ? held - sent : 0, "in_use", in_use, "own", own);
+    json_object_set(row, "job", json_object_get(label, "job"));
     if (json_get_text(label, "report")) {
         json_object_set(row, "report", json_object_get(label, "report"));
         json_object_set(row, "used", json_object_get(label, "used"));
@@ -49,7 +51,8 @@ static bool remove_tree(const char *path) {
 static json_t *survey_store(struct worker *worker, const void *clears) {
     json_t *survey = json_pack("{s[]s[]}", "trees", "removed");
     FOREACH_IN(path, store_holdings(worker)) {
-        if (worker->asked->name && !streq(worker->asked->name, basename(path)))
+        if ((worker->asked->name && !streq(worker->asked->name, basename(path))) ||
+            (worker->asked->jobs && !after_prefix(basename(path), PATH(JOB_FOLDER, ""))))
             continue;
         AUTO_CLOSE int lock = store_lock_idle(path);
         json_t *row = describe(worker, path, lock < 0);

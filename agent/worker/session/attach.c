@@ -115,7 +115,7 @@ static char *hard_obstacle(const struct session_job *job) {
 
 static char *likely_obstacle(const struct session_job *job) {
     if (rules_single_session(job->facts) && job->worker->asked->gpu_taken)
-        return xstrdup("This GPU takes one debug session at a time, and one is running");
+        return xformat("This GPU takes one debug session at a time, and has that of %s", job->worker->asked->gpu_taken);
     VEC_FOREACH(finding, job->findings)
         if (finding->state == STATE_FAIL && !attach_needs(finding) && !job->worker->asked->force)
             return xstrdup(finding->summary);

@@ -39,7 +39,7 @@ static bool make_room(const struct worker *worker, const char *holding, json_int
     STRV_FOREACH(path, paths) {
         AUTO_JSON json_t *label = streq(*path, holding) ? NULL : store_label(*path);
         json_int_t size = json_get_number(label, "size");
-        int lock = size ? store_lock_idle(*path) : -1;
+        int lock = size && !json_object_get(label, "job") ? store_lock_idle(*path) : -1;
         room -= size;
         if (lock >= 0) {
             *VEC_ADD(idle) = (struct idle_holding){*path, lock, json_get_number(label, "used"), size};

@@ -1,4 +1,5 @@
-/* The quota on what hosts have sent to an account. What programs wrote neither counts nor goes. */
+/* The quota on what hosts have sent to an account. What programs wrote neither counts nor goes. A detached job's output
+ * counts, and does not go. */
 #pragma once
 
 #include "store.h"
