@@ -39,14 +39,11 @@ struct end {
     struct buffer given, got;
 };
 
-static size_t chance(size_t below) {
-    static unsigned seed = 27;
-    return (size_t)rand_r(&seed) % below;
-}
+static uint64_t seed = 27;
 
 static void carry(struct end *from, struct end *to) {
     lasting_write(&from->stream, &from->wire);
-    size_t count = chance(from->wire.length + 1);
+    size_t count = chance(&seed, (unsigned)from->wire.length + 1);
     buffer_add(&to->arrived, from->wire.data, count);
     buffer_drop(&from->wire, count);
     assert_true(lasting_read(&to->stream, &to->arrived, &to->got));
@@ -55,16 +52,16 @@ static void carry(struct end *from, struct end *to) {
 TEST(a_lasting_stream_is_exact_wherever_its_connections_break) {
     struct end ends[2] = {0};
     for (int turn = 0; !ends[0].stream.other_ended || !ends[1].stream.other_ended; turn++) {
-        struct end *end = &ends[chance(2)];
+        struct end *end = &ends[chance(&seed, 2)];
         assert_in_range(turn, 0, 10000);
         end->stream.ends = turn > 2000;
-        for (size_t count = end->stream.ends ? 0 : chance(3000); count; count--) {
-            char byte = (char)chance(256);
+        for (size_t count = end->stream.ends ? 0 : chance(&seed, 3000); count; count--) {
+            char byte = (char)chance(&seed, 256);
             buffer_add(&end->given, &byte, 1);
             buffer_add(&end->stream.kept, &byte, 1);
         }
         carry(end, end == ends ? &ends[1] : ends);
-        for (size_t i = chance(20) ? COUNT(ends) : 0; i < COUNT(ends); i++) {
+        for (size_t i = chance(&seed, 20) ? COUNT(ends) : 0; i < COUNT(ends); i++) {
             buffer_clear(&ends[i].wire);
             buffer_clear(&ends[i].arrived);
             lasting_restart(&ends[i].stream, &ends[i].wire);

@@ -59,7 +59,10 @@ int detached_start(struct host_session *session) {
     if (r < 0 || (r = json_write_file(path, note)) < 0)
         return fail("cannot write %s: %s", path, strerror(-r));
     AUTO_JSON json_t *nothing = json_object();
-    AUTO_JSON json_t *started = client_call(&session->client, &(struct call){"POST", route, nothing});
+    AUTO_JSON json_t *started = NULL;
+    do
+        started = client_call(&session->client, &(struct call){"POST", route, nothing, .repeats = true});
+    while (!started && session->client.must_repeat);
     if (!started)
         unlink(path);
     session->ended = session->is_over = started;

@@ -16,7 +16,7 @@
 #include "wire/schema.h"
 #include "wire/stdio.h"
 
-enum { PROBE_SECONDS = 4, FIRST_LINK_SECONDS = 30 };
+enum { PROBE_SECONDS = 4, LINK_SECONDS = 30 };
 
 int host_session_open(struct host_session *session, const struct options *options, bool attaches) {
     const char *privilege = options->privilege;
@@ -29,7 +29,7 @@ int host_session_open(struct host_session *session, const struct options *option
         return -1;
     session->sysroot.upload = &session->upload;
     session->id = random_hex(ID_LENGTH / 2);
-    session->lifeline = (struct lifeline){session->client.board.name, session->id, .seconds = FIRST_LINK_SECONDS};
+    session->lifeline = (struct lifeline){session->client.board.name, session->id};
     return 0;
 }
 
@@ -227,25 +227,24 @@ static int require_same_build(const struct host_session *session) {
     return 0;
 }
 
-/* The board may have started the program before the link broke, so then we ask for the session by its id. */
-static json_t *start_with_stream(struct host_session *session, const struct call *call, struct tunnel *tunnel) {
+/* The request has our id for the session, so the board takes a repeat for the same one. */
+static json_t *ask_to_start(struct client *client, const struct call *call, struct tunnel *tunnel) {
     AUTO_FREE char *error = NULL;
-    json_t *document = tunnel_open(tunnel, &session->client, call, STDIO_PROTOCOL, &error);
-    if (!document && tunnel->state != TUNNEL_LOST)
-        client_complain(&session->client, error);
-    bool was_lost = tunnel->state == TUNNEL_LOST;
-    while (tunnel->state == TUNNEL_LOST)
-        document = lifeline_mend(&session->lifeline, tunnel, &session->client, NULL);
-    if (was_lost && !document)
-        log_error("%s", error);
-    return document;
+    json_t *document = tunnel ? tunnel_open(tunnel, client, call, STDIO_PROTOCOL, &error) : client_call(client, call);
+    if (tunnel && !document)
+        client_complain(client, error);
+    return !document && client->must_repeat ? ask_to_start(client, call, tunnel) : document;
 }
 
 int host_session_start(struct host_session *session, struct client *client, json_t *request, const char *expected,
                        struct tunnel *tunnel) {
     const struct options *options = session->options;
-    const struct call call = {
-        .method = "POST", .path = "/sessions", .json = request, .seconds = PATIENT_SECONDS, .expected = expected};
+    const struct call call = {.method = "POST",
+                              .path = "/sessions",
+                              .json = request,
+                              .seconds = PATIENT_SECONDS,
+                              .expected = expected,
+                              .repeats = true};
     bool starts_at_once = tunnel && !session->attaches && !options->fetch.count && !options->symbols.count &&
                           !options_hold_program(options) && !options->software_preemption && !options->break_on_launch;
     if (options->child && isatty(STDERR_FILENO))
@@ -255,8 +254,7 @@ int host_session_start(struct host_session *session, struct client *client, json
     /* The standard error of a program that merely runs is its own. */
     session->lifeline.speaks = isatty(STDERR_FILENO) || !streq(json_get_text(request, "debugger"), "none");
     lifeline_guard(&session->lifeline);
-    AUTO_JSON json_t *document =
-        starts_at_once ? start_with_stream(session, &call, tunnel) : client_call(client, &call);
+    AUTO_JSON json_t *document = ask_to_start(client, &call, starts_at_once ? tunnel : NULL);
     session->is_over = !document && client->status;
     if (!document)
         return -1;
@@ -266,7 +264,7 @@ int host_session_start(struct host_session *session, struct client *client, json
             client->board.name);
     /* We bear a lost link for as long as the board does. */
     json_int_t seconds = json_get_number(document, "link_timeout");
-    session->lifeline.seconds = seconds > 0 && seconds <= 3600 ? (unsigned)seconds : FIRST_LINK_SECONDS;
+    session->lifeline.seconds = seconds > 0 && seconds <= 3600 ? (unsigned)seconds : LINK_SECONDS;
     session->document = TAKE(document);
     session->holds = json_get_flag(request, "hold");
     if (session->options->unit)
@@ -284,6 +282,8 @@ int host_session_connect(struct host_session *session, struct client *client, st
     AUTO_FREE char *error = NULL;
     AUTO_JSON json_t *document =
         tunnel->state == TUNNEL_NEW ? lifeline_connect(&session->lifeline, tunnel, client, &error) : NULL;
+    if (tunnel->state == TUNNEL_NEW && !client->status)
+        tunnel->state = TUNNEL_LOST;
     return tunnel->state != TUNNEL_NEW ? 0
                                        : fail("%s. 'jetson-debug sessions' shows what became of the session",
                                               error ? error : "the board did not open the stream");

@@ -18,6 +18,7 @@ struct session *sessions_require(struct request *request);
 /* streams.c: the upgrade to a session's stream. */
 void sessions_serve_stream(struct request *request);
 bool stream_is_asked_for(struct request *request, enum debugger debugger);
+bool stream_can_open(const struct request *request, const struct session *session);
 void stream_open(struct request *request, const struct session *session);
 /* exchanges.c: the routes that are one job and one answer. */
 void exchange_serve(struct request *request);

@@ -10,19 +10,24 @@ static void watch(struct request *request, struct session *session, void (*chang
     session_watch(session, &request->watcher);
 }
 
-static void on_created(void *owner, struct session *session) {
-    struct request *request = owner;
+static void answer_creation(struct request *request, struct session *session) {
     AUTO_FREE char *location = xformat("/sessions/%s", json_get_text(session->document, "id"));
-    session_unwatch(&request->watcher);
-    if (session->state == SESSION_WAITING && request_query(request, "lasting") && !session->starts_alone &&
-        !session->detached && stream_is_asked_for(request, session->debugger)) {
+    if (request_query(request, "lasting") && !session->starts_alone && !session->detached &&
+        stream_is_asked_for(request, session->debugger) && stream_can_open(request, session)) {
         stream_open(request, session);
-    } else if (session->state == SESSION_WAITING) {
+    } else {
         request_reply_json(request, 201, json_incref(session->document));
         MHD_add_response_header(request->response, "Location", location);
-    } else if (session->job->problem.code) {
-        request_report(request, &session->job->problem);
     }
+}
+
+static void on_created(void *owner, struct session *session) {
+    struct request *request = owner;
+    session_unwatch(&request->watcher);
+    if (session->state == SESSION_WAITING)
+        answer_creation(request, session);
+    else if (session->job->problem.code)
+        request_report(request, &session->job->problem);
 }
 
 void sessions_create(struct request *request) {
@@ -40,13 +45,20 @@ void sessions_create(struct request *request) {
         replace(&request->subject, xformat("container=%s %s", asked.container, request->subject));
     struct session_order order = {&request->credentials, request->peer->address, request->peer->local, &asked,
                                   request->subject};
-    if (sessions_live(&api->sessions, &request->credentials.token) >= MAX_SESSIONS_PER_TOKEN + (asked.resume != NULL))
+    /* A host that has lost the answer asks again, and must not get a second run. */
+    struct session *same = sessions_with_id(&api->sessions, asked.id);
+    if (same && !streq(same->token.hash.hex, request->credentials.token.hash.hex))
+        request_refuse(request, "bad-request", "Another session has that \"id\"");
+    else if (same && same->state == SESSION_STARTING)
+        watch(request, same, on_created);
+    else if (same)
+        answer_creation(request, same);
+    else if (sessions_live(&api->sessions, &request->credentials.token) >=
+             MAX_SESSIONS_PER_TOKEN + (asked.resume != NULL))
         request_refuse(request, "too-many", "This token has %d sessions already. End one with 'jetson-debug stop ID'",
                        MAX_SESSIONS_PER_TOKEN);
     else if (asked.kept || asked.gpu_taken)
         request_refuse(request, "bad-request", "\"kept\" and \"gpu_taken\" are for the agent to set");
-    else if (sessions_have(&api->sessions, asked.id))
-        request_refuse(request, "bad-request", "Another session has that \"id\"");
     else
         watch(request, session_start(&api->sessions, &api->jobs, &order), on_created);
 }
@@ -72,9 +84,11 @@ void sessions_serve_one(struct request *request) {
 
 void sessions_start(struct request *request) {
     struct session *session = sessions_require(request);
-    if (session && session->detached && session->state == SESSION_WAITING)
+    if (session && session->detached && session->state == SESSION_WAITING) {
+        session->starts_alone = true;
         session_connect(session);
-    if (session && session->detached && session->state == SESSION_CONNECTED)
+    }
+    if (session && session->detached && session->starts_alone)
         request_reply_json(request, 200, json_incref(session->document));
     else if (session)
         request_refuse(request, session->detached ? "ended" : "bad-request",

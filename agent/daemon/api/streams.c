@@ -19,7 +19,7 @@ static void close_upgrade(struct loan *loan) {
 }
 
 /* A lasting stream takes a new connection at any time, also to deliver the rest after the session's end. */
-static bool takes(const struct session *session, const struct request *request) {
+bool stream_can_open(const struct request *request, const struct session *session) {
     const struct transport *transport = &session->transport;
     return request_query(request, "lasting") && transport->lasts ? transport->state != TRANSPORT_NONE
                                                                  : session->state == SESSION_WAITING;
@@ -32,7 +32,7 @@ static void on_upgraded(void *owner, UNUSED struct MHD_Connection *connection, U
     *upgrade = (struct upgrade){{close_upgrade, request->peer}, handle, &request->api->http};
     /* The session may have changed while the reply was on its way. */
     struct session *session = sessions_find(&request->api->sessions, &request->credentials.token, request->id);
-    if (!session || !takes(session, request) ||
+    if (!session || !stream_can_open(request, session) ||
         !transport_adopt(&session->transport, fd, &upgrade->loan,
                          request_query(request, "lasting") ? session->document : NULL, early, early_size))
         close_upgrade(&upgrade->loan);
@@ -59,9 +59,9 @@ void sessions_serve_stream(struct request *request) {
     struct session *session = sessions_require(request);
     if (!session)
         return;
-    if (!takes(session, request) && session->state >= SESSION_ENDING)
+    if (!stream_can_open(request, session) && session->state >= SESSION_ENDING)
         request_refuse(request, "ended", "The session has ended");
-    else if (!takes(session, request) || session->detached)
+    else if (!stream_can_open(request, session) || session->detached)
         request_refuse(request, "already-connected", "The session has a debugger already");
     else if (of_gdb != (session->debugger == DEBUGGER_SERVER))
         request_refuse(request, "bad-request", "This session's stream is at /%s", of_gdb ? "stdio" : "gdb");

@@ -59,7 +59,7 @@ void session_unwatch(struct session_watcher *watcher) {
     struct session *session = TAKE(watcher->session);
     if (session)
         LIST_REMOVE(watcher, entry);
-    if (session && session->state == SESSION_STARTING)
+    if (session && session->state == SESSION_STARTING && LIST_EMPTY(&session->watchers))
         session_free(session);
     else if (session && watcher->reads)
         session_output_taken(session);
@@ -136,7 +136,7 @@ static char *holder_of(const struct sessions *sessions, json_int_t pid) {
 /* A spooler is as little trusted as a worker. */
 static bool recall(struct session *session, const json_t *kept) {
     const char *id = json_get_text(kept, "id");
-    if (!schema_is_id(id) || sessions_have(session->sessions, id) || json_dumpb(kept, NULL, 0, 0) > 16384)
+    if (!schema_is_id(id) || sessions_with_id(session->sessions, id) || json_dumpb(kept, NULL, 0, 0) > 16384)
         return false;
     FOREACH_IN(key, strv_of("id command from started", " "))
         json_set_text(session->document, key, json_get_text(kept, key));
@@ -407,8 +407,8 @@ bool session_is_of(const struct session *session, const struct token *token) {
     return session->state != SESSION_STARTING && streq(session->token.hash.hex, token->hash.hex);
 }
 
-bool sessions_have(const struct sessions *sessions, const char *id) {
-    const struct session *session = NULL;
+struct session *sessions_with_id(const struct sessions *sessions, const char *id) {
+    struct session *session = NULL;
     TAILQ_FOREACH(session, &sessions->all, entry)
         if (streq(json_get_text(session->document, "id"), id))
             break;
@@ -416,11 +416,8 @@ bool sessions_have(const struct sessions *sessions, const char *id) {
 }
 
 struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id) {
-    struct session *session = NULL;
-    TAILQ_FOREACH(session, &sessions->all, entry)
-        if (session_is_of(session, token) && streq(json_get_text(session->document, "id"), id))
-            break;
-    return session;
+    struct session *session = sessions_with_id(sessions, id);
+    return session && session_is_of(session, token) ? session : NULL;
 }
 
 unsigned sessions_live(const struct sessions *sessions, const struct token *token) {

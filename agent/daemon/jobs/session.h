@@ -21,7 +21,7 @@ struct sessions {
     bool stopping;
 };
 
-/* Is told of each new state, and of new output. A session that is starting goes with its watcher. */
+/* Is told of each new state, and of new output. A session that is starting goes with its last watcher. */
 struct session_watcher {
     LIST_ENTRY(session_watcher) entry;
     struct session *session; /* null while it watches none */
@@ -77,7 +77,8 @@ void session_unwatch(struct session_watcher *watcher);
 /* After a reader has moved its position. */
 void session_output_taken(struct session *session);
 
-bool sessions_have(const struct sessions *sessions, const char *id);
+/* Whoever's it is, and even if it is starting. Or null. */
+struct session *sessions_with_id(const struct sessions *sessions, const char *id);
 /* The token's session of that id, or null. */
 struct session *sessions_find(const struct sessions *sessions, const struct token *token, const char *id);
 /* sharing.c: the token's own; or everybody's that have not ended, as far as it may see them. */
