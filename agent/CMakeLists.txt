@@ -69,8 +69,8 @@ set_target_properties(jetson-debug-hold PROPERTIES LINK_FLAGS -fno-sanitize=all)
 # These are loaded into NVIDIA's server and debugger, which have no sanitizer's runtime.
 # They have no suffix, because dh_strip passes over any path that has debug/ and then .so.
 add_library(server-guard MODULE preload/server/forks.c preload/server/hardware.c preload/server/registers.c
-    preload/server/rights.c preload/server/steps.c preload/server/tmpdir.c)
-add_library(source-shim MODULE preload/gdb/ctrl_c.c preload/gdb/sources.c)
+    preload/server/rights.c preload/server/steps.c preload/server/tmpdir.c preload/threads.c)
+add_library(source-shim MODULE preload/gdb/ctrl_c.c preload/gdb/sources.c preload/threads.c)
 # They must also load in a container whose glibc is 2.27, wherever they were built.
 add_library(any-libdl SHARED preload/libdl.c)
 target_compile_options(any-libdl PRIVATE -fno-sanitize=all)

@@ -12,8 +12,8 @@ journal = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
 journal.connect("/run/systemd/journal/socket")
 for turn in range(int(sys.argv[1])):
     real |= {"COREDUMP_PID": str(turn + 9), "COREDUMP_TIMESTAMP": f"{int(time.time())}000000"}
-    fields = {key: (value + f"\\\n{turn}" * ("_PROC_" in key)).encode() for key, value in real.items()}
-    journal.send(b"".join(key.encode() + b"\\\n" + struct.pack("<Q", len(v)) + v + b"\\\n" for key, v in fields.items()))
+    fields = {key: (value + f"\n{turn}" * ("_PROC_" in key)).encode() for key, value in real.items()}
+    journal.send(b"".join(key.encode() + b"\n" + struct.pack("<Q", len(v)) + v + b"\n" for key, v in fields.items()))
     for _ in range(int(sys.argv[2])):
         journal.send(b"MESSAGE=" + os.urandom(100).hex().encode())
 """

@@ -71,6 +71,13 @@ def test_a_hosts_debugger_that_does_not_know_the_processor_is_passed_over(orin, 
 
 
 @pytest.mark.parametrize("name", ["server-guard", "source-shim"])
+def test_only_the_debuggers_main_thread_can_take_sigchld(name):
+    show = "lambda: print(signal.SIGCHLD in signal.pthread_sigmask(signal.SIG_BLOCK, []))"
+    code = f"import signal, threading; show = {show}; new = threading.Thread(target=show); new.start(); new.join(); show()"
+    assert run("/usr/bin/python3", "-c", code, env={"LD_PRELOAD": BUILD / "bin" / name}).stdout == "True\nFalse\n"
+
+
+@pytest.mark.parametrize("name", ["server-guard", "source-shim"])
 def test_our_libraries_load_in_an_old_system(name):
     """Its glibc is 2.17, which like 2.27 has dlsym() in a library of its own."""
     folder = next(conda("sysroot_linux-64-2.17").glob("*/sysroot/lib64"))
