@@ -126,6 +126,7 @@ def test_the_hosts_build_stands_in_for_a_program_that_is_gone(orin, paired, symb
     whole = doomed.build(folder / "again")
     opened = paired("core", "--symbols", whole, row["id"], *batch("backtrace"))
     assert CALL in opened.stdout and "Nothing shows that it is the build that crashed" in opened.stderr
+    assert "the program is missing" in paired("core", row["id"], *batch("backtrace")).stderr
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,26 @@ def test_a_later_agent_can_end_it(orin, paired, ending):
     assert done.stdout == "up\n" and done.returncode != 0 and ("revoked" in done.stderr) == (ending != "stop")
 
 
+def test_removing_the_package_ends_it(orin, paired):
+    job = detach(paired, "echo up; exec sleep 600")
+    await_output(orin, job, "up")
+    orin.sh("dpkg --remove jetson-debug-agent")
+    try:
+        orin.assert_gone("-x sleep")
+    finally:
+        orin.install()
+    done = paired("resume", job, check=False)
+    assert (done.returncode, done.stdout) == (143, "up\n") and "ended on the board" in done.stderr
+
+
+def test_its_input_is_empty_or_a_file(paired):
+    (paired.folder / "input").write_text("sent\n")
+    assert paired("resume", detach(paired, "cat; echo end"), input="typed").stdout == "end\n"
+    assert paired("resume", detach(paired, "cat; echo end", "--stdin=input")).stdout == "sent\nend\n"
+    job = paired("exec", "--detach", "--stdin=-", "./app", input="typed\n").stdout.strip()
+    assert paired("resume", job).stdout == "typed\nend\n"
+
+
 def test_a_job_that_was_cut_off_says_so(orin, paired):
     job = detach(paired, "echo up; exec sleep 600")
     await_output(orin, job, "up")

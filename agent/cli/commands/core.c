@@ -37,13 +37,17 @@ static struct strv build_ids_below(const char *root) {
     return ids;
 }
 
-/* Where the board no longer has the program, the host's build may stand in. */
+/* Where the board no longer has the program, the host's build may stand in. A Jetson's core lacks the program's
+ * headers, without which gdb cannot tell where it was loaded, and gdb looks for those only in the sysroot. So the
+ * stand-in gets a symlink there, which lasts until the core is next opened. */
 static int add_files(const struct options *options, const char *core, const json_t *note, struct strv *argv) {
     CLEANUP(debug_files_free) struct debug_files files = {0};
     AUTO_STRV struct strv settings = {0};
     AUTO_FREE char *root = xformat("%s.files/root", core);
     AUTO_FREE char *names = lend(open(PATH("%s.files/names", core), O_RDONLY | O_DIRECTORY));
     AUTO_FREE char *program = xformat("%s%s", root, BRIEF(path_normal(json_get_text_or(note, "program", "/"))));
+    if (BRIEF(path_of_symlink(program)))
+        unlink(program);
     AUTO_STRV struct strv loaded = options->symbols.count ? build_ids_below(root) : (struct strv){0};
     strv_format(&settings, "set sysroot %s", root);
     if (names)
@@ -62,8 +66,11 @@ static int add_files(const struct options *options, const char *core, const json
         log_warning("%s stands in for the program. Nothing shows that it is the build that crashed", files.program);
     else
         log_warning("the program is missing. If you have the build that crashed, name it with --symbols");
-    if (is_there || files.program)
-        strv_add(argv, is_there ? program : BRIEF(path_absolute(files.program)));
+    AUTO_FREE char *stand_in = !is_there && files.program ? path_absolute(files.program) : NULL;
+    if (stand_in && (folder_make(FOLDER_OF(program), 0755) < 0 || symlink(stand_in, program) < 0))
+        log_warning("cannot write %s, so gdb may find no frames: %s", program, strerror(errno));
+    if (is_there || stand_in)
+        strv_add(argv, is_there ? program : stand_in);
     return 0;
 }
 

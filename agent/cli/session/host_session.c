@@ -323,7 +323,7 @@ static const char *words_for(const char *reason) {
     static const char *const rows[][2] = {
         {"deleted", "the session was ended on the board (deleted), by 'jetson-debug stop' or over the API"},
         {"agent-stopped", "the session was ended because the board's agent was stopped or upgraded"},
-        {"not-found", "the session was ended because the board's agent was restarted"},
+        {"not-found", "the session is over: the link was lost for too long, or the board's agent was restarted"},
         {"stopped", "the session was ended on the board, by a signal or a shutdown"},
         {"revoked", "the session was ended because its token was revoked"},
         {"abandoned", "the job was ended because nobody had resumed it within the board's detach-timeout"},
