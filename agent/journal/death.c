@@ -21,7 +21,7 @@ void death_place(struct death *death, const char *cgroup) {
     replace(&death->unit, death->container ? NULL : cgroup_service(cgroup));
     if (after_prefix(death->unit, "jetson-debug-broker@"))
         replace(&death->unit, NULL);
-    death->of_user_unit = death->unit && strstr(cgroup, "/user@");
+    death->of_user_unit = death->unit && cgroup && strstr(cgroup, "/user@");
     if (death->uid == NO_UID)
         death->uid = (uid_t)number_after(cgroup, "/user.slice/user-");
 }

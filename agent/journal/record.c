@@ -51,11 +51,12 @@ bool record_next(sd_journal *journal, enum direction direction, struct record *r
     sd_journal_get_realtime_usec(journal, (uint64_t *)&record->at.real);
     sd_journal_get_monotonic_usec(journal, (uint64_t *)&record->at.uptime, &record->at.boot);
     sd_journal_set_data_threshold(journal, LONGEST_FIELD);
-    SD_JOURNAL_FOREACH_DATA(journal, data, length)
-    for (const struct field *field = fields; field < fields + COUNT(fields); field++)
-        if (length >= field->length && memcmp(data, field->start, field->length) == 0)
-            replace((char **)((char *)record + field->offset),
-                    xstrndup((const char *)data + field->length, min_size(length, LONGEST_FIELD) - field->length));
+    /* SD_JOURNAL_FOREACH_DATA() would call what systemd 237 lacks. */
+    for (sd_journal_restart_data(journal); sd_journal_enumerate_data(journal, &data, &length) > 0;)
+        for (const struct field *field = fields; field < fields + COUNT(fields); field++)
+            if (length >= field->length && memcmp(data, field->start, field->length) == 0)
+                replace((char **)((char *)record + field->offset),
+                        xstrndup((const char *)data + field->length, min_size(length, LONGEST_FIELD) - field->length));
     return true;
 }
 

@@ -53,18 +53,17 @@ struct job_description {
     enum debugger debugger;
     enum choice cpu_only;
     const char *symbols;
+    const char *gpu_taken; /* by whom */
     const struct tool *tool;
     struct strv gdb_args, tool_args, debug_files;
     bool force, mi, catch;
-    const char *gpu_taken; /* by whom */
 
     /* Its stream. */
-    bool listen, interactive, merge_stderr, hold, start, terminals[3];
-    bool detach;
+    bool listen, interactive, merge_stderr, hold, start, detach, terminals[3];
+    unsigned short rows, columns;
     json_t *kept;       /* the agent's own, for a detached job */
     const char *resume; /* the id of such a job */
     const char *term;
-    unsigned short rows, columns;
 
     /* For the jobs on files and processes. */
     const char *folder, *name, *host;

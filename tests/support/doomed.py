@@ -46,10 +46,11 @@ def dress_as_jetpack(orin):
     orin.board.file("/usr/share/apport/apport", "#!/bin/sh\n", "755")
     orin.sh(
         """set -e; cd /opt/offered; deb=$(ls *.deb)
-        { dpkg-deb -f $deb; echo Filename: ./$deb; echo Size: $(stat -c %s $deb); echo SHA256: $(sha256sum <$deb | cut -c-64)
-        } >Packages
+        { dpkg-deb -f $deb; echo Filename: ./$deb; echo Size: $(stat -c %s $deb)
+          echo SHA256: $(sha256sum <$deb | cut -c-64); } >Packages
         echo 'deb [trusted=yes] file:/opt/offered ./' >/etc/apt/sources.list
-        rm -rf /var/log/journal /etc/sysctl.d/own.conf; systemctl restart systemd-journald; systemctl enable --now apport"""
+        rm -rf /var/log/journal /etc/sysctl.d/own.conf
+        systemctl restart systemd-journald; systemctl enable --now apport"""
     )
 
 
@@ -77,7 +78,8 @@ def crash(orin, way="fault", user="nvidia"):
     if TARGET.emulated:
         orin.sh(f"systemd-run -q --scope --uid={user} systemd-cat {PROGRAM} {way}", check=False)
         return
-    give = f"/lib/systemd/systemd-coredump $(pgrep -nx doomed) $(id -u {user}) $(id -g {user}) 11 $(date +%s) 9999999999"
+    ids = f"$(pgrep -nx doomed) $(id -u {user}) $(id -g {user})"
+    give = f"/lib/systemd/systemd-coredump {ids} 11 $(date +%s) 9999999999"
     orin.sh(
         f"""/usr/local/cuda/bin/cuda-gdb -nx -batch -ex 'set exec-wrapper setpriv --reuid={user} systemd-cat' \
             -ex 'run {way}' -ex 'gcore /tmp/core' -ex 'shell {give} orin 1 </tmp/core' {PROGRAM}; rm /tmp/core"""

@@ -158,7 +158,8 @@ def test_a_handler_that_raises_the_signal_again_hides_no_frame(orin, paired, sym
 
 
 def test_a_restart_loop_is_one_row_and_each_run_has_its_own_lines(orin, paired, symbols):
-    script = "echo run $(ls /tmp/runs | wc -l); mktemp -p /tmp/runs >/dev/null; echo no kernel image is available; exit 3"
+    script = "echo run $(ls /tmp/runs | wc -l); mktemp -p /tmp/runs >/dev/null; "
+    script += "echo no kernel image is available; exit 3"
     orin.board.apply("remove /tmp/runs\nfolder /tmp/runs 777")
     orin.board.file("/opt/doomed/loop", f"#!/bin/sh\n{script}\n", "755")
     service(orin, "doomed", "/opt/doomed/loop", "Restart=always", "StartLimitBurst=4", "StartLimitIntervalSec=600")
@@ -194,7 +195,8 @@ def test_a_memory_kill_is_one_row_with_its_unit(orin, paired, symbols):
 def test_a_memory_kill_in_a_container_names_that(orin, host, engine, symbols):
     engine.run(f"{PROGRAM} hog", "-m 30m -v /opt/doomed:/opt/doomed:ro", gpu=False)
     (row,) = await_rows(host)
-    assert (row["cause"], row["container"]) == ("out-of-memory", "robot") and story(host, row)["log"] == ["about to hog"]
+    assert (row["cause"], row["container"]) == ("out-of-memory", "robot")
+    assert story(host, row)["log"] == ["about to hog"]
 
 
 def replay(orin, release, **values):
@@ -204,7 +206,9 @@ def replay(orin, release, **values):
 
 @pytest.mark.needs("kernel")
 @pytest.mark.chosen("36-read address")
-@pytest.mark.parametrize("release, words", [("32", "use address 0x7f0000"), ("35", "misaligned"), ("36", "read address")])
+@pytest.mark.parametrize(
+    "release, words", [("32", "use address 0x7f0000"), ("35", "misaligned"), ("36", "read address")]
+)
 def test_a_gpu_fault_is_tied_to_the_process_that_the_log_proves(orin, paired, symbols, release, words):
     def main_pid(unit):
         return int(orin.sh(f"systemctl show -p MainPID --value {unit}").stdout)

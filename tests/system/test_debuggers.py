@@ -73,7 +73,7 @@ def test_a_hosts_debugger_that_does_not_know_the_processor_is_passed_over(orin, 
 @pytest.mark.parametrize("name", ["server-guard", "source-shim"])
 def test_only_the_debuggers_main_thread_can_take_sigchld(name):
     show = "lambda: print(signal.SIGCHLD in signal.pthread_sigmask(signal.SIG_BLOCK, []))"
-    code = f"import signal, threading; show = {show}; new = threading.Thread(target=show); new.start(); new.join(); show()"
+    code = f"import signal, threading; show = {show}; t = threading.Thread(target=show); t.start(); t.join(); show()"
     assert run("/usr/bin/python3", "-c", code, env={"LD_PRELOAD": BUILD / "bin" / name}).stdout == "True\nFalse\n"
 
 

@@ -35,7 +35,6 @@ def await_output(orin, job, text):
     wait_until(lambda: orin.sh(f"grep -q {text} {TREES}/job-{job}/spool", check=False).returncode == 0)
 
 
-@pytest.mark.chosen
 def test_a_job_outlives_an_upgrade_and_brings_everything_back(orin, paired, stand_in):  # noqa: F811
     profile = (
         'while [ "$1" != -o ]; do shift; done; report=$2; '
@@ -60,6 +59,7 @@ def test_a_job_outlives_an_upgrade_and_brings_everything_back(orin, paired, stan
     assert not list(paired.folder.glob(".local/state/jetson-debug/jobs/*"))
 
 
+@pytest.mark.chosen()
 def test_resume_follows_a_running_job_and_can_leave_it(orin, paired):
     job = detach(paired, f"echo one; {AWAIT_GO}; echo two; trap 'exit 5' INT; echo three; while :; do sleep 0.05; done")
     for number in (signal.SIGHUP, signal.SIGKILL):

@@ -110,7 +110,8 @@ def direct_list(host):
 
 
 def test_a_token_that_was_revoked_meanwhile_gets_nothing_more(orin, host, proxy):
-    with host.start("exec", script(host.folder / "app", "echo up; trap 'echo secret' HUP; sleep 600 & wait")) as running:
+    app = script(host.folder / "app", "echo up; trap 'echo secret' HUP; sleep 600 & wait")
+    with host.start("exec", app) as running:
         running.expect("up")
         proxy.shut = True
         proxy.reset()

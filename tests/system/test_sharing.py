@@ -103,7 +103,6 @@ def test_the_variable_chooses_the_board_unless_the_command_or_the_project_does(o
     assert who("two") == "nvidia"
 
 
-@pytest.mark.chosen
 def test_on_the_board_itself(orin):
     def typed(line, **options):
         return orin.sh(f"cd /home/nvidia; {line}", "nvidia", **options)

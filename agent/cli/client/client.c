@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/ports.h"
@@ -10,7 +9,7 @@
 #include "search.h"
 #include "wire/schema.h"
 
-enum { ANSWER_LIMIT = 16 << 20, CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
+enum { ANSWER_LIMIT = 16 << 20 };
 
 int client_open_any(struct client *client, const char *name) {
     if (board_exists(name))
@@ -34,33 +33,6 @@ void client_close(struct client *client) {
     curl_slist_free_all(client->headers);
     buffer_free(&client->body);
     board_clear(&client->board);
-}
-
-static int on_socket(UNUSED void *context, curl_socket_t fd, UNUSED curlsocktype purpose) {
-    tune_tcp(fd, SILENT_SECONDS);
-    return CURL_SOCKOPT_OK;
-}
-
-static void aim(CURL *curl, const struct board *board, const char *path) {
-    size_t bare = strcspn(board->host, "%");
-    AUTO_FREE char *host = strchr(board->host, ':')
-                               ? xformat("[%.*s%s%s]", (int)bare, board->host, board->host[bare] ? "%25" : "",
-                                         board->host + bare + (board->host[bare] != 0))
-                               : xstrdup(board->host);
-    curl_easy_setopt(curl, CURLOPT_URL, PATH("%s://%s:%u%s", board->pin ? "https" : "http", host, board->port, path));
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
-    /* The pin is the whole check: no authority signs a board's key, and its clock may be wrong. */
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
-    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
-    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    if (board->pin && curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, board->pin) != CURLE_OK) {
-        log_error("this libcurl cannot pin keys, so it cannot tell the board from an impostor");
-        exit(2);
-    }
 }
 
 static const char *header_value(const char *line, const char *name) {
@@ -126,7 +98,7 @@ void client_begin(struct client *client, const struct call *call) {
         client->container && !call->json
             ? xformat("%s%ccontainer=%s", call->path, strchr(call->path, '?') ? '&' : '?', client->container)
             : xstrdup(call->path);
-    aim(curl, &client->board, path);
+    runner_aim(curl, &client->board, path);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);

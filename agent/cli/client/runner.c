@@ -1,5 +1,12 @@
 #include "runner.h"
 
+#include <string.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+
 struct runner_socket {
     struct runner *runner;
     curl_socket_t fd;
@@ -44,6 +51,33 @@ static int set_timer(UNUSED CURLM *multi, long milliseconds, void *owner) {
     if (milliseconds >= 0)
         watch_time(&runner->timer, milliseconds, on_time, runner);
     return 0;
+}
+
+static int on_socket(UNUSED void *context, curl_socket_t fd, UNUSED curlsocktype purpose) {
+    tune_tcp(fd, SILENT_SECONDS);
+    return CURL_SOCKOPT_OK;
+}
+
+void runner_aim(CURL *curl, const struct board *board, const char *path) {
+    size_t bare = strcspn(board->host, "%");
+    AUTO_FREE char *host = strchr(board->host, ':')
+                               ? xformat("[%.*s%s%s]", (int)bare, board->host, board->host[bare] ? "%25" : "",
+                                         board->host + bare + (board->host[bare] != 0))
+                               : xstrdup(board->host);
+    curl_easy_setopt(curl, CURLOPT_URL, PATH("%s://%s:%u%s", board->pin ? "https" : "http", host, board->port, path));
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    /* The pin is the whole check: no authority signs a board's key, and its clock may be wrong. */
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    if (board->pin && curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, board->pin) != CURLE_OK) {
+        log_error("this libcurl cannot pin keys, so it cannot tell the board from an impostor");
+        exit(2);
+    }
 }
 
 void runner_start(struct runner *runner, CURL *curl) {

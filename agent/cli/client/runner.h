@@ -3,7 +3,10 @@
 
 #include <curl/curl.h>
 
+#include "board.h"
 #include "loop/watch.h"
+
+enum { CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
 
 struct runner {
     CURLM *multi;
@@ -12,6 +15,8 @@ struct runner {
     CURLcode result; /* of the last */
 };
 
+/* Points a handle at a board, which it knows by its pin alone. */
+void runner_aim(CURL *curl, const struct board *board, const char *path);
 /* The runner must not move afterwards. The handle stays in `multi` once it is done, and so knows its connection. */
 void runner_start(struct runner *runner, CURL *curl);
 /* Hands over `multi`, with the idle connection in it. */

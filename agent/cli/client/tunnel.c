@@ -7,9 +7,9 @@
 #include "base/text.h"
 
 /* A link that is silent for that long is taken for lost. Nothing tells us when our address has changed. */
-enum { SILENT_SECONDS = 5, ANSWER_LIMIT = 4 << 20, RECORD = 16384, BATCH = 1 << 20 };
+enum { LOST_SECONDS = 5, ANSWER_LIMIT = 4 << 20, RECORD = 16384, BATCH = 1 << 20 };
 
-static void drop_connection(struct tunnel *tunnel, int state) {
+static void drop_connection(struct tunnel *tunnel, enum tunnel_state state) {
     watch_cancel(&tunnel->watch);
     curl_easy_cleanup(TAKE(tunnel->curl));
     curl_multi_cleanup(TAKE(tunnel->multi));
@@ -107,7 +107,7 @@ json_t *tunnel_open(struct tunnel *tunnel, struct client *client, const struct c
         take_over(tunnel, client, true);
     }
     AUTO_FREE char *body = client_prepare(client, call);
-    tune_tcp(tunnel->fd, SILENT_SECONDS);
+    tune_tcp(tunnel->fd, LOST_SECONDS);
     buffer_format(&tunnel->out,
                   "%s %s?lasting=1 HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nConnection: "
                   "Upgrade\r\nUpgrade: %s\r\n",

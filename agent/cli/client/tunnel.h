@@ -5,7 +5,7 @@
 #include "wire/lasting.h"
 
 struct tunnel {
-    enum {
+    enum tunnel_state {
         TUNNEL_NEW,
         TUNNEL_OPEN,
         TUNNEL_LOST, /* it may be opened again */

@@ -15,7 +15,6 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "catcher.h"
 #include "core.h"
 #include "elf/core.h"
 #include "probe/process.h"
@@ -114,7 +113,7 @@ char *blow_headline(const struct blow *blow, const char *sequel) {
                    crash_signal_name(blow->number), strsignal(blow->number), sequel);
 }
 
-char *catcher_pin(const char *core, const char *path, bool replaced) {
+char *autopsy_pin(const char *core, const char *path, bool replaced) {
     AUTO_FREE char *real = realpath(path, NULL);
     const char *name = real ? real : path;
     AUTO_FREE char *copy = xformat("%s/%.32s", FOLDER_OF(core), digest_of(name, strlen(name)).hex);
@@ -128,7 +127,7 @@ static bool add_copy(json_t *note, const char *core, const char *maps, const cha
     AUTO_FREE char *mark = xformat(" %s (deleted)\n", real ? real : path);
     AUTO_FREE char *store = path_folder(FOLDER_OF(core));
     bool replaced = !real || strstr(maps, mark);
-    AUTO_FREE char *copy = path_below(path, store) ? catcher_pin(core, path, replaced) : NULL;
+    AUTO_FREE char *copy = path_below(path, store) ? autopsy_pin(core, path, replaced) : NULL;
     if (copy && is_utf8(path))
         json_set_text(json_object_get(note, "copies"), path, copy);
     return copy || !replaced;
@@ -137,7 +136,7 @@ static bool add_copy(json_t *note, const char *core, const char *maps, const cha
 static void write_note(struct driven_gdb *gdb, pid_t pid, const char *core) {
     AUTO_FREE char *target = path_of_symlink(PATH("/proc/%d/exe", pid));
     AUTO_FREE char *program = SWAPPED(target ? target : "/", " (deleted)", "");
-    AUTO_FREE char *path = path_under(FOLDER_OF(core), CATCHER_NOTE);
+    AUTO_FREE char *path = path_under(FOLDER_OF(core), AUTOPSY_NOTE);
     AUTO_JSON json_t *note = json_pack("{sos[]s{}}", "program", json_text(program), "libraries", "copies");
     AUTO_BUFFER struct buffer map = {0};
     file_read(PATH("/proc/%d/maps", pid), 64 << 20, &map);

@@ -36,6 +36,15 @@ bool blow_is_fault(struct blow *blow);
 bool blow_may_be_in_handler(const struct blow *blow);
 bool gdb_is_in_handler(struct driven_gdb *gdb);
 
+/* Beside the core: JSON with the "program" and the "libraries" that it goes with, and by path the "copies" to take in
+ * place of those that a rebuild may replace. */
+#define AUTOPSY_NOTE "crash.json"
+enum { AUTOPSY_NOTE_LIMIT = 1 << 19 };
+
+/* Keeps a file as it is now, by a hard link beside the core. Gives that link's path, or null. For a file that was
+ * `replaced` since, it only looks for an earlier link. */
+char *autopsy_pin(const char *core, const char *path, bool replaced);
+
 /* The core may be null. */
 void autopsy(struct driven_gdb *gdb, const struct blow *blow, const char *headline, const char *core);
 /* For a crash that gdb has not seen come. */

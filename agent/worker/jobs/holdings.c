@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "wire/detached.h"
 #include "worker/container/stores.h"
-#include "worker/crash/catcher.h"
+#include "worker/crash/autopsy.h"
 #include "worker/trees/label.h"
 #include "worker/trees/migrate.h"
 #include "worker/trees/store.h"
@@ -28,7 +28,7 @@ static json_t *describe(const struct worker *worker, const char *path, bool in_u
         json_object_set(row, "report", json_object_get(label, "report"));
         json_object_set(row, "used", json_object_get(label, "used"));
     }
-    if (!store_is_upload(path) && json_read_file(UNDER(path, CATCHER_NOTE), CATCHER_NOTE_LIMIT, &crash) == 0)
+    if (!store_is_upload(path) && json_read_file(UNDER(path, AUTOPSY_NOTE), AUTOPSY_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(row, "crash", crash);
     return row;
 }

@@ -10,6 +10,7 @@
 #include "report/report.h"
 #include "rules/rules.h"
 #include "wire/stdio.h"
+#include "worker/crash/autopsy.h"
 #include "worker/crash/catcher.h"
 #include "worker/session/ending.h"
 #include "worker/session/folder.h"
@@ -89,7 +90,7 @@ static bool prepare_catcher(struct session_job *job) {
     ACTING acting = store_act_as_account(job->worker);
     VEC_FOREACH(file, job->program.files)
         if (tree && path_below(file->image.path, tree))
-            free(catcher_pin(report, file->image.path, false));
+            free(autopsy_pin(report, file->image.path, false));
     return true;
 }
 
@@ -156,7 +157,7 @@ static void describe_end(struct session_job *job, json_t *outcome) {
     if (job->stdio.signal)
         json_object_set_new(outcome, "signal", json_integer(job->stdio.signal));
     json_object_set_new(outcome, "causes", code ? find_causes(job) : json_array());
-    if (gdb && json_read_file(UNDER(FOLDER_OF(report ? report : "/"), CATCHER_NOTE), CATCHER_NOTE_LIMIT, &crash) == 0)
+    if (gdb && json_read_file(UNDER(FOLDER_OF(report ? report : "/"), AUTOPSY_NOTE), AUTOPSY_NOTE_LIMIT, &crash) == 0)
         json_object_set_new(outcome, "crash", crash);
 }
 
