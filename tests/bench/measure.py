@@ -33,7 +33,7 @@ def seconds(command, host, until=None, expected=""):
         lines.append(line)
         if line.strip() == until:
             mark = time.monotonic()
-    assert process.wait() == 0 and expected in "".join(lines), "".join(lines[-30:])
+    assert process.wait() == 0 and expected in "".join(lines) and (mark or not until), "".join(lines[-30:])
     return (mark if until else time.monotonic()) - start
 
 

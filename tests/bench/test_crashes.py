@@ -15,7 +15,7 @@ for turn in range(int(sys.argv[1])):
     fields = {key: (value + f"\n{turn}" * ("_PROC_" in key)).encode() for key, value in real.items()}
     journal.send(b"".join(key.encode() + b"\n" + struct.pack("<Q", len(v)) + v + b"\n" for key, v in fields.items()))
     for _ in range(int(sys.argv[2])):
-        journal.send(b"MESSAGE=" + os.urandom(100).hex().encode())
+        journal.send(b"MESSAGE=" + os.urandom(100).hex().encode() + b"\n")
 """
 
 

@@ -16,7 +16,7 @@ def test_an_unchanged_build(orin, paired, ssh, record):
     with open(paired.folder / "ssh_config", "a") as config:
         config.write(f" ControlMaster auto\n ControlPath {paired.folder}/kept\n ControlPersist 600\n")
     login, rsync = rival(paired)
-    stop = ["break main", "continue", "echo REACHED\\n"]
+    stop = ["break main", "continue", "echo \\nREACHED\\n"]
     gdb = ["env", "TMPDIR=/var/tmp/nvidia", f"{TOOLKIT}/bin/cuda-gdb", "app", *batch(stop[0], "run", stop[2])]
     send = f"{rsync} app lab:app && {login}"
     ways = {

@@ -9,7 +9,7 @@ import pytest
 from support.host import Host, batch
 from support.orin import ADDRESS, TOOLKIT
 from support.project import script
-from support.tools import TOP, wait_until
+from support.tools import PATIENCE, TOP, wait_until
 from system.test_tools import stand_in  # noqa: F401
 
 pytestmark = pytest.mark.feature("Detached jobs")
@@ -77,7 +77,7 @@ def test_resume_follows_a_running_job_and_can_leave_it(orin, paired):
 
 
 def test_a_job_that_nobody_resumes_ends_and_its_results_stay(orin, paired):
-    orin.configure("detach-timeout = 2")
+    orin.configure(f"detach-timeout = {5 * PATIENCE}")
     job = detach(paired, "echo up; echo so far > out.txt; setsid sleep 600 & exec sleep 601", "--fetch", "out.txt")
     wait_until(lambda: listed(paired, job)["state"] == "ended")
     orin.assert_clean()
@@ -89,8 +89,8 @@ def test_a_job_that_nobody_resumes_ends_and_its_results_stay(orin, paired):
 
 
 def test_a_job_that_is_being_followed_is_not_abandoned(orin, paired):
-    orin.configure("detach-timeout = 3")
-    assert paired("resume", detach(paired, "sleep 5; echo whole")).stdout == "whole\n"
+    orin.configure(f"detach-timeout = {6 * PATIENCE}")
+    assert paired("resume", detach(paired, f"sleep {8 * PATIENCE}; echo whole")).stdout == "whole\n"
 
 
 def test_at_the_quota_the_program_waits_and_nothing_is_lost(orin, paired):

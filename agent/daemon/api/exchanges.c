@@ -61,11 +61,19 @@ static void on_bundle(void *owner, const char *data, size_t length) {
     request_resume(request);
 }
 
+/* A host that has sent a tree is about to start a session, and its next command will most likely send one again. */
+static void expect_more(struct request *request) {
+    struct peers *peers = request->peer->peers;
+    peers->awaited = request->peer->address;
+    peers->announce = jobs_expect;
+    jobs_expect(peers->owner = &request->api->jobs);
+}
+
 /* Once it has begun, a bundle that ends short is how the client learns of a failure. */
 static void on_bundle_end(void *owner) {
     struct request *request = owner;
     if (!request->job->problem.code && request->kind == JOB_MIRROR)
-        jobs_expect(&request->api->jobs);
+        expect_more(request);
     if (!request->job->problem.code)
         on_bundle(request, NULL, 0);
     else if (request->status)

@@ -176,8 +176,9 @@ static int take_broker(struct jobs *jobs) {
                            : start_helper(setup, "jetson-debug-broker", setup->state);
 }
 
-void jobs_expect(struct jobs *jobs) {
+void jobs_expect(void *owner) {
     enum { SPARE_MS = 500 };
+    struct jobs *jobs = owner;
     jobs->spare = take_broker(jobs);
     watch_time(&jobs->spare_timer, SPARE_MS, jobs_drop_spare, jobs);
 }

@@ -58,8 +58,8 @@ struct job *job_start(struct jobs *jobs, const struct credentials *credentials, 
 /* For a job that goes on from an earlier agent. Takes the connection. */
 struct job *job_adopt(struct jobs *jobs, const struct token *token, int fd, const struct job_events *events,
                       void *owner);
-/* Starts a broker for a job that is about to be asked for, while the answer to the last one is on its way. */
-void jobs_expect(struct jobs *jobs);
+/* Starts a broker for a job that is about to be asked for, while we wait for the link. */
+void jobs_expect(void *owner);
 void jobs_drop_spare(void *jobs);
 /* A report only reads the board, so it needs neither a token nor the broker. */
 struct job *job_start_report(struct jobs *jobs, const struct credentials *credentials, const struct job_events *events,

@@ -92,6 +92,8 @@ struct peer *peer_new(struct peers *peers, int fd, bool over_tls) {
     tune_tcp(fd, peers->config->link_timeout);
     watch_time(&peer->deadline, over_tls ? HANDSHAKE_MS : IDLE_MS, dismiss, peer);
     enforce_limits(peers, peer->origin);
+    if (over_tls && peers->announce && address_same_host(&peer->address, &peers->awaited))
+        TAKE(peers->announce)(peers->owner);
     return peer;
 }
 

@@ -20,6 +20,10 @@ struct peers {
     const struct config *config;
     TAILQ_HEAD(, peer) all; /* the oldest first */
     LIST_HEAD(, origin) origins;
+    /* The next TLS connection from that address is announced, once, before its handshake. */
+    struct address awaited;
+    void (*announce)(void *owner);
+    void *owner;
 };
 
 struct peer {
