@@ -19,6 +19,12 @@ static int by_name(const void *one, const void *other) {
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
+/* A link to /dev/null counts, although a copy of a board's files may have no /dev. */
+static bool has_entry(const char *rootfs, const char *path) {
+    AUTO_FREE char *target = rootfs_symlink(rootfs, path);
+    return target || rootfs_has(rootfs, path);
+}
+
 /* As systemd reads one: the main file and then those of the folder, by name. A file in /etc hides one of the same name.
  */
 static char *setting(const char *rootfs, const char *main_file, const char *folder, const char *key) {
@@ -34,7 +40,7 @@ static char *setting(const char *rootfs, const char *main_file, const char *fold
         qsort(names.items, names.count, sizeof *names.items, by_name);
     STRV_FOREACH(name, names) {
         size_t i = 0;
-        while (i + 1 < COUNT(tops) && !rootfs_has(rootfs, PATH("%s/%s/%s", tops[i], folder, *name)))
+        while (i + 1 < COUNT(tops) && !has_entry(rootfs, PATH("%s/%s/%s", tops[i], folder, *name)))
             i++;
         take_setting(rootfs, PATH("%s/%s/%s", tops[i], folder, *name), key, &value);
     }

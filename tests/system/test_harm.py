@@ -251,4 +251,4 @@ def test_the_server_of_an_undumpable_process_opens_no_file_that_its_account_coul
     put = f"remote put {shlex.quote(str(stage / 'spin'))} /etc/precious"
     output = host.debug("attach", pid, commands=[put, "tbreak count", "continue"])
     assert "Temporary breakpoint 1, count" in output and "Permission denied" in output
-    assert orin.sh("cat /etc/precious; rm /etc/precious /tmp/turns*").stdout == "whole\n"
+    assert orin.sh("cat /etc/precious; rm -f /etc/precious /tmp/turns*").stdout == "whole\n"

@@ -10,13 +10,14 @@ import threading
 import pytest
 
 from support.gpu import compile_cuda, line_of
-from support.host import Terminal, batch, gdb_args
+from support.host import Running, Terminal, batch, gdb_args
 from support.link import ip, new_address
 from support.orin import ADDRESS, OTHER_HOST
 from support.project import script
 from support.proxy import Resetter
-from support.tools import PATIENCE, PROGRAMS, run, wait_until
+from support.tools import PATIENCE, PROGRAMS, cuda_gdb, run, wait_until
 from system.test_attach import assert_runs_on
+from system.test_ide import Nsight, entry
 
 pytestmark = pytest.mark.feature("Lost links and moved boards")
 USB_ADDRESS = "192.168.55.1"
@@ -87,6 +88,51 @@ def test_a_kernels_breakpoint_survives_a_new_address(orin, paired, side):
             gdb.type("quit")
             assert gdb.process.wait(30) == 0
     assert "pixels[index] = brighter;" in gdb.output() and "$1 = 3" in gdb.output(), gdb.output()
+
+
+def test_an_ide_goes_on_after_a_reset(host, proxy):
+    with Nsight(entry(host, "--sources", PROGRAMS, compile_cuda("pipeline")), host) as gdb:
+        gdb.run_to(line_of("int brighter"))
+        proxy.reset()
+        assert gdb.ask("-data-evaluate-expression gain") == 'done,value="3"'
+
+
+def test_an_ide_with_the_hosts_debugger_goes_on_too(host, proxy, stage):
+    (host.folder / "app.gdb").write_text(host("ide", "gdbinit", stage / "hello").stdout)
+    with Running([cuda_gdb(), "-nx", "-x", "app.gdb", "-ex", "break checkpoint", "-ex", "continue"], host) as gdb:
+        gdb.expect("Breakpoint 1, ")
+        proxy.shut = True
+        proxy.reset()
+        gdb.type("print answer\ncontinue")
+        gdb.expect("Connecting again")
+        proxy.shut = False
+        gdb.expect("exited with code 07")
+        assert "$1 = 42" in gdb.output()
+
+
+@pytest.mark.parametrize(
+    "words, hint, keys",
+    [
+        (["exec"], "~. at the start", "~."),
+        (["exec", "--stdin=/dev/null"], "Ctrl-C three times", "\3\3\3"),
+        (["run", "-ex", "continue"], "~. at the start", "~."),
+    ],
+    ids=["terminal", "redirected", "debugger"],
+)
+def test_a_person_can_give_up(orin, host, proxy, words, hint, keys):
+    with Terminal(host, *words, script(host.folder / "app", "echo ready; exec sleep 600")) as terminal:
+        terminal.expect("ready")
+        proxy.shut = True
+        proxy.reset()
+        terminal.expect(hint)
+
+        def gave_up():
+            for key in keys:
+                terminal.keys(key)
+            return "exit code 1" in terminal.screen()
+
+        wait_until(gave_up)
+    orin.sh("systemctl restart jetson-debug-agent")
 
 
 def test_a_terminal_is_told_and_typing_goes_on(host, proxy):

@@ -91,10 +91,13 @@ def impostor(as_root, host):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def answer(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            asked = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             while "Transfer-Encoding" in self.headers and len(self.rfile.read(int(self.rfile.readline(), 16) + 2)) > 2:
                 pass
-            body = answers.get(self.path.split("/")[-1], answers.get(self.path.split("/")[1], {}))
+            words = self.path.split("?")[0].split("/")
+            body = answers.get(words[-1], answers.get(words[1], {}))
+            if (self.command, self.path) == ("POST", "/sessions"):
+                body = {"id": json.loads(asked)["id"], **body}
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.wfile.write(
                 body
@@ -189,11 +192,13 @@ def archive(kind=b"f", size=4, content=b"evil", times=1):
     ids=["whole", "too many", "short", "a link", "zeros"],
 )
 def test_a_board_cannot_write_outside_the_cache(impostor, host, answer, stored):
+    packets = b"%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000)
+    stream = frame(b"J", {}) + frame(b"d", bytes(8) + packets) + frame(b"X", struct.pack(">Q", len(packets)))
     impostor.update(
         {
             "downloads": answer,
-            "sessions": {"id": "1", "relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
-            "gdb": b"HTTP/1.1 101 x\r\n\r\n%jd.output:zz#00%jd.asked:,,#00$" + random.Random(1).randbytes(3000),
+            "sessions": {"relay": 1, "interpreter": f"/../../../../../../../../{host.folder}/escaped"},
+            "gdb": b"HTTP/1.1 101 x\r\nJetson-Debug-Api: 3\r\n\r\n" + stream,
         }
     )
     done = host("run", *gdb_args("continue"), "--remote", "/bin/true", check=False)

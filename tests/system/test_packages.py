@@ -68,7 +68,7 @@ def test_the_man_pages_have_every_command_and_option():
 def test_every_shipped_setting_is_in_the_manual_and_is_taken(folder):
     lines = re.findall(r"^#?([a-z-]+ =.*)", (TOP / "etc/agent.conf").read_text(), re.M)
     in_manual = re.findall(r"^\.TP\n\.B[IR]? \"?([a-z-]+)", page("jetson-debug-agent.conf.5"), re.M)
-    assert len(lines) == 11 and sorted(in_manual) == sorted(line.split()[0] for line in lines)
+    assert len(lines) == 12 and sorted(in_manual) == sorted(line.split()[0] for line in lines)
     (folder / "agent.conf").write_text("\n".join(lines))
     assert json.loads(run(CLI, "check", "--config", folder / "agent.conf", "--json", check=False).stdout)["checks"]
 

@@ -46,7 +46,8 @@ static int add_files(const struct options *options, const char *core, const json
     AUTO_FREE char *root = xformat("%s.files/root", core);
     AUTO_FREE char *names = lend(open(PATH("%s.files/names", core), O_RDONLY | O_DIRECTORY));
     AUTO_FREE char *program = xformat("%s%s", root, BRIEF(path_normal(json_get_text_or(note, "program", "/"))));
-    if (BRIEF(path_of_symlink(program)))
+    AUTO_FREE char *last_stand_in = path_of_symlink(program);
+    if (last_stand_in)
         unlink(program);
     AUTO_STRV struct strv loaded = options->symbols.count ? build_ids_below(root) : (struct strv){0};
     strv_format(&settings, "set sysroot %s", root);

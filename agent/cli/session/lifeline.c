@@ -79,6 +79,7 @@ json_t *lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct c
         say(lifeline, terminal,
             xformat("the link to %s is lost. Connecting again, for up to %u s; %s", lifeline->board, lifeline->seconds,
                     terminal && terminal->whole ? "~. at the start of a line gives up"
+                    : lifeline->of_gdb          ? "while gdb waits, Ctrl-C twice gives up"
                                                 : "Ctrl-C three times gives up"));
     lifeline->lost_at = lifeline->lost_at ? lifeline->lost_at : start;
     client_disconnect(client);
