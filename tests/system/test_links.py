@@ -2,6 +2,7 @@
 import contextlib
 import json
 import random
+import signal
 import socket
 import ssl
 import subprocess
@@ -110,28 +111,24 @@ def test_an_ide_with_the_hosts_debugger_goes_on_too(host, proxy, stage):
         assert "$1 = 42" in gdb.output()
 
 
-@pytest.mark.parametrize(
-    "words, hint, keys",
-    [
-        (["exec"], "~. at the start", "~."),
-        (["exec", "--stdin=/dev/null"], "Ctrl-C three times", "\3\3\3"),
-        (["run", "-ex", "continue"], "~. at the start", "~."),
-    ],
-    ids=["terminal", "redirected", "debugger"],
-)
-def test_a_person_can_give_up(orin, host, proxy, words, hint, keys):
+@pytest.mark.parametrize("words", [["exec"], ["run", "-ex", "continue"]], ids=["exec", "run"])
+def test_a_person_at_a_terminal_can_give_up(orin, host, proxy, words):
     with Terminal(host, *words, script(host.folder / "app", "echo ready; exec sleep 600")) as terminal:
         terminal.expect("ready")
         proxy.shut = True
         proxy.reset()
-        terminal.expect(hint)
+        terminal.expect("~. at the start of a line gives up")
+        wait_until(lambda: terminal.keys("Enter", "~.") or "exit code 129" in terminal.screen())
+    orin.sh("systemctl restart jetson-debug-agent")
 
-        def gave_up():
-            for key in keys:
-                terminal.keys(key)
-            return "exit code 1" in terminal.screen()
 
-        wait_until(gave_up)
+def test_without_a_terminal_ctrl_c_gives_up(orin, host, proxy):
+    with host.start("exec", script(host.folder / "app", "echo ready; exec sleep 600")) as running:
+        running.expect("ready")
+        proxy.shut = True
+        proxy.reset()
+        wait_until(lambda: running.process.send_signal(signal.SIGINT) or running.process.poll() is not None)
+        assert running.process.returncode in (130, -signal.SIGINT)
     orin.sh("systemctl restart jetson-debug-agent")
 
 
