@@ -14,6 +14,7 @@ from support.host import Terminal, batch
 from support.orin import ADDRESS, TOOLKIT
 from support.project import Project, script
 from support.tools import PROGRAMS, TOP, compile_c, run, shown
+from system.test_nonsense import frame
 from system.test_host import AWKWARD
 
 pytestmark = [pytest.mark.feature("`exec`, tools, `--catch` and `core`"), pytest.mark.usefixtures("distant")]
@@ -246,3 +247,10 @@ def test_the_same_over_http(orin):
     assert api.call("DELETE", "/trees").json["trees"] == [] and api.post("/processes").status == 200
     for method, path in (("PUT", "/trees/a?run=b"), ("POST", "/downloads")):
         assert api.call(method, path, b"nonsense" * 9).problem == (400, "bad-request")
+
+
+def test_a_tree_from_release_1_1_is_refused_with_the_side_to_upgrade(orin):
+    api = orin.api()
+    refused = api.call("PUT", "/trees/a?run=b", frame(b"r", frame(b"n", {"program": "app", "hold": True})))
+    assert refused.problem == (400, "bad-request") and "On the host, run" in refused.json["detail"]
+    assert api.get("/trees").json["trees"] == []

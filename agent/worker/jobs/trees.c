@@ -208,7 +208,12 @@ static int serve(struct tree_job *job) {
     if (!read_list(job))
         return worker_refuse("bad-request", NULL, "The body is not an archive with a sorted list of at most %d entries",
                              MAX_ENTRIES_IN_TREE);
-    const char *purpose = json_get_text_or(job->note, "purpose", "send");
+    const char *purpose = json_get_text(job->note, "purpose");
+    /* Release 1.1 names none, and has another idea of what a tree holds. */
+    if (!purpose)
+        return worker_refuse("bad-request", NULL,
+                             "This command is too old for the board's agent. On the host, run 'sudo apt install "
+                             "jetson-debug' to upgrade it");
     bool sends = streq(purpose, "send");
     if (sends && *job->worker->grant->not_running)
         return worker_refuse("no-container", NULL, "%s", job->worker->grant->not_running);
