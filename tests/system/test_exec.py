@@ -14,8 +14,8 @@ from support.host import Terminal, batch
 from support.orin import ADDRESS, TOOLKIT
 from support.project import Project, script
 from support.tools import PROGRAMS, TOP, compile_c, run, shown
-from system.test_nonsense import frame
 from system.test_host import AWKWARD
+from system.test_nonsense import frame
 
 pytestmark = [pytest.mark.feature("`exec`, tools, `--catch` and `core`"), pytest.mark.usefixtures("distant")]
 
