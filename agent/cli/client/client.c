@@ -85,7 +85,7 @@ void client_begin(struct client *client, const struct call *call) {
         abort();
     if (!client->headers) {
         AUTO_FREE char *authorization =
-            client->board.token ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
+            client->board.pin ? xformat("Authorization: Bearer %s", client->board.token) : NULL;
         /* The agent turns away names that it does not know, against web pages. It cannot know all of its aliases. */
         const char *headers[] = {"Host: localhost", "Expect:", "Content-Type: application/json", authorization};
         for (size_t i = 0; i < COUNT(headers) && headers[i]; i++)

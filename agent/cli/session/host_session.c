@@ -290,7 +290,7 @@ int host_session_connect(struct host_session *session, struct client *client, st
 }
 
 void host_session_mend(struct host_session *session, struct tunnel *tunnel, struct own_terminal *terminal) {
-    json_decref(lifeline_mend(&session->lifeline, tunnel, &session->client, terminal));
+    lifeline_mend(&session->lifeline, tunnel, &session->client, terminal);
 }
 
 static void tell_how_to_fetch(const struct host_session *session) {

@@ -71,8 +71,8 @@ static void say(const struct lifeline *lifeline, struct own_terminal *terminal, 
 }
 
 /* The client's own connection is as dead as ours was. Any answer but the stream is a refusal for good. */
-json_t *lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct client *client,
-                      struct own_terminal *terminal) {
+void lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct client *client,
+                   struct own_terminal *terminal) {
     AUTO_FREE char *error = NULL;
     int64_t start = now_ms();
     if (!lifeline->lost_at)
@@ -83,7 +83,7 @@ json_t *lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct c
                                                 : "Ctrl-C three times gives up"));
     lifeline->lost_at = lifeline->lost_at ? lifeline->lost_at : start;
     client_disconnect(client);
-    json_t *document = lifeline_connect(lifeline, tunnel, client, &error);
+    json_decref(lifeline_connect(lifeline, tunnel, client, &error));
     if (tunnel->state == TUNNEL_OPEN) {
         say(lifeline, terminal, xformat("the link to %s is back", lifeline->board));
         lifeline->lost_at = 0;
@@ -94,5 +94,4 @@ json_t *lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct c
     } else {
         loop_await(-1, start + (start - lifeline->lost_at) / 2);
     }
-    return document;
 }

@@ -25,7 +25,7 @@ int lifeline_hang_up(const char *board, const char *id);
 
 /* Opens the stream of a session that exists. Returns as tunnel_open() does. */
 json_t *lifeline_connect(const struct lifeline *lifeline, struct tunnel *tunnel, struct client *client, char **error);
-/* Tries once, within seconds, to open a tunnel that was lost. It may be over afterwards. Gives the session's document
- * if it is open. The terminal, which may be null, is one that is raw. */
-json_t *lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct client *client,
-                      struct own_terminal *terminal);
+/* Tries once, within seconds, to open a tunnel that was lost. It may be over afterwards. The terminal, which may be
+ * null, is one that is raw. */
+void lifeline_mend(struct lifeline *lifeline, struct tunnel *tunnel, struct client *client,
+                   struct own_terminal *terminal);
