@@ -70,6 +70,11 @@ class Resetter:
         for thread in threads:
             thread.join()
 
+    def cut(self):
+        """Until `shut` is cleared."""
+        self.shut = True
+        self.reset()
+
     def accept(self):
         with contextlib.suppress(OSError):
             while near := self.listener.accept()[0]:

@@ -102,8 +102,7 @@ def test_an_ide_with_the_hosts_debugger_goes_on_too(host, proxy, stage):
     (host.folder / "app.gdb").write_text(host("ide", "gdbinit", stage / "hello").stdout)
     with Running([cuda_gdb(), "-nx", "-x", "app.gdb", "-ex", "break checkpoint", "-ex", "continue"], host) as gdb:
         gdb.expect("Breakpoint 1, ")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         gdb.type("print answer\ncontinue")
         gdb.expect("Connecting again")
         proxy.shut = False
@@ -115,8 +114,7 @@ def test_an_ide_with_the_hosts_debugger_goes_on_too(host, proxy, stage):
 def test_a_person_at_a_terminal_can_give_up(orin, host, proxy, words):
     with Terminal(host, *words, script(host.folder / "app", "echo ready; exec sleep 600")) as terminal:
         terminal.expect("ready")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         terminal.expect("~. at the start of a line gives up")
         wait_until(lambda: terminal.keys("Enter", "~.") or "exit code 129" in terminal.screen())
     orin.sh("systemctl restart jetson-debug-agent")
@@ -125,8 +123,7 @@ def test_a_person_at_a_terminal_can_give_up(orin, host, proxy, words):
 def test_without_a_terminal_ctrl_c_gives_up(orin, host, proxy):
     with host.start("exec", script(host.folder / "app", "echo ready; exec sleep 600")) as running:
         running.expect("ready")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         wait_until(lambda: running.process.send_signal(signal.SIGINT) or running.process.poll() is not None)
         assert running.process.returncode in (130, -signal.SIGINT)
     orin.sh("systemctl restart jetson-debug-agent")
@@ -136,8 +133,7 @@ def test_a_terminal_is_told_and_typing_goes_on(host, proxy):
     app = script(host.folder / "app", 'echo up; read word; echo "got $word"')
     with Terminal(host, "exec", app) as terminal:
         terminal.expect("up")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         terminal.expect("the link to orin is lost. Connecting again, for up to 600 s")
         assert "link lost" in wait_until(lambda: direct_list(host))
         terminal.keys("late", "Enter")
@@ -156,8 +152,7 @@ def test_a_token_that_was_revoked_meanwhile_gets_nothing_more(orin, host, proxy)
     app = script(host.folder / "app", "echo up; trap 'echo secret' HUP; sleep 600 & wait")
     with host.start("exec", app) as running:
         running.expect("up")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         orin.sh(f"jetson-debug token revoke {host.made['id']}")
         orin.assert_clean()
         proxy.shut = False
@@ -181,8 +176,7 @@ def test_an_attached_process_is_not_kept_waiting_after_a_reset(orin, host, proxy
     pid = orin.spawn("/opt/spin")
     with host.start("attach", side, "-ex", "echo held\\n", pid) as gdb:
         gdb.expect("held")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         assert_runs_on(orin, pid)
         gdb.expect("The board lets the process go")
 
@@ -191,8 +185,7 @@ def test_what_a_program_wrote_while_the_host_was_away_comes_after_its_end(orin, 
     app = script(host.folder / "app", "echo up; until [ -e /tmp/go ]; do sleep 0.05; done; seq 5000; exit 4")
     with host.start("exec", app) as running:
         running.expect("up")
-        proxy.shut = True
-        proxy.reset()
+        proxy.cut()
         orin.sh("touch /tmp/go")
         orin.assert_clean()
         orin.sh("rm /tmp/go")
