@@ -157,6 +157,9 @@ static void take_from_worker(struct spooler *spooler) {
     struct frame frame;
     spooler->worker_gone = buffer_read(&spooler->from_worker, WORKER_FD) <= 0;
     while (frame_take(&spooler->from_worker, &frame) > 0) {
+        /* Whoever hears of the refusal must find nothing left. */
+        if (frame.type == FRAME_PROBLEM && !spooler->started)
+            folder_remove(spooler->folder);
         if (frame.type == FRAME_DATA)
             buffer_add(&spooler->stream, frame.data, frame.length);
         else if (frame.type != FRAME_OUTPUT && frame.type != FRAME_END)
