@@ -1,9 +1,10 @@
 #include "archive/chunks.h"
 
-#include <gnutls/crypto.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "wire/frame.h"
 
 enum { LEAST_BITS = 11, MOST_BITS = 18, USUAL_CHUNKS = 4096, SENT = offsetof(struct known_chunk, offset) };
@@ -43,10 +44,10 @@ int chunker_next(struct chunker *chunker) {
 }
 
 static struct known_chunk describe(const char *data, size_t length) {
-    unsigned char hash[32];
     struct known_chunk chunk = {.length = (uint32_t)length};
-    gnutls_hash_fast(GNUTLS_DIG_SHA256, data, length, hash);
-    memcpy(chunk.hash, hash, sizeof chunk.hash);
+    struct digest digest = digest_of(data, length);
+    for (size_t i = 0; i < sizeof chunk.hash; i++)
+        chunk.hash[i] = (unsigned char)hex_byte(digest.hex + 2 * i);
     return chunk;
 }
 

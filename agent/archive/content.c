@@ -82,7 +82,7 @@ void outgoing_step(struct outgoing *outgoing, struct buffer *out) {
     bool sound = true;
     for (size_t done = 0; done < STEP && outgoing->left && (sound = read_piece(outgoing)); done += chunker->length) {
         int64_t offset = signature_find(&outgoing->signature, chunker->window.data, chunker->length);
-        gnutls_hash(outgoing->hash, chunker->window.data, chunker->length);
+        digest_add(outgoing->hash, chunker->window.data, chunker->length);
         outgoing->left -= chunker->length;
         if (offset != (int64_t)(reused.offset + reused.length))
             add_range(out, &reused);
@@ -121,7 +121,7 @@ static int store(struct incoming *incoming, const char *data, size_t length) {
     if (length > incoming->left)
         return -EBADMSG;
     incoming->left -= length;
-    gnutls_hash(incoming->hash, data, length);
+    digest_add(incoming->hash, data, length);
     return write_all(incoming->draft.fd, data, length);
 }
 

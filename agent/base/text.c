@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <gnutls/gnutls.h>
 
 bool streq(const char *a, const char *b) {
     return a && b && strcmp(a, b) == 0;
@@ -53,23 +52,21 @@ bool parse_number(const char *text, uint64_t max, uint64_t *number) {
 }
 
 int hex_byte(const char *hex) {
-    unsigned char byte = 0;
-    return hex && hex[0] && hex[1] && gnutls_hex_decode(&(gnutls_datum_t){(void *)hex, 2}, &byte, &(size_t){1}) == 0
-               ? byte
-               : -1;
+    bool good = hex && isxdigit((unsigned char)hex[0]) && isxdigit((unsigned char)hex[1]);
+    return good ? (int)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16) : -1;
 }
 
 char *hex_encode(const void *data, size_t length) {
     char *hex = xzalloc(2 * length + 1);
-    gnutls_hex_encode(&(gnutls_datum_t){(void *)data, (unsigned)length}, hex, &(size_t){2 * length + 1});
+    for (size_t i = 0; i < 2 * length; i++)
+        hex[i] = "0123456789abcdef"[((const unsigned char *)data)[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return hex;
 }
 
 bool hex_decode(struct buffer *out, const char *hex) {
-    size_t length = strlen(hex) / 2;
-    AUTO_FREE char *bytes = xzalloc(length);
-    bool good = gnutls_hex_decode(&(gnutls_datum_t){(void *)hex, (unsigned)strlen(hex)}, bytes, &length) == 0;
-    buffer_add(out, bytes, good ? length : 0);
+    bool good = strlen(hex) % 2 == 0 && !hex[strspn(hex, "0123456789abcdefABCDEF")];
+    for (; good && *hex; hex += 2)
+        buffer_add_char(out, hex_byte(hex));
     return good;
 }
 

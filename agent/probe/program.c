@@ -146,6 +146,8 @@ static void load_all(struct library_search *search) {
         strv_format(&program->missing, "%s, the program's loader, is not found", interpreter);
     else if (interpreter)
         add_file(search, search->loader.rootfs, interpreter, NULL);
+    if (search->query->opens)
+        strv_add(&program->files.items[0].image.needed, search->query->opens);
     for (size_t i = 0; i < program->files.count && i < MAX_FILES; i++)
         STRV_FOREACH(name, program->files.items[i].image.needed)
             if (!json_object_get(search->loaded, *name))

@@ -8,7 +8,7 @@
 #include "base/file.h"
 
 struct outgoing {
-    gnutls_hash_hd_t hash; /* null while idle */
+    void *hash; /* null while idle */
     struct chunker chunker;
     struct signature signature; /* of the reader's copy; set it before, if there is one */
     char *stamp;
@@ -24,7 +24,7 @@ void outgoing_drop(struct outgoing *outgoing);
 
 struct incoming {
     bool active;
-    gnutls_hash_hd_t hash;
+    void *hash;
     struct draft draft;
     int basis;
     struct timespec modified;

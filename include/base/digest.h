@@ -1,17 +1,19 @@
 /* SHA-256, as lower-case hex. */
 #pragma once
 
-#include <gnutls/gnutls.h>
+#include <stddef.h>
 
-#include <gnutls/crypto.h>
+/* It is loaded at the first use. */
+#define DIGEST_LIBRARY "libgnutls.so.30"
 
 struct digest {
     char hex[65];
 };
 
 struct digest digest_of(const void *data, size_t length);
-gnutls_hash_hd_t digest_begin(void);
-struct digest digest_end(gnutls_hash_hd_t hash);
+void *digest_begin(void);
+void digest_add(void *hash, const void *data, size_t length);
+struct digest digest_end(void *hash);
 /* 0, or a negative errno as file_open() gives. */
 int digest_file(const char *path, struct digest *digest);
 /* Whether text, which may be null, has the form of a digest. */

@@ -27,6 +27,7 @@ struct program_query {
     bool jetson;
     bool launching; /* we are about to run it ourselves */
     const char *sha256;
+    const char *opens; /* a library to count as one that it needs, or null */
     /* To learn only which libraries the run paths lead to: says whether to go on into one. May be null. */
     bool (*follows)(void *context, const struct image *needer, const char *name, const char *path);
     void *context;

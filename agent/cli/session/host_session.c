@@ -16,7 +16,7 @@
 #include "wire/schema.h"
 #include "wire/stdio.h"
 
-enum { PROBE_SECONDS = 4, LINK_SECONDS = 30 };
+enum { PROBE_SECONDS = 4, LINK_SECONDS = 30, IDLE_MS = 5 };
 
 int host_session_open(struct host_session *session, const struct options *options, bool attaches) {
     const char *privilege = options->privilege;
@@ -30,6 +30,9 @@ int host_session_open(struct host_session *session, const struct options *option
     session->sysroot.upload = &session->upload;
     session->id = random_hex(ID_LENGTH / 2);
     session->lifeline = (struct lifeline){session->client.board.name, session->id};
+    /* Its start then overlaps with a wait for the board. */
+    watch_time(&session->lifeline.idle, IDLE_MS, lifeline_guard, &session->lifeline);
+    session->is_over = true;
     return 0;
 }
 

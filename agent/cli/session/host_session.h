@@ -22,7 +22,7 @@ struct host_session {
     json_t *document; /* the board's answer */
     bool holds;       /* the board keeps the session until we let go */
     bool ended;
-    bool is_over; /* the board is known to have ended it, or is to keep it */
+    bool is_over; /* the board has not been asked, is known to have ended it, or is to keep it */
     bool cut_off; /* the results cannot be fetched now */
 };
 

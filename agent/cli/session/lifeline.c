@@ -13,7 +13,8 @@
 enum { ATTEMPT_SECONDS = 4, PAUSE_MS = 500 };
 
 /* It is no child of ours, and has another name and process group, so that what kills us spares it. */
-void lifeline_guard(struct lifeline *lifeline) {
+void lifeline_guard(void *owner) {
+    struct lifeline *lifeline = owner;
     int ends[2];
     char dismissed = 0;
     if (lifeline->guard || pipe2(ends, O_CLOEXEC) < 0)
@@ -39,6 +40,7 @@ void lifeline_guard(struct lifeline *lifeline) {
 }
 
 void lifeline_release(struct lifeline *lifeline, bool is_over) {
+    watch_cancel(&lifeline->idle);
     if (lifeline->guard && is_over)
         write_all(lifeline->guard, "", 1);
     if (lifeline->guard)

@@ -15,10 +15,11 @@ struct lifeline {
     bool speaks;
     int64_t lost_at; /* 0 while the link is up */
     int guard;       /* 0 without one */
+    struct watch idle;
 };
 
 /* Starts the process that waits for our end. */
-void lifeline_guard(struct lifeline *lifeline);
+void lifeline_guard(void *lifeline);
 /* It does nothing if the session is known to be over. */
 void lifeline_release(struct lifeline *lifeline, bool is_over);
 int lifeline_hang_up(const char *board, const char *id);

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/capabilities.h"
+#include "base/digest.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -18,9 +19,9 @@
 #include "rules/access.h"
 #include "rules/rules.h"
 
-/* Lends a program's libraries, and adds the words that start it with those. */
-static void lend_libraries(struct strv *lent, const char *path, struct strv *command) {
-    struct program_facts program = program_probe(&(struct program_query){.path = path, .cwd = "/"});
+/* Lends a program's libraries, and adds the words that start it with those. `opened` is one that it opens later. */
+static void lend_libraries(struct strv *lent, const char *path, const char *opened, struct strv *command) {
+    struct program_facts program = program_probe(&(struct program_query){.path = path, .cwd = "/", .opens = opened});
     struct strv folders = {0};
     for (size_t i = 1; i < program.files.count; i++) {
         char *normal = path_normal(program.files.items[i].image.path);
@@ -42,7 +43,7 @@ static json_t *lend_server(struct strv *lent, const char *rootfs, const struct s
     bool is_system = is_one_of(prefix, "/ /usr /usr/local") || !has_suffix(FOLDER_OF(server), "/bin");
     STRV_ADD_ALL(lent, is_system ? server : prefix, is_system ? server : prefix);
     if (beside)
-        lend_libraries(lent, server, &(struct strv){0});
+        lend_libraries(lent, server, NULL, &(struct strv){0});
     return json_text(PATH("%s%s", beside ? "" : LENT_FOLDER, server));
 }
 
@@ -115,7 +116,7 @@ void outside_serve(struct worker *worker) {
                             json_version(package_version(worker->rootfs, "podman"), 2));
     FOREACH_IN(helper, strv_of(WORKER_NAME " " GUARD_NAME " " SHIM_NAME, " "))
         STRV_ADD_ALL(&lent, helper_path(helper), UNDER(HELPER_DIR, helper));
-    lend_libraries(&lent, helper_path(WORKER_NAME), &command);
+    lend_libraries(&lent, helper_path(WORKER_NAME), DIGEST_LIBRARY, &command);
     strv_add(&command, LENT_FOLDER HELPER_DIR "/" WORKER_NAME);
     STRV_FOREACH(word, command)
         replace(word, SWAPPED(*word, LENT_FOLDER, beside ? "" : LENT_FOLDER));

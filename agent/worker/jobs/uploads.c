@@ -62,7 +62,7 @@ int job_compare(struct worker *worker) {
 
 /* Returns 0, -ECONNRESET when the upload was cut off, or -EBADMSG when it is not what was announced. */
 static int receive(struct worker *worker, const struct draft *draft) {
-    gnutls_hash_hd_t hash = digest_begin();
+    void *hash = digest_begin();
     json_int_t left = (json_int_t)worker->asked->file.size;
     struct frame frame = {0};
     int r = 0;
@@ -72,7 +72,7 @@ static int receive(struct worker *worker, const struct draft *draft) {
         else if ((left -= (json_int_t)frame.length) < 0)
             r = -EBADMSG;
         else if ((r = write_all(draft->fd, frame.data, frame.length)) == 0)
-            gnutls_hash(hash, frame.data, frame.length);
+            digest_add(hash, frame.data, frame.length);
     }
     struct digest digest = digest_end(hash);
     return r == 0 && strcasecmp(digest.hex, worker->asked->file.sha256) != 0 ? -EBADMSG : r;
