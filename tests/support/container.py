@@ -47,7 +47,8 @@ class Container(Orin):
             ["unshare", "-m", "sh", "-c", script], stdin=subprocess.DEVNULL, stdout=console, stderr=console
         )
         self.pid = wait_until(self.find_init, 60, (self.folder / "console").read_text)
-        self.board = Board(f"/proc/{self.pid}/root", live=True)
+        self.root = Path(f"/proc/{self.pid}/root")
+        self.board = Board(self.root, live=True)
         self.await_boot()
         self.put(conda(gpu.NVCC) / "bin/ptxas", f"{DRIVER}/ptxas")
         self.board.link("/usr/local/bin/python3", "/opt/cuda-gdb/bin/python3")
@@ -55,6 +56,9 @@ class Container(Orin):
     def find_init(self):
         found = run("pgrep", "-P", self.nspawn.pid, "-x", "systemd", check=False).stdout.split()
         return found and int(found[0])
+
+    def call(self, function, *arguments):
+        return function(*arguments)
 
     def enter(self, words):
         return ["nsenter", "-t", str(self.pid), "-m", "-u", "-i", "-n", "-p", "-r", "-w", *words]

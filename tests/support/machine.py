@@ -52,6 +52,7 @@ class Distant:
 
 class Machine(Orin):
     packages = BUILD / "packages-arm64"
+    root = Path("/")
 
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="jetson-debug-test-"))

@@ -2,7 +2,10 @@
 import contextlib
 import json
 import shlex
+import time
 from pathlib import Path
+
+from boards import survey
 
 from . import gpu
 from .api import Api
@@ -23,11 +26,13 @@ class Orin:
 
     start(), stop()
     board             a Board of lay_out.py, whose path() gives what can be read and written like a Path
+    root              its top folder as a Path, for a function that is given to call()
+    call(f, ...)      calls a function of the standard library, or of tests/boards, there
     packages          the folder of our packages for it
     enter(words)      a command of this machine that runs the words there, with its streams
     """
 
-    configured = False
+    configured, began = False, 0
 
     def set_up(self):
         self.sh(f"ip addr add {ADDRESS}/24 dev host0 && ip link set host0 up && systemctl reset-failed")
@@ -127,7 +132,14 @@ class Orin:
         return int(self.sh("systemctl show -p MainPID --value jetson-debug-agent").stdout)
 
     def journal(self):
-        return self.sh("journalctl --sync; journalctl -o cat -u 'jetson-debug*'", check=False).stdout
+        """Our lines from this test."""
+        since = f"--since=@{self.began:.6f}"
+        return self.sh(f"journalctl --sync; journalctl {since} -o cat -u 'jetson-debug*'", check=False).stdout
+
+    def clear_journal(self):
+        # The packages for arm64 have no sanitizer.
+        lines = "" if TARGET.emulated else "journalctl --sync; journalctl -u 'jetson-debug*';"
+        assert_no_sanitizer_report(self.sh(f"{lines} journalctl --rotate --vacuum-time=1us").stdout)
 
     def spawn(self, command, user="nvidia", groups="video render debug"):
         """Starts a process that is no part of any session, and returns its pid."""
@@ -138,10 +150,7 @@ class Orin:
 
     def session_processes(self):
         """By pid, the command line of each process in a job's unit."""
-        lines = self.sh("ps -eww -o pid=,unit:200=,args=").stdout.splitlines()
-        return {
-            int(line.split()[0]): line.split(None, 2)[2] for line in lines if "jetson-debug-broker@" in line.split()[1]
-        }
+        return self.call(survey.job_processes, self.root)
 
     def kill_together(self, pids):
         """None of them gets to act on the death of another, or to leave before its turn. The oldest goes last,
@@ -149,15 +158,8 @@ class Orin:
         self.sh("kill -STOP {0}; kill -KILL {0}".format(" ".join(map(str, sorted(pids, reverse=True)))))
 
     def leftovers(self):
-        return (
-            list(self.session_processes().values())
-            + self.sh(
-                "ls -d /tmp/jetson-debug-* /tmp/cuda-dbg/* /run/jetson-debug-prober/*; find /home -name '.draft-*'; "
-                "systemctl list-units --no-legend --plain --failed; "
-                "systemctl list-units --no-legend --plain 'jetson-debug-broker@*'",
-                check=False,
-            ).stdout.splitlines()
-        )
+        failed = "exec systemctl list-units --no-legend --plain --failed"
+        return self.call(survey.leftovers, self.root) or self.sh(failed).stdout.splitlines()
 
     def assert_gone(self, selection):
         """What pgrep selects. A process that was killed is still listed until its parent, or init, has reaped it."""
@@ -169,16 +171,20 @@ class Orin:
     def reset(self):
         """After each test: nothing may be left of it, and the next one finds the board as new."""
         run("ip", "link", "set", "out0", "up")
-        self.sh("rm -f /var/lib/jetson-debug/tokens/*; systemctl stop target", check=False)
+        self.sh("rm -f /var/lib/jetson-debug/tokens/*")
+        if "target.service" in self.call(survey.active_units, self.root):
+            self.sh("systemctl stop target", check=False)
         try:
             self.assert_clean()
-            # The packages for arm64 have no sanitizer.
-            assert_no_sanitizer_report("" if TARGET.emulated else self.journal())
+        except AssertionError:
+            self.sh("systemctl reset-failed")
+            raise
         finally:
-            self.sh("journalctl --rotate --vacuum-time=1us; systemctl reset-failed; rm -rf /home/nvidia/.cache")
+            self.board.remove("/home/nvidia/.cache")
             self.dress()
             if self.configured:
                 self.configure("")
+            self.began = self.call(time.time)
 
     @contextlib.contextmanager
     def running(self):
@@ -197,3 +203,4 @@ class Orin:
             for name in ("hello", "spin", "threads"):
                 self.put(stage / name, f"/opt/{name}")
             yield self
+            self.clear_journal()

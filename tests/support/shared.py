@@ -13,11 +13,12 @@ if VARIABLE not in os.environ:
 FOLDER = Path(os.environ[VARIABLE])
 
 
-def built_once(name, make):
+def built_once(name, make, folder=FOLDER):
     """Returns the path of that name, which make(path) has made."""
-    with open(FOLDER / f"{name}.lock", "a") as lock:
+    folder.mkdir(exist_ok=True)
+    with open(folder / f"{name}.lock", "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not lock.seek(0, os.SEEK_END):
-            make(FOLDER / name)
+            make(folder / name)
             lock.write("made")
-    return FOLDER / name
+    return folder / name

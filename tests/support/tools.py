@@ -46,11 +46,13 @@ def assert_no_sanitizer_report(log):
 def wait_until(condition, seconds=20, what="the condition"):
     deadline = time.monotonic() + seconds * PATIENCE
     while True:
+        start = time.monotonic()
         value = condition()
         if value:
             return value
         assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.02)
+        # A condition that is slow to ask would take the processor from what it waits for.
+        time.sleep(min(max(0.02, time.monotonic() - start), 0.5))
 
 
 def unavailable(reason):

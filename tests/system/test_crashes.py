@@ -23,6 +23,11 @@ def fixed(installed):
         yield said
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_crashes(installed):
+    installed.clear_journal()
+
+
 @pytest.fixture
 def symbols(fixed, orin, folder):
     yield doomed.deploy(orin, folder)

@@ -1,7 +1,7 @@
 """`inspect` on real builds by nvcc 12 and 13."""
+import hashlib
 import json
 import random
-import re
 
 import pytest
 
@@ -14,8 +14,10 @@ pytestmark = pytest.mark.feature("`fix` and `--prove`")
 def nvcc(release, flags, source=PROGRAMS / "kernel.cu"):
     home = conda(f"cuda-nvcc-{release}")
     command = [home / "bin/nvcc", "-ccbin", next(home.glob("bin/*-gnu-g++")), source, *flags.split()]
-    name = re.sub(r"\W", "_", f"{source.stem} {release} {flags}") + ".o" * ("-c" in command)
-    return built_once(name, lambda output: run(*command, "-o", output))
+    key = hashlib.sha256(f"{release} {flags}".encode() + source.read_bytes()).hexdigest()[:16]
+    name = f"{source.stem}-{key}" + ".o" * ("-c" in command)
+    # These take a minute in all, and depend on nothing else of ours. So they are kept with the compiler.
+    return built_once(name, lambda output: run(*command, "-o", output), home / "built")
 
 
 @pytest.fixture
