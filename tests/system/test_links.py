@@ -61,6 +61,11 @@ def test_a_reset_at_any_point_of_a_start_runs_the_program_once(orin, host, proxy
     assert proxy.resets > 10 and orin.sh("cd /home/nvidia; wc -l < count; rm count").stdout == f"{ran}\n"
 
 
+def test_a_reset_in_the_handshake_of_a_start_that_sends_nothing(host, proxy):
+    proxy.budgets = [100, 600]
+    assert host("exec", "--remote", "echo", "said").stdout == "said\n" and proxy.resets == 2
+
+
 @pytest.mark.parametrize("side", ["--on-board", "--on-host"])
 def test_a_debugger_steps_through_resets(host, proxy, side):
     program = compile_cuda("pipeline")

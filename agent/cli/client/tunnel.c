@@ -100,7 +100,9 @@ static bool take_answer(struct buffer *in, struct client *client) {
 json_t *tunnel_open(struct tunnel *tunnel, struct client *client, const struct call *call, const char *protocol,
                     char **error) {
     if (!take_over(tunnel, client, false)) {
-        client_begin(client, &(struct call){.path = "/", .seconds = call->seconds, .connects_only = true});
+        client_begin(
+            client,
+            &(struct call){.path = "/", .seconds = call->seconds, .connects_only = true, .repeats = call->repeats});
         AUTO_JSON json_t *connected = client_finish(client, error);
         if (!connected)
             return NULL;
