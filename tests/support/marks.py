@@ -7,6 +7,7 @@ from .target import NEEDS, TARGET, TARGETS
 
 LACKING = collections.Counter()
 FAILED_SET_UPS = set()
+BOARDS = {target.name for target in TARGETS}
 
 
 def pytest_addoption(parser):
@@ -17,7 +18,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for line in (
         "needs(*what): the test runs only on a board that has this; support/target.py has the words",
-        "chosen(*ids): CI runs the test on the emulated boards, with these parameters or with all",
+        "chosen(*ids, on): CI runs the test on both emulated boards or on one, with these parameters or with all",
         "feature(name): the test's row in the table of docs/platforms.md",
     ):
         config.addinivalue_line("markers", line)
@@ -31,8 +32,9 @@ def lacking(item, target):
     return sorted(NEEDS[need] for mark in item.iter_markers("needs") for need in set(mark.args) - target.provides)
 
 
-def is_chosen(item):
-    return any(not mark.args or item.callspec.id in mark.args for mark in item.iter_markers("chosen"))
+def is_chosen(item, target):
+    marks = [mark for mark in item.iter_markers("chosen") if mark.kwargs.get("on", target.name) == target.name]
+    return any(not mark.args or item.callspec.id in mark.args for mark in marks)
 
 
 def check_marks(items):
@@ -42,6 +44,7 @@ def check_marks(items):
         cases[item.function].add(item.callspec.id if hasattr(item, "callspec") else None)
     for item in items:
         unknown = {case for mark in item.iter_markers("chosen") for case in mark.args} - cases[item.function]
+        unknown |= {on for mark in item.iter_markers("chosen") for on in mark.kwargs.values()} - BOARDS
         if unknown or has_board(item) and not item.get_closest_marker("feature"):
             raise pytest.UsageError(f"{item.nodeid} has no {'case ' + unknown.pop() if unknown else 'feature'}")
 
@@ -50,7 +53,7 @@ def cell(items, target):
     able = [item for item in items if not lacking(item, target)]
     if not able:
         return "none"
-    in_ci = [item for item in able if is_chosen(item) or not target.emulated]
+    in_ci = [item for item in able if is_chosen(item, target) or not target.emulated]
     share = "all" if len(able) == len(items) else "most" if 2 * len(able) > len(items) else "some"
     return share + (", in CI" if in_ci == able else ", a few in CI" if in_ci else "")
 
@@ -77,7 +80,7 @@ def pytest_collection_modifyitems(config, items):
     taken, left = [], []
     for item in items:
         # What has no board gives the same result in every run, so the container's run has it.
-        wanted = (has_board(item) or not TARGET.emulated) and (is_chosen(item) or not config.option.chosen)
+        wanted = (has_board(item) or not TARGET.emulated) and (is_chosen(item, TARGET) or not config.option.chosen)
         LACKING.update(lacking(item, TARGET) if wanted else [])
         (taken if wanted and not lacking(item, TARGET) else left).append(item)
     config.hook.pytest_deselected(items=left)

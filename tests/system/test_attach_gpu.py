@@ -224,7 +224,7 @@ def test_the_servers_own_reason_reaches_the_user(orin, paired):
     orin.sh("rm -r /tmp/cuda-dbg")
 
 
-@pytest.mark.chosen("kill")
+@pytest.mark.chosen("kill", on="jetpack5")
 @pytest.mark.parametrize("command", ["run", "starti", "kill"])
 def test_a_refused_kill_leaves_the_gpu_running(orin, paired, command):
     """cuda-gdb ends the driver's back end before it asks the server to kill. `pipe` has none of our hooks."""

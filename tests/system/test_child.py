@@ -24,7 +24,7 @@ def launcher(host):
     return script(host.folder / "launch.py", LAUNCHER, "/usr/bin/env python3")
 
 
-@pytest.mark.chosen("on_board")
+@pytest.mark.chosen("on_board", on="jetpack5")
 @SIDES
 def test_a_cuda_child_of_python_stops_in_its_first_kernel(orin, paired, side):
     program = orin.put(compile_cuda("pipeline"), "/opt/mine/pipeline")
@@ -99,7 +99,7 @@ def test_a_run_that_missed_the_child_says_so(orin, paired, side):
     assert "--child" not in getattr(paired, side)("run", launcher(paired), "--", "sleep 0.1", commands=["continue"])
 
 
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack5")
 @pytest.mark.needs("kernel")
 def test_yama_needs_no_root(orin, paired):
     orin.sh("sysctl kernel.yama.ptrace_scope=1")

@@ -54,7 +54,7 @@ def assert_told(host, row, symbols):
     assert "$1 = 42" in opened.stdout and CALL in opened.stdout, opened.stdout + opened.stderr
 
 
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_a_stripped_programs_crash_has_its_line_its_last_words_and_its_variables(orin, paired, symbols):
     crash(orin)
     (row,) = await_rows(paired)
@@ -70,7 +70,7 @@ def test_a_stripped_programs_crash_has_its_line_its_last_words_and_its_variables
 
 
 @pytest.mark.needs("kernel")
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_fix_has_crashes_kept_and_the_check_never_blocks(orin, fixed):
     before, output = fixed
     assert checks(before)["system.crashes"]["state"] == "warn" and before["verdict"] == "ready"
@@ -176,7 +176,7 @@ def test_a_restart_loop_is_one_row_and_each_run_has_its_own_lines(orin, paired, 
     assert listed(paired, "--unit", "doomed.service") == [row] and listed(paired, "--unit", "other") == []
 
 
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_a_watchdogs_kill_is_one_row_with_that_cause(orin, paired, symbols):
     service(orin, "doomed", f"{PROGRAM} rest", "WatchdogSec=3")
     (row,) = await_rows(paired, until=lambda rows: rows[0]["unit"] and (has_program(rows) or not TARGET.emulated))
@@ -186,7 +186,7 @@ def test_a_watchdogs_kill_is_one_row_with_that_cause(orin, paired, symbols):
 
 
 @pytest.mark.needs("kernel")
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_a_memory_kill_is_one_row_with_its_unit(orin, paired, symbols):
     service(orin, "doomed", f"{PROGRAM} hog", "MemoryMax=30M" if TARGET.cgroups == "v2" else "MemoryLimit=30M")
     wait_until(lambda: orin.sh("systemctl is-active doomed", check=False).returncode)
@@ -210,7 +210,7 @@ def replay(orin, release, **values):
 
 
 @pytest.mark.needs("kernel")
-@pytest.mark.chosen("36-read address")
+@pytest.mark.chosen("36-read address", on="jetpack6")
 @pytest.mark.parametrize(
     "release, words", [("32", "use address 0x7f0000"), ("35", "misaligned"), ("36", "read address")]
 )

@@ -71,7 +71,7 @@ def place(request, paired):
     shutil.rmtree(path)
 
 
-@pytest.mark.chosen("/home")
+@pytest.mark.chosen("/home", on="jetpack6")
 def test_a_stock_suite_passes_unedited(orin, paired, place):
     build = place / ("build" if place == paired.folder else "my suite/build")
     lay_out(place / "my suite", build, paired)

@@ -59,7 +59,7 @@ def test_a_job_outlives_an_upgrade_and_brings_everything_back(orin, paired, stan
     assert not list(paired.folder.glob(".local/state/jetson-debug/jobs/*"))
 
 
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_resume_follows_a_running_job_and_can_leave_it(orin, paired):
     job = detach(paired, f"echo one; {AWAIT_GO}; echo two; trap 'exit 5' INT; echo three; while :; do sleep 0.05; done")
     for number in (signal.SIGHUP, signal.SIGKILL):

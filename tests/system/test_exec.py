@@ -153,7 +153,7 @@ def test_catch_lets_many_children_come_and_go(paired):
     assert done.stdout.startswith("30\n143\nsu from") and "Backtrace" not in done.stderr
 
 
-@pytest.mark.chosen("threads-139")
+@pytest.mark.chosen("threads-139", on="jetpack5")
 @pytest.mark.parametrize("way, code", [("fault", 139), ("threads", 139), ("raise", 139), ("spin", 137)])
 def test_a_descendants_crash_is_caught_and_its_parent_goes_on(orin, paired, way, code):
     doomed.deploy(orin, paired.folder, stripped=False)

@@ -31,7 +31,7 @@ def start(orin, drive):
     return lambda mode="", options="", **who: orin.spawn(f"{options} /opt/drive {mode}", **who)
 
 
-@pytest.mark.chosen("nested-quit---on-board")
+@pytest.mark.chosen("nested-quit---on-board", on="jetpack5")
 @WAYS
 @pytest.mark.parametrize("ending", ["quit", "detach"])
 @pytest.mark.parametrize(

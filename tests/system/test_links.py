@@ -81,7 +81,7 @@ def test_a_debugger_steps_through_resets(host, proxy, side):
         assert gdb.output().count("kernel: no error") == 1 and "the link to orin is back" in gdb.output()
 
 
-@pytest.mark.chosen("--on-board")
+@pytest.mark.chosen("--on-board", on="jetpack5")
 @pytest.mark.parametrize("side", ["--on-board", "--on-host"])
 def test_a_kernels_breakpoint_survives_a_new_address(orin, paired, side):
     commands = [f"tbreak {line_of('int brighter')}", "continue", "echo held\\n"]

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.feature("Ctrl-C, and a program's death")
 WAYS = pytest.mark.parametrize("way", ["--on-host", "--on-board"])
 
 
-@pytest.mark.chosen("sigwait---on-board")
+@pytest.mark.chosen("sigwait---on-board", on="jetpack5")
 @WAYS
 @pytest.mark.parametrize("kind", ["blocked", "sigwait"])
 def test_ctrl_c_stops_a_program_that_would_not_hear_it(paired, stage, way, kind):

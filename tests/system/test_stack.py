@@ -26,7 +26,7 @@ def states(orin, pid):
     return orin.sh(f"ps -L -o stat= -p {pid} | tail -n +2; grep -h TracerPid /proc/{pid}/task/*/status").stdout
 
 
-@pytest.mark.chosen()
+@pytest.mark.chosen(on="jetpack6")
 def test_a_deadlock_and_a_stuck_thread_are_shown_and_the_process_runs_on(orin, paired):
     pid = start_crowd(orin, paired)
     orin.sh("rm -r /usr/local/cuda-*/bin /dev/nvgpu")

@@ -17,7 +17,7 @@ def assert_sources(output):
     assert "without -g" not in output
 
 
-@pytest.mark.chosen("on_board")
+@pytest.mark.chosen("on_board", on="jetpack5")
 @SIDES
 def test_an_attach_shows_the_sources_of_a_stripped_service_and_its_library(orin, paired_with_root, side):
     host = paired_with_root

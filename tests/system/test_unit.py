@@ -67,7 +67,7 @@ def service(orin, paired_with_root):
     )
 
 
-@pytest.mark.chosen("2-on_board")
+@pytest.mark.chosen("2-on_board", on="jetpack5")
 @SIDES
 @pytest.mark.parametrize("build", [1, 2])
 def test_a_service_that_dies_only_under_its_unit_stops_before_the_fault(service, side, build):
