@@ -46,7 +46,7 @@ class Service:
 
     def assert_as_before(self, state="active"):
         assert self.description() == self.before and self.get("ActiveState") == state
-        assert "boot" not in self.orin.sh("ls /run/jetson-debug-units /run/systemd/system").stdout
+        assert "boot" not in self.orin.sh("ls /run/jetson-debug-units /run/systemd/system", check=False).stdout
         if state == "active":
             self.orin.sh(f"cmp /proc/{self.get('MainPID')}/exe /opt/robot/boot")
 
