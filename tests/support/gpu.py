@@ -65,9 +65,9 @@ def line_of(text, program="pipeline"):
 class Device:
     """What the simulated GPU says about itself, for one process of the board."""
 
-    def __init__(self, orin, pid, enough=10):
-        """More than `enough` kernels show that the program runs on."""
-        self.enough, self.pid, self.report = enough, pid, orin.board.path(f"/run/simulated-gpu/{pid}")
+    def __init__(self, orin, pid, seconds=20):
+        """`seconds` is how long ten kernels may take."""
+        self.seconds, self.pid, self.report = seconds, pid, orin.board.path(f"/run/simulated-gpu/{pid}")
         self.await_kernels()
 
     def state(self):
@@ -75,7 +75,7 @@ class Device:
 
     def await_kernels(self):
         before = self.state()["kernels"]
-        wait_until(lambda: self.state()["kernels"] > before + self.enough, what=self.state)
+        wait_until(lambda: self.state()["kernels"] > before + 10, self.seconds, self.state)
 
     def left(self):
         """Once it has run some more kernels."""

@@ -20,7 +20,7 @@ IN_KERNEL, NEVER_REACHED = line_of("int brighter"), line_of("pixels[threadIdx.x]
 def start(orin, mode="forever", user="nvidia", options="", **more):
     program = orin.put(compile_cuda("pipeline"), "/opt/pipeline")
     # A kernel with a loop takes seconds on an emulated board.
-    return Device(orin, orin.spawn(f"{options} {program} {mode}", user, **more), 1 if mode == "loop" else 10)
+    return Device(orin, orin.spawn(f"{options} {program} {mode}", user, **more), 120 if mode == "loop" else 20)
 
 
 def holding(running):

@@ -46,7 +46,9 @@ class Service:
 
     def assert_as_before(self, state="active"):
         assert self.description() == self.before and self.get("ActiveState") == state
-        assert "boot" not in self.orin.sh("ls /run/jetson-debug-units /run/systemd/system", check=False).stdout
+        # Our folder is made at its first use, so a reboot leaves none.
+        listing = "ls /run/systemd/system && { [ ! -e /run/jetson-debug-units ] || ls /run/jetson-debug-units; }"
+        assert "boot" not in self.orin.sh(listing).stdout
         if state == "active":
             self.orin.sh(f"cmp /proc/{self.get('MainPID')}/exe /opt/robot/boot")
 
