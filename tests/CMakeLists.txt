@@ -1,7 +1,7 @@
 pkg_check_modules(cmocka REQUIRED cmocka)
 include_directories(SYSTEM ${cmocka_INCLUDE_DIRS})
 foreach(name access archive channel config container crashes detach documents explain manifest mirror options relay rsp rules
-        service session shortcuts sysroot text token wire)
+        runner service session shortcuts sysroot text token wire)
     add_executable(test-${name} unit/${name}.c)
     set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_link_libraries(test-${name} cli daemon worker broker enter journal ${cmocka_LDFLAGS})

@@ -11,6 +11,7 @@ struct runner_socket {
     struct runner *runner;
     curl_socket_t fd;
     struct watch watch;
+    LIST_ENTRY(runner_socket) entry;
 };
 
 static void act(struct runner *runner, curl_socket_t fd) {
@@ -32,15 +33,24 @@ static void on_time(void *owner) {
     act(owner, CURL_SOCKET_TIMEOUT);
 }
 
-static int set_socket(UNUSED CURL *curl, curl_socket_t fd, int wanted, void *runner, void *known) {
-    struct runner_socket *socket = known ? known : xzalloc(sizeof *socket);
+static void drop_socket(struct runner_socket *socket) {
     watch_cancel(&socket->watch);
-    if (wanted == CURL_POLL_REMOVE) {
-        free(socket);
+    LIST_REMOVE(socket, entry);
+    free(socket);
+}
+
+static int set_socket(UNUSED CURL *curl, curl_socket_t fd, int wanted, void *owner, UNUSED void *known) {
+    struct runner *runner = owner;
+    struct runner_socket *socket = LIST_FIRST(&runner->sockets);
+    while (socket && socket->fd != fd)
+        socket = LIST_NEXT(socket, entry);
+    if (socket)
+        drop_socket(socket);
+    if (wanted == CURL_POLL_REMOVE)
         return 0;
-    }
+    socket = xzalloc(sizeof *socket);
     *socket = (struct runner_socket){.runner = runner, .fd = fd};
-    curl_multi_assign(socket->runner->multi, fd, socket);
+    LIST_INSERT_HEAD(&runner->sockets, socket, entry);
     uint32_t events = (wanted & CURL_POLL_IN ? EPOLLIN : 0) | (wanted & CURL_POLL_OUT ? EPOLLOUT : 0);
     return watch_fd(&socket->watch, fd, events, on_ready, socket) < 0 ? -1 : 0;
 }
@@ -91,14 +101,18 @@ void runner_start(struct runner *runner, CURL *curl) {
     runner->busy = curl_multi_add_handle(runner->multi, curl) == CURLM_OK;
 }
 
+/* Newer releases of libcurl have a socket watched while they close it, even within curl_multi_cleanup(). */
 CURLM *runner_give_up(struct runner *runner) {
     curl_multi_setopt(runner->multi, CURLMOPT_SOCKETFUNCTION, NULL);
     curl_multi_setopt(runner->multi, CURLMOPT_TIMERFUNCTION, NULL);
     watch_cancel(&runner->timer);
+    for (struct runner_socket *socket = LIST_FIRST(&runner->sockets), *next = NULL; socket; socket = next) {
+        next = LIST_NEXT(socket, entry);
+        drop_socket(socket);
+    }
     return TAKE(runner->multi);
 }
 
 void runner_free(struct runner *runner) {
-    curl_multi_cleanup(TAKE(runner->multi));
-    watch_cancel(&runner->timer);
+    curl_multi_cleanup(runner_give_up(runner));
 }

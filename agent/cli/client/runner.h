@@ -2,6 +2,7 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <sys/queue.h>
 
 #include "board.h"
 #include "loop/watch.h"
@@ -11,6 +12,7 @@ enum { CONNECT_SECONDS = 8, SILENT_SECONDS = 30 };
 struct runner {
     CURLM *multi;
     struct watch timer;
+    LIST_HEAD(, runner_socket) sockets;
     bool busy;
     CURLcode result; /* of the last */
 };
