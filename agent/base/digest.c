@@ -22,6 +22,10 @@ static void *from_gnutls(void **function, const char *name) {
         (__typeof__(&gnutls_##name))from_gnutls(&function, "gnutls_" #name); \
     })
 
+void digest_load(void) {
+    (void)GNUTLS(hash_init);
+}
+
 void *digest_begin(void) {
     gnutls_hash_hd_t hash = NULL;
     if (GNUTLS(hash_init)(&hash, GNUTLS_DIG_SHA256) < 0)

@@ -3,8 +3,9 @@
 
 #include <stddef.h>
 
-/* It is loaded at the first use. */
+/* It is loaded at the first use. A process that is about to lose sight of the system's files calls digest_load(). */
 #define DIGEST_LIBRARY "libgnutls.so.30"
+void digest_load(void);
 
 struct digest {
     char hex[65];

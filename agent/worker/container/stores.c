@@ -55,8 +55,7 @@ static json_t *read_about(const char *id) {
 static bool shut_in(struct worker *worker, const struct shelf *shelf) {
     gid_t gid = shelf->status.st_gid;
     accounts_shun_name_service();
-    /* No library can be loaded from in there. */
-    digest_of("", 0);
+    digest_load();
     worker->place.store = "";
     worker->place.store_user = shelf->user;
     return chroot(shelf->store) == 0 && chdir("/") == 0 &&
