@@ -60,6 +60,19 @@ def test_a_job_outlives_an_upgrade_and_brings_everything_back(orin, paired, stan
 
 
 @pytest.mark.chosen(on="jetpack6")
+def test_a_job_stays_until_all_that_it_wrote_is_here(paired):
+    job = detach(paired, "mkdir out; echo result > out/a", "--fetch", "out/a", "--fetch", "never")
+    (paired.folder / "out").write_text("in the way")
+    done = paired("resume", job, check=False)
+    assert done.returncode == 125 and "cannot fetch out/a" in done.stderr
+    assert "to be resumed" in paired("sessions").stdout
+    (paired.folder / "out").unlink()
+    done = paired("resume", job, check=False)
+    assert done.returncode == 125 and "cannot fetch never" in done.stderr
+    assert "to be resumed" not in paired("sessions").stdout
+    assert (paired.folder / "out/a").read_text() == "result\n"
+
+
 def test_resume_follows_a_running_job_and_can_leave_it(orin, paired):
     job = detach(paired, f"echo one; {AWAIT_GO}; echo two; trap 'exit 5' INT; echo three; while :; do sleep 0.05; done")
     for number in (signal.SIGHUP, signal.SIGKILL):

@@ -126,13 +126,13 @@ static int fetch_reports(struct host_session *session, const json_t *outcome) {
 
 static int follow(struct host_session *session, struct host_stdio *stdio, bool *is_whole) {
     int code = on_board_carry(session, stdio);
-    bool fetched = (stdio->resumes && !stdio->outcome) ||
-                   (fetch_reports(session, stdio->outcome) | host_session_fetch(session)) == 0;
+    int missed =
+        stdio->resumes && !stdio->outcome ? 0 : fetch_reports(session, stdio->outcome) | host_session_fetch(session);
     tell_death(session->options, stdio->outcome);
     tell_cause(stdio->outcome);
     on_board_leave(session, stdio);
-    *is_whole = fetched && stdio->outcome && !stdio->failed;
-    return !fetched && code == 0 ? -1 : code;
+    *is_whole = missed >= 0 && stdio->outcome && !stdio->failed;
+    return missed && code == 0 ? -1 : code;
 }
 
 int command_exec(const struct options *options) {

@@ -43,7 +43,7 @@ const char *host_session_container(const struct host_session *session);
 int host_session_connect(struct host_session *session, struct client *client, struct tunnel *tunnel);
 /* For a tunnel that was lost: as lifeline_mend(). */
 void host_session_mend(struct host_session *session, struct tunnel *tunnel, struct own_terminal *terminal);
-/* Brings back what --fetch names. */
+/* Brings back what --fetch names. Returns as results_fetch() does. */
 int host_session_fetch(struct host_session *session);
 /* Says why the session was ended. The detail may be null. */
 void host_session_tell_end(const struct host_session *session, const char *reason, const char *detail);

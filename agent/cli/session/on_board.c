@@ -132,7 +132,7 @@ static int debug(struct host_session *session, struct host_stdio *stdio) {
     if (gdb_refuses_options("the board's gdb", &traits, options))
         return -1;
     int code = on_board_carry(session, stdio);
-    if (host_session_fetch(session) < 0 && code == 0)
+    if (host_session_fetch(session) != 0 && code == 0)
         code = -1;
     on_board_leave(session, stdio);
     return code;

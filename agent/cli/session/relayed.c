@@ -184,7 +184,7 @@ int relayed_serve(struct relayed *relayed, int gdb_in, int gdb_out, int output) 
     tunnel_close(&pump->tunnel);
     host_session_end(session, pump->board_gone && !pump->gdb_gone &&
                                   (!relay->ends.tracker.exited || relay->ends.tracker.exit_code == 128 + SIGHUP));
-    return host_session_fetch(session) < 0 || pump->failed ? -1 : 0;
+    return host_session_fetch(session) != 0 || pump->failed ? -1 : 0;
 }
 
 void relayed_close(struct relayed *relayed) {

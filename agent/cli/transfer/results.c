@@ -106,6 +106,10 @@ static bool is_old_file(const struct result *result, const struct listing *now) 
     return top->kind == ENTRY_FILE && streq(top->stamp, result->before.entries.items->stamp);
 }
 
+static bool is_absent(const struct listing *now) {
+    return now->entries.items->kind == ENTRY_GONE && streq(now->entries.items->detail, strerror(ENOENT));
+}
+
 static int fetch_one(const struct results *results, const struct result *result, struct client *client,
                      entry_list *alike) {
     AUTO_LISTING struct listing now = {0};
@@ -120,10 +124,12 @@ static int fetch_one(const struct results *results, const struct result *result,
         log_warning("%s was not written by this run", result->named);
         landing.before = &nothing;
     } else if (is_old && (now.entries.items->detail[0] != LISTED_UNCHANGED || access(result->local, F_OK) < 0)) {
-        return fail("cannot fetch %s: this run did not write it. 'jetson-debug files fetch %s' gets the earlier one",
-                    result->local, QUOTED(result->in_own_place ? result->local : result->board_path));
+        log_error("cannot fetch %s: this run did not write it. 'jetson-debug files fetch %s' gets the earlier one",
+                  result->local, QUOTED(result->in_own_place ? result->local : result->board_path));
+        return RESULT_NOT_WRITTEN;
     }
-    return landing_run(client, &landing);
+    int r = landing_run(client, &landing);
+    return r < 0 && is_absent(&now) ? RESULT_NOT_WRITTEN : r;
 }
 
 int results_fetch(struct results *results, struct client *client, struct tree *tree) {
@@ -148,7 +154,7 @@ static int try_later(struct client *client, struct tree *tree, const char *board
                               .alike = in_own_place ? &alike : NULL};
     if (download_list(client, board_path, landing.as_root, &now) < 0)
         return -1;
-    if (now.entries.items->kind == ENTRY_GONE && streq(now.entries.items->detail, strerror(ENOENT)))
+    if (is_absent(&now))
         return 1;
     int r = landing_run(client, &landing);
     r |= report_alike(client, tree, &alike);

@@ -22,6 +22,9 @@ struct results {
 void results_prepare(struct results *results, const struct options *options);
 /* Before the program runs: notes what the board has already. `folder` is the program's there. */
 int results_begin(struct results *results, struct client *client, const struct upload *upload, const char *folder);
+/* Gives this, after saying so, if all that failed are paths which the run did not write. A second try would not help.
+ */
+enum { RESULT_NOT_WRITTEN = 1 };
 int results_fetch(struct results *results, struct client *client, struct tree *tree);
 void results_free(struct results *results);
 
