@@ -58,6 +58,10 @@ class Service:
         build.chmod(0o700)
         return build
 
+    def to_send(self, build):
+        """Build 1 is the installed one."""
+        return [self.new_build()] if build == 2 else []
+
 
 @pytest.fixture
 def service(orin, paired_with_root):
@@ -74,9 +78,8 @@ def service(orin, paired_with_root):
 @pytest.mark.parametrize("build", [1, 2])
 def test_a_service_that_dies_only_under_its_unit_stops_before_the_fault(service, side, build):
     service.define(f"{SANDBOX}\nEnvironment=MODE=fragile", start=False)
-    program = [service.new_build()] if build == 2 else []
     commands = [f"break {FAULT}", "continue", "up", "print build", "shell sleep 1", "continue"]
-    output = getattr(service.host, side)("run", "--unit", "boot", *program, commands=commands)
+    output = getattr(service.host, side)("run", "--unit", "boot", *service.to_send(build), commands=commands)
     assert "configure (setting=0x0)" in output and f"$1 = {build}" in output and "SIGSEGV" in output, output
     assert "for the debugger's sake" not in output
     service.assert_as_before("inactive")
@@ -96,16 +99,16 @@ def test_it_runs_as_its_unit_says_and_its_timeouts_wait(service):
     service.assert_as_before("inactive")
 
 
-@pytest.mark.parametrize("ending", ["quit", "host", "worker"])
-def test_it_is_put_back_with_what_depends_on_it(orin, service, ending):
+@pytest.mark.parametrize("ending, build", [("quit", 1), ("quit", 2), ("host", 1), ("host", 2), ("worker", 2)])
+def test_it_is_put_back_with_what_depends_on_it(orin, service, ending, build):
     for name, relation in ("bound", "BindsTo"), ("needs", "Requires"):
         text = f"[Unit]\n{relation}=boot.service\nAfter=boot.service\n[Service]\nExecStart=/opt/spin\n"
         orin.board.file(f"/etc/systemd/system/{name}.service", text)
     service.define(SANDBOX)
     orin.sh("systemctl start bound needs")
     untouched = orin.sh("systemctl show -p MainPID needs").stdout
-    with service.host.start(*TO_ITS_REST, service.new_build()) as gdb:
-        gdb.expect("build 2 as /opt/robot/boot")
+    with service.host.start(*TO_ITS_REST, *service.to_send(build)) as gdb:
+        gdb.expect(f"build {build} as /opt/robot/boot")
         gdb.expect("Breakpoint 1, ")
         if ending == "quit":
             gdb.type("kill\nquit")
@@ -121,10 +124,11 @@ def test_it_is_put_back_with_what_depends_on_it(orin, service, ending):
 
 
 @pytest.mark.needs("kernel")
-def test_a_reboot_leaves_nothing(orin, service):
+@pytest.mark.parametrize("build", [1, 2])
+def test_a_reboot_leaves_nothing(orin, service, build):
     service.define(SANDBOX)
     orin.sh("systemctl enable boot")
-    with service.host.start(*TO_ITS_REST, service.new_build()) as gdb:
+    with service.host.start(*TO_ITS_REST, *service.to_send(build)) as gdb:
         gdb.expect("Breakpoint 1, ")
         orin.reboot()
     service.assert_as_before()
