@@ -74,7 +74,8 @@ def keeping_crashes(orin):
 
 
 def crash(orin, way="fault", user="nvidia"):
-    """As a program of no service. In the container, systemd-coredump is given a core that gdb has made."""
+    """As a program of no service. In the container, systemd-coredump is given a core that gdb has made. It comes
+    through a pipe, as the kernel's does, so that the process is still there when it is read."""
     if TARGET.emulated:
         orin.sh(f"systemd-run -q --scope --uid={user} systemd-cat {PROGRAM} {way}", check=False)
         return
@@ -82,7 +83,7 @@ def crash(orin, way="fault", user="nvidia"):
     give = f"/lib/systemd/systemd-coredump {ids} 11 $(date +%s) 9999999999"
     orin.sh(
         f"""/usr/local/cuda/bin/cuda-gdb -nx -batch -ex 'set exec-wrapper setpriv --reuid={user} systemd-cat' \
-            -ex 'run {way}' -ex 'gcore /tmp/core' -ex 'shell {give} orin 1 </tmp/core' {PROGRAM}; rm /tmp/core"""
+            -ex 'run {way}' -ex 'gcore /tmp/core' -ex 'shell cat /tmp/core | {give} orin 1' {PROGRAM}; rm /tmp/core"""
     )
 
 

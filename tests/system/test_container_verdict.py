@@ -176,7 +176,7 @@ def test_in_a_read_only_container_only_cpu_code_can_be_attached_to(orin, host, e
     assert finding["fix"]["advice"] in limited.stderr
     launched = host("run", "--container", "robot", *batch("continue"), compile_cuda("pipeline"))
     assert "kernel: no error" in launched.stdout
-    for name, flags in ("cured", "--tmpfs /tmp"), ("elsewhere", "-e TMPDIR=/dev/shm"):
+    for name, flags in ("cured", "--tmpfs /tmp"), ("elsewhere", "--tmpfs /scratch:mode=1777 -e TMPDIR=/scratch"):
         assert "$1 = 3" in attach(name, flags).stdout and troubles(check(orin, name)) == {}
 
 
