@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -24,7 +25,11 @@ static bool write_out(struct tunnel *tunnel) {
     CURLcode result = CURLE_OK;
     for (size_t sent = 0; tunnel->out.length && result == CURLE_OK; buffer_drop(&tunnel->out, sent))
         result = curl_easy_send(tunnel->curl, tunnel->out.data, tunnel->out.length, &sent);
-    return result == CURLE_OK || result == CURLE_AGAIN;
+    if (result == CURLE_OK || result == CURLE_AGAIN)
+        return true;
+    /* What the board has said may still wait to be read. After that, the reader finds the connection's end. */
+    shutdown(tunnel->fd, SHUT_RD);
+    return false;
 }
 
 static bool read_in(struct tunnel *tunnel) {
@@ -41,7 +46,6 @@ static bool read_in(struct tunnel *tunnel) {
     return true;
 }
 
-/* After a failure, what the board has said may still wait to be read. */
 void tunnel_send(struct tunnel *tunnel, struct buffer *out) {
     if (tunnel->state == TUNNEL_OVER || tunnel->stream.kept.length < LASTING_WINDOW) {
         buffer_add(&tunnel->stream.kept, out->data, tunnel->state == TUNNEL_OVER ? 0 : out->length);
@@ -49,9 +53,12 @@ void tunnel_send(struct tunnel *tunnel, struct buffer *out) {
     }
     if (tunnel->state != TUNNEL_OPEN)
         return;
-    do
+    /* OpenSSL fails a write that is tried again from another place in memory, so only an empty queue may grow. */
+    while (write_out(tunnel) && !tunnel->out.length) {
         lasting_write(&tunnel->stream, &tunnel->out);
-    while (write_out(tunnel) && !tunnel->out.length && lasting_unsent(&tunnel->stream));
+        if (!tunnel->out.length)
+            break;
+    }
 }
 
 void tunnel_receive(struct tunnel *tunnel, struct buffer *in) {
