@@ -147,7 +147,8 @@ static bool read_sections(const struct reader *reader, bool with_device_code) {
 
 static bool read_elf(const struct reader *reader, bool with_device_code) {
     GElf_Ehdr header;
-    if (!gelf_getehdr(reader->elf, &header) ||
+    /* The libelf of JetPack 4 and 5 gives a header even where the file ends inside it. */
+    if (!gelf_getehdr(reader->elf, &header) || !fits(reader, 0, gelf_fsize(reader->elf, ELF_T_EHDR, 1, EV_CURRENT)) ||
         !fits(reader, header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize))
         return false;
     reader->image->machine = header.e_machine;
