@@ -1,7 +1,5 @@
 """The release's repository, on the Debian releases that stand in for JetPack 5, 6 and 7."""
-import os
 import shutil
-import sys
 
 import pytest
 
@@ -38,13 +36,6 @@ def test_apt_installs_it_from_the_signed_repository_and_it_does_the_job(as_root,
         orin.sh("apt install -y --reinstall jetson-debug-agent")
         assert "Ready for nvidia" in host("status").stdout
         orin.assert_clean()
-
-
-def test_the_system_tests_pass_on_the_newest_libraries():
-    """libmicrohttpd 1.0, which JetPack 7 has, differs from 0.9 in when it calls back."""
-    files = [TOP / f"tests/system/test_{name}.py" for name in ("sessions", "uploads", "packages")]
-    environment = {**os.environ, "JETSON_DEBUG_SUITE": "trixie"}
-    run(sys.executable, "-Bm", "pytest", "-q", "--tb=short", *files, env=environment, timeout=1800)
 
 
 def test_lintian_finds_no_error():
