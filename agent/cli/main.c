@@ -208,17 +208,16 @@ static int run(int argc, char **argv) {
     return fail("there is no command '%s'. See 'jetson-debug --help'", argv[1 + encoded]);
 }
 
-/* Else the next socket would get the number. A closed input is then at its end, and a closed output still fails. */
-static bool fill_closed_descriptors(void) {
+/* Else the next file or socket would get the number. A closed input is then at its end, and a closed output still
+ * fails. It comes before the libraries' constructors, since GnuTLS's may open /dev/urandom. */
+static void fill_closed_descriptors(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
-            return false;
-    return true;
+            _exit(EXIT_TROUBLE);
 }
+__attribute__((section(".preinit_array"), used)) static void (*const first_of_all)(void) = fill_closed_descriptors;
 
 int main(int argc, char **argv) {
-    if (!fill_closed_descriptors())
-        return EXIT_TROUBLE;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     int code = run(argc, argv);

@@ -27,4 +27,4 @@ def test_nsys(orin, paired, stage, release):
     with with_tool(orin, "nsys", release):
         done = paired("exec", "--tool", "nsys", stage / "hello", check=False)
     assert (paired.folder / "hello.qdstrm").stat().st_size > 10000
-    assert done.returncode == (127 if release == "11.2" else 7)
+    assert done.returncode == (127 if release == "11.2" else 7), done.stderr
