@@ -15,10 +15,9 @@ def copy_build(folder):
     return folder / "bin"
 
 
-def run_tests(build, *names, **variables):
+def run_tests(build, *words, **variables):
     environment = {**os.environ, "JETSON_DEBUG_BUILD": str(build), **variables}
-    files = [f"tests/system/test_{name}.py" for name in names]
-    run(sys.executable, "-Bm", "pytest", "-q", "--tb=short", "-n4", *files, env=environment, cwd=TOP, timeout=3600)
+    run(sys.executable, "-Bm", "pytest", "-q", "--tb=short", "-n4", *words, env=environment, cwd=TOP, timeout=3600)
 
 
 def test_a_host_and_a_board_with_debian_13(as_root, folder):
@@ -29,7 +28,8 @@ def test_a_host_and_a_board_with_debian_13(as_root, folder):
     for name in ("jetson-debug", "jetson-debug-agent"):
         loader = libraries / "ld-linux-x86-64.so.2"
         run("patchelf", "--set-interpreter", loader, "--force-rpath", "--set-rpath", libraries, programs / name)
-    run_tests(folder, JETSON_DEBUG_SUITE="trixie")
+    run_tests(folder, "tests/system", JETSON_DEBUG_SUITE="trixie")
+    run_tests(folder, "tests/slow/test_engines.py", "--dist=loadfile", JETSON_DEBUG_SUITE="trixie")
 
 
 @pytest.mark.parametrize("release", ["7.58", "8.5"])
@@ -40,4 +40,4 @@ def test_a_host_whose_libcurl_uses_openssl(as_root, folder, release):
     run("make", "-C", folder / "cmake", f"-j{os.cpu_count()}", "jetson-debug", timeout=600)
     program = shutil.copy(folder / "cmake/bin/jetson-debug", copy_build(folder))
     assert f"{libraries}/libcurl.so.4" in run("ldd", program).stdout
-    run_tests(folder, "exec", "links", "streams")
+    run_tests(folder, *(f"tests/system/test_{name}.py" for name in ("exec", "links", "streams")))
