@@ -5,9 +5,6 @@
 
 #include "base/json.h"
 
-DEFINE_CLEANUP(Dwfl *, dwfl_end)
-#define AUTO_DWFL CLEANUP(dwfl_endp)
-
 /* Adds a copy of `frame` for each, innermost first, with "function", "file", "line" and "inlined". The module may be
  * null. */
 void frames_describe(Dwfl_Module *module, Dwarf_Addr address, const json_t *frame, json_t *frames);

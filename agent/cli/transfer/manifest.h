@@ -20,7 +20,6 @@ struct manifest {
 
 void manifest_begin(struct manifest *manifest, const struct options *options);
 void manifest_free(struct manifest *manifest);
-#define AUTO_MANIFEST CLEANUP(manifest_free)
 
 /* Adds a path with the folders and links on the way. Returns its physical path, or null with errno set. */
 char *manifest_add_route(struct manifest *manifest, const char *path);
