@@ -59,7 +59,6 @@ def test_a_job_outlives_an_upgrade_and_brings_everything_back(orin, paired, stan
     assert not list(paired.folder.glob(".local/state/jetson-debug/jobs/*"))
 
 
-@pytest.mark.chosen(on="jetpack6")
 def test_a_job_stays_until_all_that_it_wrote_is_here(paired):
     job = detach(paired, "mkdir out; echo result > out/a", "--fetch", "out/a", "--fetch", "never")
     (paired.folder / "out").write_text("in the way")
@@ -73,6 +72,7 @@ def test_a_job_stays_until_all_that_it_wrote_is_here(paired):
     assert (paired.folder / "out/a").read_text() == "result\n"
 
 
+@pytest.mark.chosen(on="jetpack6")
 def test_resume_follows_a_running_job_and_can_leave_it(orin, paired):
     job = detach(paired, f"echo one; {AWAIT_GO}; echo two; trap 'exit 5' INT; echo three; while :; do sleep 0.05; done")
     for number in (signal.SIGHUP, signal.SIGKILL):
