@@ -38,9 +38,11 @@ def run(*command, check=True, timeout=120 * PATIENCE, through=subprocess.run, **
 
 
 def assert_no_sanitizer_report(log):
-    assert (
-        "ERROR: AddressSanitizer" not in log and "ERROR: LeakSanitizer" not in log and "runtime error:" not in log
-    ), log
+    """A log may have thousands of lines, so a failure shows only those around the report."""
+    found = re.search("ERROR: AddressSanitizer|ERROR: LeakSanitizer|runtime error:", log)
+    if found:
+        before, after = log[: found.start()].split("\n"), log[found.start() :].split("\n")
+        raise AssertionError("\n".join(before[-10:]) + "\n".join(after[:40]))
 
 
 def wait_until(condition, seconds=20, what="the condition"):

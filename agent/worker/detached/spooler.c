@@ -257,7 +257,7 @@ static void turn(struct spooler *spooler) {
 /* A worker that was killed has had no last word. */
 static void conclude(struct spooler *spooler) {
     const char *reason = json_get_text(spooler->outcome, "reason");
-    json_t *outcome = spooler->outcome ? spooler->outcome : json_object();
+    AUTO_JSON json_t *outcome = spooler->outcome ? json_incref(spooler->outcome) : json_object();
     if (!spooler->outcome)
         json_set_text(outcome, "reason",
                       reason = spooler->reason ? spooler->reason

@@ -79,12 +79,12 @@ static bool hang_up_on_debugged(struct loop *loop) {
 
 bool ending_stop_program(struct session_job *job) {
     struct stdio *stdio = &job->stdio;
-    bool lives = stdio->child && stdio->exit_code < 0;
-    if (lives)
+    if (stdio->child && stdio->exit_code < 0)
         stop_program(stdio);
     else if (stdio->child)
         await_last_writers(stdio);
-    return lives;
+    /* It may be gone already, because a shutdown signals it in the same moment as us. */
+    return stdio->child && !streq(job->loop.end_reason, CHILD_EXITED);
 }
 
 bool ending_stop_debugged(struct session_job *job) {

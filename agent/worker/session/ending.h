@@ -3,7 +3,8 @@
 
 #include "job.h"
 
-/* The two ways for a kind to stop: a child that is the program, and a program under a debugger. */
+/* The two ways for a kind to stop: a child that is the program, and a program under a debugger. They give
+ * whether it was cut short. */
 bool ending_stop_program(struct session_job *job);
 bool ending_stop_debugged(struct session_job *job);
 /* Lets an attached process go, ends all that still runs, and gives what the agent is to be told. */
