@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "wire/stdio.h"
 #include "worker/cleanup.h"
 
@@ -155,6 +156,9 @@ static int64_t advance(void *owner) {
         take_frame(stdio, &frame);
     if (r < 0)
         buffer_clear(&stdio->from_host);
+    /* No answer can come, and a program under --catch stands still while gdb waits for one. */
+    if (stdio->loop->agent_gone && stdio->requests.request && !streq(stdio->requests.request, ASK_HELLO))
+        gdb_requests_dismiss(&stdio->requests);
     write_input(stdio);
     flush(stdio);
     return NO_DEADLINE;
