@@ -98,6 +98,19 @@ static void go_through(const struct grant *grant, const struct confinement *how,
     _exit(spawn_wait(worker));
 }
 
+/* Passes SIGTERM on meanwhile, because only we are told when the unit stops. */
+static int await_outside(pid_t outside) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    block_signal(SIGCHLD);
+    while (!spawn_has_exited(outside))
+        if (sigwaitinfo(&signals, NULL) == SIGTERM)
+            kill(outside, SIGTERM);
+    return spawn_wait(outside);
+}
+
 __attribute__((noreturn)) static void go_in(struct grant *grant, const struct container *container, pid_t pid) {
     static struct entry_plan plan;
     struct confinement how = {container};
@@ -135,7 +148,7 @@ __attribute__((noreturn)) static void go_in(struct grant *grant, const struct co
         go_through(grant, &how, &view, &plan, connection);
     close(connection);
     /* A keeper that was killed may have left processes behind, and ours do not belong to our unit there. */
-    if (spawn_wait(outside) == 0 && entering > 0 && spawn_wait(entering) != 0)
+    if (await_outside(outside) == 0 && entering > 0 && spawn_wait(entering) != 0)
         view_clear(&view);
     shutdown(AGENT_FD, SHUT_RDWR);
     _exit(0);

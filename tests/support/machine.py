@@ -2,6 +2,7 @@
 import importlib
 import operator
 import pickle
+import re
 import shlex
 import shutil
 import socket
@@ -100,10 +101,12 @@ class Machine(Orin):
         self.board = Distant(self, lay_out.Board("/", live=True))
         self.await_boot()
 
-    def reboot(self):
-        """As after a cut in the power: nothing gets to clear up."""
-        self.sh("sync; (sleep 1; echo b > /proc/sysrq-trigger) >/dev/null 2>&1 &")
-        wait_until(lambda: run("curl", "-m1", f"http://{ADDRESS}:8345/none", check=False).returncode in (7, 28), 60)
+    def reboot(self, command="echo b > /proc/sysrq-trigger"):
+        """By default as after a cut in the power: nothing gets to clear up."""
+        console = self.folder / "console"
+        start = console.stat().st_size
+        self.sh(f"sync; (sleep 1; {command}) >/dev/null 2>&1 &")
+        wait_until(lambda: re.search(b"Resetting|Restarting system", console.read_bytes()[start:]), 60, "the restart")
         time.sleep(2)
         self.take_port()
         self.sh(f"ip link set eth0 name host0; ip addr add {ADDRESS}/24 dev host0; ip link set host0 up")

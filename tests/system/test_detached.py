@@ -151,22 +151,6 @@ def test_removing_the_package_ends_it(orin, paired):
     assert (done.returncode, done.stdout) == (143, "up\n") and "ended on the board" in done.stderr
 
 
-@pytest.mark.parametrize("handler, code", [("-", 143), ("exit 3", 3), ("exit 0", 125)])
-def test_a_shutdown_that_reaches_the_program_first_keeps_its_code(orin, paired, handler, code):
-    """systemd signals all of a unit at once, so the worker may wake to find its program gone."""
-    job = detach(paired, f"trap '{handler}' TERM; echo up; sleep 600 & wait")
-    await_output(orin, job, "up")
-    everyone = orin.session_processes()
-    ours = " ".join(str(pid) for pid, line in everyone.items() if "jetson-debug-worker" in line)
-    orin.sh(f"kill -STOP {ours}; kill -TERM {' '.join(map(str, everyone))}")
-    wait_until(lambda: not any("/app" in line for line in orin.session_processes().values()))
-    orin.sh(f"kill -CONT {ours}")
-    orin.assert_clean()
-    assert listed(paired, job)["exit_code"] == (0 if code == 125 else code)
-    done = paired("resume", job, check=False)
-    assert (done.returncode, done.stdout) == (code, "up\n") and "ended on the board" in done.stderr
-
-
 def test_its_input_is_empty_or_a_file(paired):
     (paired.folder / "input").write_text("sent\n")
     assert paired("resume", detach(paired, "cat; echo end"), input="typed").stdout == "end\n"

@@ -1,6 +1,7 @@
 #include "forwarder.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
@@ -13,7 +14,7 @@ enum { BACKLOG = 256 * 1024, LOOK_MS = 250, STOP_MS = 200, PATIENCE_MS = 2 * END
 struct forwarder {
     int statm;
     bool of_session;
-    struct buffer to_job, from_job, to_agent;
+    struct buffer to_job, from_agent, from_job, to_agent;
     bool replied, concluded;
     bool job_gone;
     int64_t deadline;
@@ -34,7 +35,17 @@ static void dismiss(struct forwarder *forwarder) {
     forwarder->deadline = now_ms() + PATIENCE_MS;
 }
 
-/* Whole frames only, so that one of ours can follow however the job ends. */
+/* Whole frames only, so that one of ours can follow. */
+static void take_from_agent(struct forwarder *forwarder) {
+    struct frame frame;
+    int r = 0;
+    while ((r = frame_take(&forwarder->from_agent, &frame)) > 0)
+        frame_add(&forwarder->to_job, frame.type, frame.data, frame.length);
+    if (r < 0)
+        dismiss(forwarder);
+}
+
+/* The same here, however the job ends. */
 static void take_from_job(struct forwarder *forwarder) {
     struct frame frame;
     int r = 0;
@@ -56,6 +67,8 @@ static void take_from_job(struct forwarder *forwarder) {
 
 static void turn(struct forwarder *forwarder, int signals) {
     enum { SIGNALS, AGENT, JOB };
+    if (forwarder->deadline == NO_DEADLINE)
+        take_from_agent(forwarder);
     if (buffer_send(&forwarder->to_job, JOB_FD) < 0)
         buffer_clear(&forwarder->to_job);
     if (buffer_send(&forwarder->to_agent, AGENT_FD) < 0) {
@@ -72,15 +85,21 @@ static void turn(struct forwarder *forwarder, int signals) {
     poll(fds, COUNT(fds), LOOK_MS);
     if (fds[JOB].revents & ~POLLOUT)
         take_from_job(forwarder);
+    bool told = fds[SIGNALS].revents && keeper_told_to_end(signals);
+    /* Without a reason, the job would take our leaving for a lost host. */
+    if (told && listens && forwarder->of_session)
+        frame_add(&forwarder->to_job, FRAME_STOP, "stopped", strlen("stopped"));
     /* If the container shares the board's pids, its end does not kill the job, so we look for that end. */
-    if ((listens && fds[AGENT].revents & ~POLLOUT && buffer_read(&forwarder->to_job, AGENT_FD) <= 0) ||
-        (fds[SIGNALS].revents && keeper_told_to_end(signals)) || !container_runs(forwarder))
+    if ((listens && fds[AGENT].revents & ~POLLOUT && buffer_read(&forwarder->from_agent, AGENT_FD) <= 0) || told ||
+        !container_runs(forwarder))
         dismiss(forwarder);
 }
 
-void forwarder_serve(const struct worker *worker, const char *name, int statm, struct buffer first) {
+void forwarder_serve(struct worker *worker, const char *name, int statm, struct buffer first) {
     uint32_t kind = worker->grant->request.kind;
-    struct forwarder forwarder = {statm, kind == JOB_DEBUG || kind == JOB_RUN, first, .deadline = NO_DEADLINE};
+    struct forwarder forwarder = {statm, kind == JOB_DEBUG || kind == JOB_RUN, first, worker->input,
+                                  .deadline = NO_DEADLINE};
+    worker->input = (struct buffer){0};
     int signals = keeper_signals();
     while (!forwarder.job_gone && now_ms() < forwarder.deadline)
         turn(&forwarder, signals);

@@ -6,7 +6,6 @@
 
 enum { JOB_FD = 1 };
 
-/* `first` is what the job is to get before the agent's next bytes, and `statm` is that file of the container's first
+/* `first` is what the job is to get before the agent's next frames, and `statm` is that file of the container's first
  * process. It exits with 0 once the job has gone. */
-__attribute__((noreturn)) void forwarder_serve(const struct worker *worker, const char *name, int statm,
-                                               struct buffer first);
+__attribute__((noreturn)) void forwarder_serve(struct worker *worker, const char *name, int statm, struct buffer first);

@@ -135,6 +135,5 @@ void outside_serve(struct worker *worker) {
     frame_add_json(&to_job, FRAME_CONTAINER, about);
     frame_add(&to_job, FRAME_SETTINGS, worker->config.text, strlen(worker->config.text));
     frame_add_json(&to_job, FRAME_REQUEST, worker->asked->json);
-    buffer_add(&to_job, worker->input.data, worker->input.length);
     forwarder_serve(worker, name, statm, to_job);
 }

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
@@ -15,6 +14,7 @@
 #include "base/text.h"
 #include "spool.h"
 #include "wire/detached.h"
+#include "worker/keeper.h"
 #include "worker/session/loop.h"
 #include "worker/trees/label.h"
 #include "worker/trees/quota.h"
@@ -25,7 +25,7 @@ enum { RESERVED_AT_ONCE = 1 << 20, RETRY_MS = 1000, MOST_UNWRITTEN = 16 << 20 };
 struct spooler {
     struct worker *worker;
     char *folder;
-    int lock, spool, control, agent;
+    int lock, spool, control, agent, signals;
     uid_t agents_uid;
     struct buffer to_worker, from_worker, stream, orders, unwritten;
     json_t *ready, *outcome, *end;
@@ -227,7 +227,7 @@ static void store(struct spooler *spooler) {
 }
 
 static void turn(struct spooler *spooler) {
-    enum { AGENT, WORKER, LISTENER, CONTROL };
+    enum { AGENT, WORKER, LISTENER, CONTROL, SIGNALS };
     if (buffer_send(&spooler->to_worker, WORKER_FD) < 0)
         buffer_clear(&spooler->to_worker);
     if (spooler->ending && !spooler->to_worker.length)
@@ -236,7 +236,8 @@ static void turn(struct spooler *spooler) {
     struct pollfd fds[] = {{spooler->ending ? -1 : spooler->agent, POLLIN, 0},
                            {spooler->worker_gone ? -1 : WORKER_FD, of_worker, 0},
                            {LISTENER_FD, POLLIN, 0},
-                           {spooler->control, POLLIN, 0}};
+                           {spooler->control, POLLIN, 0},
+                           {spooler->signals, POLLIN, 0}};
     poll(fds, COUNT(fds),
          poll_timeout(spooler->is_full  ? spooler->next_try
                       : spooler->ending ? NO_DEADLINE
@@ -249,6 +250,8 @@ static void turn(struct spooler *spooler) {
         take_new_agent(spooler);
     if (fds[CONTROL].revents)
         take_orders(spooler);
+    if (fds[SIGNALS].revents && keeper_told_to_end(spooler->signals))
+        end_job(spooler, "stopped");
     if (now_ms() >= spooler->abandoned_at)
         end_job(spooler, "abandoned");
     store(spooler);
@@ -278,8 +281,7 @@ int spooler_serve(struct worker *worker) {
     const char *settings = worker->config.text;
     spooler = (struct spooler){worker, .spool = -1, .agent = AGENT_FD, .agents_uid = peer_of(AGENT_FD),
                                .abandoned_at = now_ms() + (int64_t)worker->config.detach_timeout * 1000};
-    /* The worker gets the signal too, and its end is ours. */
-    signal(SIGTERM, SIG_IGN);
+    spooler.signals = keeper_signals();
     prctl(PR_SET_DUMPABLE, 0);
     int r = make_folder(&spooler);
     if (r < 0)

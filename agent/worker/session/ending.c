@@ -83,7 +83,7 @@ bool ending_stop_program(struct session_job *job) {
         stop_program(stdio);
     else if (stdio->child)
         await_last_writers(stdio);
-    /* It may be gone already, because a shutdown signals it in the same moment as us. */
+    /* It may be gone already, if the whole unit was signalled at once. */
     return stdio->child && !streq(job->loop.end_reason, CHILD_EXITED);
 }
 
