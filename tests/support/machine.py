@@ -100,6 +100,8 @@ class Machine(Orin):
         self.call(importlib.invalidate_caches)
         self.board = Distant(self, lay_out.Board("/", live=True))
         self.await_boot()
+        # The boot does not wait for udev, which loads the driver.
+        wait_until(lambda: self.call(Path.exists, Path("/sys/class/net/eth0")), 60, "the network card")
 
     def reboot(self, command="echo b > /proc/sysrq-trigger"):
         """By default as after a cut in the power: nothing gets to clear up."""
