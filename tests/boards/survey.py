@@ -1,5 +1,6 @@
 """What a live board has running and lying about. It is read from files, since ps and systemctl are slow to start."""
 import contextlib
+import glob
 import os
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def job_processes(root):
 
 def leftovers(root):
     units = [unit for unit in active_units(root) if unit.startswith(JOBS)]
-    files = [path for pattern in LITTER for path in root.glob(pattern)]
+    # Path.glob() raises an error if a folder goes while it looks.
+    files = [Path(name) for pattern in LITTER for name in glob.glob(f"{root}/{pattern}")]
     for top, _, names in os.walk(root / "home"):
         files += [Path(top, name) for name in names if name.startswith(".draft-")]
     return units + list(job_processes(root).values()) + [str(path.relative_to(root)) for path in files]

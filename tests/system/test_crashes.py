@@ -179,7 +179,9 @@ def test_a_restart_loop_is_one_row_and_each_run_has_its_own_lines(orin, paired, 
 @pytest.mark.chosen(on="jetpack6")
 def test_a_watchdogs_kill_is_one_row_with_that_cause(orin, paired, symbols):
     service(orin, "doomed", f"{PROGRAM} rest", "WatchdogSec=3")
-    (row,) = await_rows(paired, until=lambda rows: rows[0]["unit"] and (has_program(rows) or not TARGET.emulated))
+    # The core's record and systemd's come in either order.
+    await_rows(paired, until=lambda rows: rows[0]["cause"] == "watchdog")
+    (row,) = await_rows(paired, until=lambda rows: has_program(rows) or not TARGET.emulated)
     assert (row["cause"], row["unit"], row["count"]) == ("watchdog", "doomed.service", 1)
     text = paired("crashes", "--symbols", symbols, row["id"]).stdout
     assert "no sign of life" in text and (" rest at " if TARGET.emulated else "No core was kept") in text

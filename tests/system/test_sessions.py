@@ -162,6 +162,9 @@ def test_a_root_session_listens_only_if_configured(orin):
 
 
 def test_strangers_start_nothing(orin):
+    # If an earlier test has sent a tree from this address, the next connection gets a broker started early.
+    orin.api().get("/sessions")
+    orin.assert_clean()
     good = orin.token()["token"]
     for api, problem in [
         (Api(ADDRESS, 8346), (401, "unauthorized")),
