@@ -25,7 +25,7 @@ def job_processes(root):
 def leftovers(root):
     units = [unit for unit in active_units(root) if unit.startswith(JOBS)]
     # Path.glob() raises an error if a folder goes while it looks.
-    files = [Path(name) for pattern in LITTER for name in glob.glob(f"{root}/{pattern}")]
+    files = [Path(name) for pattern in LITTER for name in glob.glob(str(root / pattern))]
     for top, _, names in os.walk(root / "home"):
         files += [Path(top, name) for name in names if name.startswith(".draft-")]
     return units + list(job_processes(root).values()) + [str(path.relative_to(root)) for path in files]
