@@ -56,7 +56,9 @@ def test_under_a_debugger_it_gets_sighup(orin, paired, saver, way):
         gdb.expect("up\n")
         orin.sh(SHUT_DOWN)
         gdb.process.wait(60)
-    assert "saved after 0 SIGTERM and 1 SIGHUP" in gdb.output() and "exited with code 03" in gdb.output()
+    assert "saved after 0 SIGTERM and 1 SIGHUP" in gdb.output()
+    # The session may close before gdb has heard of the exit.
+    assert "exited with code 03" in gdb.output() or WHY in gdb.output()
 
 
 @pytest.mark.parametrize("handler, code", [("-", 143), ("exit 3", 3), ("exit 0", 125)])
